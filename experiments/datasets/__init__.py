@@ -1,0 +1,8 @@
+"""Public data on how people generalize words: two studies answer by answer, and two tables of group results."""
+
+from experiments.datasets.catalogue import NAMES, load
+from experiments.datasets.dataset import Dataset
+from experiments.datasets.group_results import jia_means, lewis_frank_counts
+from experiments.datasets.lewis_frank import lewis_frank_photos
+
+__all__ = ["NAMES", "Dataset", "jia_means", "lewis_frank_counts", "lewis_frank_photos", "load"]
