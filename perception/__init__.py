@@ -1,6 +1,8 @@
 """From photos to features to percepts, the probability of each leaf given a photo."""
 
+from importlib import import_module
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 _VISION = ("torch", "torchvision", "timm", "PIL", "safetensors", "sklearn", "lightning")
 if _missing := [name for name in _VISION if find_spec(name) is None]:
@@ -9,3 +11,49 @@ if _missing := [name for name in _VISION if find_spec(name) is None]:
         'In a clone of blicket, run: pip install ".[vision]"',
         name=_missing[0],
     )
+
+if TYPE_CHECKING:
+    from perception.classifier.linear import Classifier, load_classifier
+    from perception.classifier.pretrained import pretrained_classifier
+    from perception.classifier.training import train_classifier
+    from perception.features.encoders import Encoder, load_encoder
+    from perception.features.extraction import extract_features
+    from perception.images import find_images, load_image
+    from perception.percepts import perceive
+
+__all__ = [
+    "Classifier",
+    "Encoder",
+    "extract_features",
+    "find_images",
+    "load_classifier",
+    "load_encoder",
+    "load_image",
+    "perceive",
+    "pretrained_classifier",
+    "train_classifier",
+]
+
+# Importing torch takes seconds, so each name is loaded when it is first used.
+_MODULES = {
+    "Classifier": "classifier.linear",
+    "Encoder": "features.encoders",
+    "extract_features": "features.extraction",
+    "find_images": "images",
+    "load_classifier": "classifier.linear",
+    "load_encoder": "features.encoders",
+    "load_image": "images",
+    "perceive": "percepts",
+    "pretrained_classifier": "classifier.pretrained",
+    "train_classifier": "classifier.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Linear classifiers on features: their training, calibration and confusion."""

@@ -1,0 +1,1 @@
+"""Encoders, and the cached loop that turns photos into their features."""

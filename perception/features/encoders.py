@@ -1,0 +1,198 @@
+"""Look up an encoder: a network together with the preprocessing that it expects."""
+
+import copy
+import difflib
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from torch import nn
+from torchvision import transforms
+
+from perception.features.gist import Gist
+
+DEFAULT_ENCODER = "resnet50.a1_in1k"
+IMAGE_SIZES = range(16, 2049)
+_GIST_SIZE = 128
+
+
+class Encoder:
+    """A frozen network and its preprocessing, on the GPU where there is one.
+
+    Parameters
+    ----------
+    module
+        Maps a batch of images to one tensor of features an image. It is copied, so yours is left as it is.
+    transform
+        Maps an RGB ``PIL.Image`` to a tensor of a fixed shape, without randomness.
+    name
+        What reports call it. The module's class by default.
+    device
+        Where to run, such as ``"cpu"`` or ``"cuda:1"``.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        transform: Callable[[Image.Image], torch.Tensor],
+        *,
+        name: str | None = None,
+        device: str | torch.device | None = None,
+    ) -> None:
+        self.name = name or type(module).__name__
+        self.transform = transform
+        self.device = torch.device(device or _best_device())
+        self.module = copy.deepcopy(module).eval().requires_grad_(False).to(self.device)
+        self._test_card = test_card = transform(_test_card())[None]
+        if not torch.equal(test_card[0], transform(_test_card())):
+            raise ValueError(f"The transform of {self.name} is random. Give the one that is used for evaluation.")
+        self.image_size = int(test_card.shape[-1])
+        try:
+            self._use_layout(torch.channels_last)
+            self._probe = self(test_card)[0]
+        except RuntimeError:  # a module that calls view() on its feature maps needs the plain layout
+            self._use_layout(torch.contiguous_format)
+            self._probe = self(test_card)[0]
+
+    @property
+    def n_features(self) -> int:
+        """The length of one photo's features."""
+        return len(self._probe)
+
+    def __call__(self, batch: torch.Tensor) -> np.ndarray:
+        """Map transformed images to float32 features of shape ``(batch, n_features)``."""
+        batch = batch.to(self.device, memory_format=self._layout)
+        features = self._forward(batch, half=self.device.type == "cuda")
+        if self.device.type == "cuda" and not features.isfinite().all():  # float16 overflows in a few networks
+            features = self._forward(batch, half=False)
+        return features.reshape(len(batch), -1).float().cpu().numpy()
+
+    def __repr__(self) -> str:
+        return f"Encoder({self.name!r}, {self.image_size} px, {self.n_features} features, on {self.device})"
+
+    @cached_property
+    def _digest(self) -> str:
+        """Tells weights and preprocessing apart. `_probe`, the features of the test card, tells the code apart."""
+        digest = hashlib.sha256(self._test_card.numpy().tobytes())
+        for name, value in self.module.state_dict().items():
+            if isinstance(value, torch.Tensor):
+                digest.update(name.encode())
+                digest.update(value.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+        return digest.hexdigest()
+
+    @property
+    def _attrs(self) -> dict[str, Any]:
+        """What features and classifiers record of their encoder, to load it again and to tell it from another."""
+        return {"encoder": self.name, "image_size": self.image_size, "encoder_probe": self._probe}
+
+    def _use_layout(self, layout: torch.memory_format) -> None:
+        self._layout = layout
+        self.module.to(memory_format=layout)  # type: ignore[call-overload]
+
+    def _forward(self, batch: torch.Tensor, *, half: bool) -> torch.Tensor:
+        with torch.inference_mode(), torch.autocast("cuda" if half else "cpu", enabled=half):
+            features = self.module(batch)
+        if not isinstance(features, torch.Tensor):
+            raise ValueError(f"{self.name} returns a {type(features).__name__}. Wrap it so that it returns one tensor.")
+        return features
+
+
+class TimmFeatures(nn.Module):
+    """A timm model up to its last layer, which is kept for `perception.pretrained_classifier`."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.model.forward_head(self.model.forward_features(images), pre_logits=True)  # type: ignore[operator]
+
+
+def load_encoder(
+    name: str | os.PathLike[str] = DEFAULT_ENCODER,
+    *,
+    image_size: int | None = None,
+    device: str | torch.device | None = None,
+) -> Encoder:
+    """Load an encoder by name.
+
+    Parameters
+    ----------
+    name
+        A pretrained timm model, which is downloaded once; ``"gist"``; or weights that SSLTT trained, as
+        ``FILE.safetensors`` or ``FILE.safetensors:LAYER``.
+    image_size
+        The side in pixels that a timm model or GIST sees, in place of its own.
+    device
+        Where to run. The GPU where there is one, by default.
+    """
+    name = os.fspath(name)
+    if image_size is not None and image_size not in IMAGE_SIZES:
+        raise ValueError(f"The image size is {image_size}. Give {IMAGE_SIZES[0]} to {IMAGE_SIZES[-1]} pixels.")
+    if weights := re.fullmatch(r"(.+\.safetensors)(?::(\w+))?", name):
+        from perception import ssltt
+
+        trained = ssltt.load_encoder(weights[1], layer=weights[2] or "representation")
+        encoder = Encoder(trained, trained.transform, name=name, device=device)
+        if image_size not in (None, encoder.image_size):
+            raise ValueError(f"{name} was trained at {encoder.image_size} px, and keeps to that. Give no image size.")
+        return encoder
+    if name.lower() == "gist":
+        size = image_size or _GIST_SIZE
+        resize = transforms.Compose([transforms.Resize((size, size)), transforms.ToTensor()])
+        return Encoder(Gist(size), resize, name="gist", device=device)
+    model = _timm_model(name, image_size)
+    config = timm.data.resolve_model_data_config(model, args={"img_size": image_size})
+    return Encoder(TimmFeatures(model), timm.data.create_transform(**config), name=name, device=device)
+
+
+def as_encoder(encoder: "str | os.PathLike[str] | Encoder") -> Encoder:
+    """Accept a name wherever an encoder is asked for."""
+    if isinstance(encoder, nn.Module):
+        raise ValueError("A torch module needs its preprocessing. Pass perception.Encoder(module, transform).")
+    return encoder if isinstance(encoder, Encoder) else load_encoder(encoder)
+
+
+def same_probe(one: np.ndarray, other: np.ndarray, tolerance: float) -> bool:
+    """Whether two encoders give the test card the same features, up to a relative error."""
+    return one.shape == other.shape and bool(np.linalg.norm(one - other) <= tolerance * np.linalg.norm(one))
+
+
+def _timm_model(name: str, image_size: int | None) -> nn.Module:
+    options = {}
+    if ":" not in name:  # hf-hub:OWNER/MODEL and local-dir:FOLDER are timm's to resolve
+        name = name.removeprefix("timm/")
+        known = timm.list_pretrained()
+        if name not in known and not timm.is_model_pretrained(name):
+            close = ", ".join(difflib.get_close_matches(name, known, cutoff=0.4)) or DEFAULT_ENCODER
+            raise ValueError(
+                f"There is no encoder {name!r}. Give gist, FILE.safetensors, or a pretrained timm model such as {close}."
+            )
+        if image_size and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = image_size
+    try:
+        return timm.create_model(name, pretrained=True, **options)  # type: ignore[arg-type]
+    except OSError as error:
+        raise OSError(
+            f"The weights of {name} could not be fetched ({error}). Check the connection to huggingface.co, "
+            "or name a copy on disk as local-dir:FOLDER."
+        ) from error
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _test_card() -> Image.Image:
+    """A fixed, oblong, colourful image, on which any change of resizing, cropping or network shows."""
+    y, x, colour = np.indices((211, 293, 3))
+    return Image.fromarray(((x * x // 31 + y * y * (colour + 1) // 53 + x * y // 17 + 85 * colour) % 256).astype("u1"))
