@@ -1,0 +1,1 @@
+"""The command line, public data sets, the papers' protocols and reports."""

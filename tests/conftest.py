@@ -1,0 +1,46 @@
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party data."""
+    if not os.environ.get("BLICKET_DATA"):
+        pytest.skip("BLICKET_DATA does not name the folder of third-party data")
+    return Path(os.environ["BLICKET_DATA"]).resolve()
+
+
+@pytest.fixture
+def run_examples():
+    """Runs a page's Python blocks, and the `blicket` lines of its shell blocks, in the current folder."""
+
+    def run(page):
+        from experiments.run import main
+
+        text = (ROOT / page).read_text(encoding="utf-8")
+        namespace, ran = {"__name__": "example"}, 0
+        for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+            if language == "python":
+                exec(compile(block, page, "exec"), namespace)
+                ran += 1
+            elif language == "sh":
+                for line in block.replace("\\\n", " ").splitlines():
+                    if line.startswith("blicket "):
+                        assert main(shlex.split(line, comments=True)[1:]) == 0, line
+                        ran += 1
+        assert ran, f"{page} has no example"
+        return namespace
+
+    return run
