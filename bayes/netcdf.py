@@ -1,0 +1,67 @@
+"""Versioned netCDF files, written whole or not at all."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+
+def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path) -> None:
+    """Write beside ``path`` and then move into place, so that a failure leaves an earlier file intact."""
+    path = Path(path).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+        data.to_netcdf(Path(folder, path.name), engine="h5netcdf")
+        Path(folder, path.name).replace(path)
+
+
+def read_whole(path: str | Path, kind: str) -> xr.DataTree:
+    """Load a file into memory and close it."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no {kind} file {path}. Check the path.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf") as tree:
+            return tree.load()
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path} is not a netCDF-4 {kind} file, or is damaged ({error}). Make it again.") from None
+
+
+def check_format(attrs: dict, source: object, kind: str, newest: int) -> None:
+    """Refuse a file of another kind, or of a later format version."""
+    if attrs.get("blicket_format") != kind:
+        found = f"blicket {attrs['blicket_format']}" if "blicket_format" in attrs else "something else"
+        raise ValueError(f"{source} is not a blicket {kind} file: it holds {found}.")
+    if (version := int(attrs.get("format_version", 1))) > newest:
+        raise ValueError(
+            f"{source} has {kind} format version {version}, and this blicket reads up to {newest}. Upgrade blicket."
+        )
+
+
+def pack(frame: pd.DataFrame) -> xr.Dataset:
+    """A table as a dataset. Columns are numbered, since netCDF forbids many names, and text is stored once."""
+    variables = {}
+    for position, (name, column) in enumerate(frame.items()):
+        attrs, values = {"name": name}, column.to_numpy()
+        if not pd.api.types.is_numeric_dtype(column):
+            category = pd.Categorical(column)
+            values = category.codes.astype(np.int32)
+            variables[f"text{position}"] = xr.Variable(f"level{position}", category.categories.to_numpy(object))
+            attrs["categorical"] = int(isinstance(column.dtype, pd.CategoricalDtype))
+        variables[f"column{position}"] = xr.Variable("row", values, attrs, encoding={"zlib": True})
+    return xr.Dataset(variables, attrs={"n_columns": frame.shape[1]})
+
+
+def unpack(dataset: xr.Dataset) -> pd.DataFrame:
+    """The table that `pack` stored."""
+    columns = {}
+    for position in range(dataset.attrs["n_columns"]):
+        column = dataset[f"column{position}"]
+        values = column.to_numpy()
+        if "categorical" in column.attrs:
+            category = pd.Categorical.from_codes(values, dataset[f"text{position}"].values.tolist(), ordered=True)
+            values = category if column.attrs["categorical"] else np.asarray(category, dtype=object)
+        columns[column.attrs["name"]] = values
+    return pd.DataFrame(columns)

@@ -1,0 +1,1 @@
+"""Hypothesis spaces, taxonomies, and the items that are located in them."""

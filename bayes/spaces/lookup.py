@@ -1,0 +1,40 @@
+"""Finding what a label means: as typed first, then forgiving case and spacing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from bayes.messages import suggest
+from bayes.tables import fold
+
+Spellings = Callable[[], Iterable[tuple[str, int]]]
+
+
+class Lookup:
+    """Labels to numbers, through tiers of (spelling, number) pairs in order of precedence.
+
+    An exact match in any tier beats a folded one. A tier is indexed only when a search reaches it.
+    """
+
+    def __init__(self, tiers: Sequence[Spellings], describe: Callable[[int], str]) -> None:
+        self.tiers, self.describe = tiers, describe
+        self._indexes: dict[tuple[int, bool], dict[str, list[int]]] = {}
+
+    def find(self, label: str) -> int:
+        for matches in self._matches(label):
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                candidates = "; ".join(self.describe(match) for match in matches[:12])
+                more = f"; and {len(matches) - 12:,} more" if len(matches) > 12 else ""
+                raise ValueError(f"The label {label!r} is ambiguous. Use one of these ids: {candidates}{more}.")
+        known = (spelling for tier in self.tiers for spelling, _ in tier())
+        raise ValueError(f"The label {label!r} is unknown. {suggest(label, known)}")
+
+    def _matches(self, label: str) -> Iterator[list[int]]:
+        for folded in (False, True):
+            for position, tier in enumerate(self.tiers):
+                if (position, folded) not in self._indexes:
+                    index: dict[str, list[int]] = {}
+                    for spelling, number in tier():
+                        index.setdefault(fold(spelling) if folded else spelling, []).append(number)
+                    self._indexes[position, folded] = index
+                yield list(dict.fromkeys(self._indexes[position, folded].get(fold(label) if folded else label, ())))

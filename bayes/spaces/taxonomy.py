@@ -1,0 +1,165 @@
+"""A taxonomy: a DAG in which every node is the hypothesis made of the leaves under it."""
+
+import graphlib
+from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from bayes.limits import MAX_DEPTH
+from bayes.spaces import sources
+from bayes.spaces.lookup import Spellings
+from bayes.spaces.space import HypothesisSpace
+from bayes.tables import Source, as_text
+
+
+class Taxonomy(HypothesisSpace):
+    """A DAG whose every node is a hypothesis. Several roots get one added above them.
+
+    Build one with `imagenet`, `wordnet`, `read`, `from_edges` or `from_folders`.
+
+    Attributes
+    ----------
+    root
+        The id of the node above all others.
+    """
+
+    def __init__(self, edges: pd.DataFrame) -> None:
+        """``edges`` has the text columns child and parent (empty for a root), and any that describe the child."""
+        linked = edges[edges["parent"] != ""]
+        ids = pd.Index(pd.unique(np.concatenate([edges["child"].to_numpy(object), linked["parent"].to_numpy(object)])))
+        child, parent = ids.get_indexer(linked["child"]), ids.get_indexer(linked["parent"])
+        _refuse_cycles(ids, child, parent)
+        roots = np.setdiff1d(np.arange(len(ids)), child)
+        if len(roots) > 1:
+            added = "root"
+            while added in ids:
+                added = f"({added})"
+            child, parent = np.r_[child, roots], np.r_[parent, np.full(len(roots), len(ids))]
+            ids, roots = ids.append(pd.Index([added])), np.array([len(ids)])
+        self.root: str = ids[roots[0]]
+        self._down = sparse.csr_array((np.ones(len(child), bool), (parent, child)), shape=(len(ids), len(ids)))
+        self._up = self._down.T.tocsr()
+        leaves = np.flatnonzero(np.diff(self._down.indptr) == 0)
+        nodes = edges.drop_duplicates("child").set_index("child").reindex(ids)
+        super().__init__(nodes, ids[leaves].tolist(), _ancestors(self._up, leaves).T.tocsr())
+
+    @classmethod
+    def imagenet(cls) -> "Taxonomy":
+        """The 1,000 ILSVRC-2012 classes and their WordNet ancestors. Ids are WordNet's, such as ``n02110341``."""
+        return cls(sources.wordnet_edges(sources.imagenet_leaves()))
+
+    @classmethod
+    def wordnet(cls, leaves: Iterable[str] | None = None) -> "Taxonomy":
+        """All WordNet 3.0 nouns; or just the given ``leaves`` (ids or names) and their ancestors."""
+        if leaves is None:
+            return cls(sources.wordnet_edges())
+        whole = cls.wordnet()
+        labels = [leaves] if isinstance(leaves, str) else leaves
+        return cls(sources.wordnet_edges([whole.ids[whole._node(label)] for label in labels]))
+
+    @classmethod
+    def read(cls, path: Source) -> "Taxonomy":
+        """Read a table with the columns child and parent, and optionally name, basic, size and weight."""
+        edges = sources.table_edges(path)
+        try:
+            return cls(edges)
+        except ValueError as error:
+            raise ValueError(f"{edges.attrs['source']}: {error}") from None
+
+    @classmethod
+    def from_edges(cls, edges: Iterable[tuple[Hashable, Hashable | None]]) -> "Taxonomy":
+        """Build from (child, parent) pairs. A root needs no pair of its own, or has the parent None.
+
+        Examples
+        --------
+        >>> Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")]).leaves_of("animal")
+        ['pug', 'collie']
+        """
+        if isinstance(edges, pd.DataFrame):
+            return cls.read(edges)
+        pairs = list(edges)
+        if not pairs or any(isinstance(pair, str) or len(pair) != 2 or not as_text(pair[0]) for pair in pairs):
+            raise ValueError("Give one or more (child, parent) pairs, such as [('pug', 'dog'), ('dog', 'animal')].")
+        return cls(pd.DataFrame([[*map(as_text, pair)] for pair in pairs], columns=["child", "parent"], dtype=object))
+
+    @classmethod
+    def from_folders(cls, path: str | Path) -> "Taxonomy":
+        """Build from nested folders; files and hidden folders are ignored.
+
+        A folder's id is its name, or its path under ``path`` where several folders share the name.
+        """
+        return cls(sources.folder_edges(Path(path).expanduser()))
+
+    def parents(self, label: Hashable) -> list[str]:
+        """The ids of the nodes directly above a label."""
+        return self.ids[_row(self._up, self._node(label))].tolist()
+
+    def children(self, label: Hashable) -> list[str]:
+        """The ids of the nodes directly below a label."""
+        return self.ids[_row(self._down, self._node(label))].tolist()
+
+    def edges(self) -> pd.DataFrame:
+        """The table that `read` takes: one row for each child and parent, and one for the root."""
+        child, parent = self._up.nonzero()
+        child, parents = np.r_[child, self.ids.get_loc(self.root)], np.r_[self.ids[parent], [""]]
+        order = np.argsort(child, kind="stable")
+        nodes = self.to_frame()
+        # A size that is only the leaf count stays empty, so that it follows when the table is edited.
+        nodes = nodes.assign(size=nodes["size"].mask(nodes["size"] == nodes["n_leaves"]), basic=self._basic.astype(int))
+        table = nodes.iloc[child[order]].rename_axis("child").reset_index().assign(parent=parents[order])
+        return table[["child", "parent", "name", "basic", "size", "weight"]]
+
+    def _node(self, label: Hashable) -> int:
+        return self._lookup.find(as_text(label))
+
+    def _spellings(self) -> list[Spellings]:
+        return self._named()
+
+    def _describe(self, number: int) -> str:
+        above = self.names[_row(self._up, number)]
+        return f"{self.ids[number]} ({self.names[number]}{''.join(f', under {name}' for name in above[:1])})"
+
+    def _outline(self) -> str:
+        def lines(node: int, depth: int) -> Iterator[str]:
+            below = sorted(_row(self._down, node), key=lambda child: -self._n_leaves[child])
+            yield "  " * depth + self.names[node] + (f" ({self._n_leaves[node]:,} leaves)" if below else "")
+            if depth < 3:
+                for child in below[:4]:
+                    yield from lines(child, depth + 1)
+                if len(below) > 4:
+                    yield "  " * (depth + 1) + f"... {len(below) - 4:,} more"
+
+        return "\n".join(lines(self.ids.get_loc(self.root), 1))
+
+
+def _row(matrix: sparse.csr_array, row: int) -> np.ndarray:
+    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+
+
+def _refuse_cycles(ids: pd.Index, child: np.ndarray, parent: np.ndarray) -> None:
+    graph = sparse.csr_array((np.ones(len(child)), (child, parent)), shape=(len(ids), len(ids)))
+    _, component = csgraph.connected_components(graph, connection="strong")
+    looped = component[child] == component[parent]
+    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for below, above in zip(ids[child[looped]], ids[parent[looped]], strict=True):
+        sorter.add(above, below)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise ValueError(f"The taxonomy has a cycle (child -> parent): {cycle}. Remove one of these edges.") from None
+
+
+def _ancestors(up: sparse.csr_array, leaves: np.ndarray) -> sparse.csr_array:
+    """(leaf, node), true for the leaf itself and all above it."""
+    step = reached = sparse.eye_array(up.shape[0], dtype=bool, format="csr")[leaves]
+    for _ in range(MAX_DEPTH + 1):
+        step = step @ up
+        if not step.nnz:
+            return reached
+        reached = reached + step
+    raise ValueError(f"The taxonomy is over {MAX_DEPTH:,} levels deep, the limit. Remove intermediate nodes.")

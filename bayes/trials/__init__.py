@@ -1,0 +1,1 @@
+"""Trials: examples, queries and people's responses."""

@@ -1,0 +1,115 @@
+"""The table of answers, grouped into trials."""
+
+import html
+import json
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayes.messages import suggest
+from bayes.tables import as_text, fold
+
+PER_ANSWER = ("query", "response", "n_answers", "query_level")
+
+
+def split_labels(cell: str) -> tuple[str, ...]:
+    """The labels in a cell, joined by ``|`` or written as a JSON list."""
+    if cell.startswith("["):
+        try:
+            # Numbers stay as they were typed, since labels are text.
+            parts = json.loads(cell, parse_int=str, parse_float=str)
+        except json.JSONDecodeError:
+            raise ValueError(f'{cell!r} is not a JSON list. Write ["a", "b"], or a|b.') from None
+    else:
+        parts = cell.split("|")
+    return tuple(filter(None, map(as_text, parts)))
+
+
+def join_labels(labels: tuple[str, ...]) -> str:
+    joined = "|".join(labels)
+    if joined.startswith("[") or any("|" in label for label in labels):
+        return json.dumps(labels, ensure_ascii=False)
+    return joined
+
+
+class Trials:
+    """Answers grouped into trials. `read_trials` makes one; ``len`` counts its trials.
+
+    Wherever a result has one value a trial, the order is that of `table`; one value an answer, that of `to_frame`.
+    """
+
+    def __init__(self, answers: pd.DataFrame, trial: np.ndarray, ratings: bool = False) -> None:
+        """``answers`` is indexed by source row; ``trial`` gives each row's trial."""
+        self._answers = answers
+        self._trial = pd.factorize(trial)[0]
+        self._first = np.unique(self._trial, return_index=True)[1]
+        self._ratings = ratings
+
+    def __len__(self) -> int:
+        return len(self._first)
+
+    @property
+    def n_answers(self) -> int:
+        """The number of answers, with counts expanded."""
+        return int(self._counts.sum())
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row an answer. `read_trials` reads it back."""
+        return self._answers.reset_index(drop=True)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a trial, with the columns that never vary within a trial."""
+        kept = []
+        for name, column in self._answers.items():
+            codes = pd.factorize(column)[0]
+            steady = name in ("examples", "negatives") or (codes == codes[self._first][self._trial]).all()
+            if steady and name not in PER_ANSWER:
+                kept.append(name)
+        return self._answers.iloc[self._first][kept].reset_index(drop=True)
+
+    def select(self, keep: ArrayLike) -> "Trials":
+        """The trials where ``keep``, one boolean a trial, is true: ``trials.select(trials.table.order == "a")``."""
+        keep = np.asarray(keep)
+        if keep.dtype != bool or keep.shape != (len(self),) or not keep.any():
+            raise ValueError(f"Give one boolean for each of the {len(self):,} rows of `table`, at least one true.")
+        rows = keep[self._trial]
+        return Trials(self._answers[rows], self._trial[rows], self._ratings)
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self.to_frame().head().to_string(max_colwidth=32)}"
+
+    def _repr_html_(self) -> str:
+        return f"<b>{html.escape(self._headline())}</b>{self.to_frame().to_html(max_rows=8)}"
+
+    def _headline(self) -> str:
+        people = f" from {self._person.max() + 1:,} participants" if "participant" in self._answers else ""
+        return f"Trials: {self.n_answers:,} answers in {len(self):,} trials{people}"
+
+    @property
+    def _counts(self) -> np.ndarray:
+        """How many answers each row stands for."""
+        if "n_answers" in self._answers:
+            return self._answers["n_answers"].to_numpy(float)
+        return np.ones(len(self._answers))
+
+    @cached_property
+    def _person(self) -> np.ndarray:
+        """Each trial's participant, numbered from 0. Without participants, each trial stands alone."""
+        return pd.factorize(self.table["participant"])[0] if "participant" in self._answers else np.arange(len(self))
+
+    def _columns(self, names: str | Iterable[str] | None) -> list[str]:
+        """The columns that a user means, whatever their letter case."""
+        spelling = {fold(name): name for name in self._answers}
+        found = []
+        for name in [names] if isinstance(names, str) else names or ():
+            if name not in self._answers and fold(name) not in spelling:
+                raise ValueError(f"The trials have no column {name!r}. {suggest(name, self._answers)}")
+            found.append(name if name in self._answers else spelling[fold(name)])
+        return found
+
+    def _with_responses(self, responses: np.ndarray, ratings: bool) -> "Trials":
+        return Trials(self._answers.assign(response=responses), self._trial, ratings)
