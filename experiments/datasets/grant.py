@@ -66,7 +66,10 @@ def read(folder: str | PathLike[str] | None) -> Dataset:
 
 def _participations(path: Path) -> Iterator[list[_Trial]]:
     """Yield the trials of each line of the file. Two of the published records have none, and are passed over."""
-    for n, line in enumerate(path.read_bytes().splitlines(), start=1):
+    lines = path.read_bytes().splitlines()
+    if not lines:
+        raise ValueError(f"{path} is empty. Take a new copy of the authors' file.")
+    for n, line in enumerate(lines, start=1):
         where = f"{path}, line {n}"
         try:
             trials = [_trial(record, where) for record in json.loads(line)["data"]] if line.strip() else []

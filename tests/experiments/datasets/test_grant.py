@@ -82,3 +82,9 @@ def test_a_part_that_does_not_show_the_design_is_refused(grant_folder):
         path.write_text(json.dumps({"data": trials}))
     with pytest.raises(ValueError, match="No trial shows what n01613294 lies under"):
         datasets.load(NAME, grant_folder)
+
+
+def test_an_empty_file_is_refused(grant_folder):
+    (grant_folder / "dataset11_full_data.json").write_text("")
+    with pytest.raises(ValueError, match=r"dataset11_full_data\.json is empty"):
+        datasets.load(NAME, grant_folder)
