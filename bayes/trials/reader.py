@@ -66,6 +66,11 @@ def read_trials(
     return Trials(table, trial, ratings)
 
 
+def has_responses(source: Source) -> bool:
+    table = read_table(source, ["examples"], ["response", "selected"])
+    return "selected" in table or ("response" in table and not table["response"].str.lower().isin(MISSING).all())
+
+
 def _without_other_screens(table: pd.DataFrame, query: str) -> pd.DataFrame:
     """jsPsych writes a row for each instruction screen too, with neither examples nor queries."""
     other = (table["examples"] == "") & (table[query] == "")

@@ -1,0 +1,123 @@
+"""Tables for labels. A mass is 0 or 1, so a hypothesis matters only through how many examples it holds.
+
+Hypotheses that hold none stay in one background component for their class, which keeps all of WordNet sparse.
+Tables with equal contents are shared, so that parts of a taxonomy with the same shape cost one row.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayes.fast.classes import TOO_LARGE, Classes, Context, mean_mass
+from bayes.fast.layout import grid, members, stacked
+from bayes.fast.tables import Cells, Components, Factor
+from bayes.limits import check_memory
+from bayes.model.arrays import NUMPY
+from bayes.spaces.items import Items
+
+CLASS, EXAMPLES_IN, NEGATIVES_IN = range(3)
+
+
+class LabelTables:
+    def __init__(self, items: Items, used: np.ndarray) -> None:
+        self.classes, self.weight = Classes(items.space), items.space._weight
+        mass = items.label_mass(used)
+        self.holders = dict(zip(used.tolist(), np.split(mass.indices, mass.indptr[1:-1]), strict=True))
+
+    def cells(
+        self, contexts: Sequence[Context], context: np.ndarray, query: np.ndarray, group: np.ndarray
+    ) -> tuple[tuple[Cells, ...], np.ndarray]:
+        """The tables for requests of (context, query, group), and each request's cell."""
+        kinds = _Kinds()
+        entries: dict[tuple[int, bytes], int] = {}
+        kind, entry = np.empty_like(context), np.empty_like(context)
+        for shown, requests in zip(contexts, members(context), strict=True):
+            features, weight, component = self._split([shown.examples, shown.negatives])
+            kind[requests] = number = kinds.number(shown, features, weight)
+            asked, place = np.unique(query[requests], return_inverse=True)
+            holders = [self.holders[item] for item in asked]
+            inside = np.array([np.bincount(component[h], self.weight[h], len(weight)) for h in holders])
+            rows = mean_mass(inside, weight)
+            numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in rows]
+            entry[requests] = np.array(numbers)[place]
+        laid = grid(kind, group, entry)
+        check_memory(laid.entry.size * max(map(len, kinds.weights)), "The model's tables", TOO_LARGE)
+        masses = stacked([np.frombuffer(row) for _, row in entries], fill=0)
+        return (Cells(self._components(kinds, laid.kind, laid.group), masses[laid.entry]),), laid.cell
+
+    def whole_trial(self, shown: Context, query: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A trial's components, split further by how many queries of each response they hold."""
+        values = np.unique(value)
+        asked = [query[value == response].tolist() for response in values]
+        features, weight, _ = self._split([shown.examples, shown.negatives, *asked])
+        return features, weight, values, np.array([*map(len, asked), len(shown.examples), len(shown.negatives)])
+
+    def commitments(
+        self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
+    ) -> tuple[Components, np.ndarray, np.ndarray, np.ndarray]:
+        """Components, and the mass, value and count of each slot: every response, inside and outside."""
+        features, weights, values, lengths = zip(*trials, strict=True)
+        widest = max(map(len, weights)) * max(map(len, values))
+        check_memory(8 * len(trials) * widest, "The model's tables", TOO_LARGE)
+        table = stacked([part.T for part in features], fill=0, multiple=4)
+        shown = np.array([part[-2:] for part in lengths])
+        components = self._assembled(table, stacked(weights, fill=0, multiple=4), shown, group)
+        inside = table[:, NEGATIVES_IN + 1 :]
+        outside = stacked([part[:-2] for part in lengths], fill=0)[..., None] - inside
+        mass = np.repeat([1.0, 0.0], inside.shape[1])[None, :, None]
+        return components, mass, np.tile(stacked(values), 2)[..., None], np.concatenate([inside, outside], axis=1)
+
+    def _split(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sum the hypotheses that agree in class and in how many of each set's items they hold.
+
+        Returns each component's (class, count, count, ...), its weight, and each hypothesis's component.
+        """
+        holders = [np.concatenate([np.zeros(0, int), *(self.holders[item] for item in items)]) for items in sets]
+        touched = np.unique(np.concatenate(holders))
+        counts = [np.bincount(touched.searchsorted(held), minlength=len(touched)) for held in holders]
+        rows = np.column_stack([self.classes.of_hypothesis[touched], *counts])
+        order = np.lexsort(rows.T)
+        new = np.diff(rows[order], axis=0, prepend=-1).any(axis=1)
+        background = np.zeros((len(self.classes), rows.shape[1]), int)
+        background[:, CLASS] = np.arange(len(self.classes))
+        features = np.concatenate([background, rows[order][new]])
+        component = self.classes.of_hypothesis.copy()
+        component[touched[order]] = len(background) + new.cumsum() - 1
+        return features, np.bincount(component, self.weight, len(features)), component
+
+    def _components(self, kinds: "_Kinds", kind: np.ndarray, group: np.ndarray) -> Components:
+        features = stacked([part.T for part in kinds.features], fill=0)[kind]
+        return self._assembled(features, stacked(kinds.weights, fill=0)[kind], np.array(kinds.shown)[kind], group)
+
+    def _assembled(self, features: np.ndarray, weight: np.ndarray, shown: np.ndarray, group: np.ndarray) -> Components:
+        """``features`` is (row, feature, component); ``shown`` counts each row's examples and negatives."""
+        share = self.classes.share[features[:, [CLASS]]]
+        examples, negatives = shown.T[..., None, None]
+        held, wrongly_held = features[:, [EXAMPLES_IN]], features[:, [NEGATIVES_IN]]
+        one, zero = np.ones((1, 1, 1)), np.zeros((1, 1, 1))
+        evidence = [
+            Factor(one, share, held),
+            Factor(zero, share, examples - held),
+            Factor(zero, 1 - share, wrongly_held),
+            Factor(one, 1 - share, negatives - wrongly_held),
+        ]
+        return self.classes.components(features[:, CLASS], NUMPY.log(weight), shown[:, 0], evidence, group)
+
+
+class _Kinds:
+    """The distinct sets of components."""
+
+    def __init__(self) -> None:
+        self.features: list[np.ndarray] = []
+        self.weights: list[np.ndarray] = []
+        self.shown: list[tuple[int, int]] = []
+        self._numbers: dict[tuple[object, ...], int] = {}
+
+    def number(self, context: Context, features: np.ndarray, weight: np.ndarray) -> int:
+        shown = (len(context.examples), len(context.negatives))
+        number = self._numbers.setdefault((shown, features.tobytes(), weight.tobytes()), len(self._numbers))
+        if number == len(self.shown):
+            self.features.append(features)
+            self.weights.append(weight)
+            self.shown.append(shown)
+        return number

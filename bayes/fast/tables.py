@@ -1,0 +1,71 @@
+"""The shapes of the fast path's tables. An axis along which an array is constant may have length 1."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+
+from bayes.model.arrays import Array
+from bayes.model.families import Family
+
+
+class Factor(NamedTuple):
+    """((1 − noise) · mass + noise · share) ^ power, each (row, factor, component)."""
+
+    mass: Array
+    share: Array
+    power: Array
+
+
+class Components(NamedTuple):
+    """Sums of hypotheses, (row, component). A row is one set of examples under one group's parameters."""
+
+    log_weight: Array
+    size: Array
+    log_size: Array
+    basic: Array
+    share: Array  # |h| / K
+    n_examples: Array
+    evidence: tuple[Factor, ...]  # The part of the examples' likelihood that is not yet in log_weight.
+    group: Array  # (row,)
+
+
+class Cells(NamedTuple):
+    """``mass``, (row, query, component), is the query's mass averaged over the component's hypotheses."""
+
+    components: Components
+    mass: Array
+
+
+class Beliefs(NamedTuple):
+    """What P(yes) of each outcome needs. Cells are counted through the flattened tables, one after another."""
+
+    joint: tuple[Cells, ...]
+    joint_cell: Array  # (outcome,), or None where the outcomes are the cells
+    singles: tuple[Cells, ...]  # For nearest; empty where exemplar is fixed at 0.
+    single_cell: Array  # (outcome, example)
+    group: Array  # (outcome,)
+
+
+class Commitments(NamedTuple):
+    """Distinct whole trials. ``count`` answers with this ``value`` have this ``mass``: (row, slot, component)."""
+
+    components: Components
+    mass: Array
+    value: Array
+    count: Array
+    answer: Array  # (row, slot): the outcomes that score the trial under nearest
+    answer_count: Array
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Likelihood:
+    """The log likelihood is ``counts · scores``."""
+
+    beliefs: Beliefs
+    value: Array  # The outcomes' responses on a 0–1 scale. For yes and no it is [[0], [1]]: both are scored.
+    commitments: Commitments | None
+    counts: Array
+    family: Family = field(metadata={"static": True})
+    in_logs: bool = field(metadata={"static": True})

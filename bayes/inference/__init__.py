@@ -1,0 +1,1 @@
+"""Fitting: finding modes, NUTS, importance sampling, diagnostics, and the fit with its file."""

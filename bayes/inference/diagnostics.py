@@ -1,0 +1,77 @@
+"""Summaries of a posterior, and what is wrong with it in plain words."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from bayes.inference.nuts import MAX_TREE_DEPTH
+from bayes.messages import listed
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MAX_PARETO_K = 0.7
+
+
+def scalars(posterior: xr.Dataset) -> dict[str, np.ndarray]:
+    """Every single number in the posterior as (chain, draw), under ArviZ's label for it: ``sigma_order[late]``."""
+    found = {}
+    for name, variable in posterior.items():
+        levels = itertools.product(*(variable[dim].values for dim in variable.dims[2:]))
+        values = variable.to_numpy().reshape(*variable.shape[:2], -1)
+        for at, level in enumerate(levels):
+            found[f"{name}[{', '.join(level)}]" if level else str(name)] = values[..., at]
+    return found
+
+
+def interval(draws: np.ndarray, prob: float) -> np.ndarray:
+    """The ends of the central interval, over the first axis."""
+    if not 0 < prob < 1:
+        raise ValueError(f"prob is {prob}. Give a number between 0 and 1, such as 0.95.")
+    return np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+
+
+def convergence(draws: np.ndarray, record: Mapping[str, Any]) -> tuple[float, float, float]:
+    """R-hat, bulk ESS and tail ESS. Importance sampling has one ESS, from its weights, and no R-hat."""
+    if "importance_ess" in record:
+        return np.nan, record["importance_ess"], np.nan
+    with np.errstate(all="ignore"):
+        # A lone chain is judged by its two halves.
+        r_hat = array_stats.rhat(draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1))
+        bulk, tail = array_stats.ess(draws, method="bulk"), array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+    return float(r_hat), float(bulk), float(tail)
+
+
+def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, Any]) -> list[str]:
+    """``table`` has r_hat and ess_bulk by parameter."""
+    found, more = [], f"draws={2 * record['draws']}"
+    if "pareto_k" in record and not record["pareto_k"] <= MAX_PARETO_K:
+        found.append(
+            f"Importance sampling cannot be trusted here: Pareto k is {record['pareto_k']:.2f}, above {MAX_PARETO_K}. "
+            "Use method='nuts'."
+        )
+    if "diverging" in statistics and (n := int(statistics["diverging"].sum())):
+        found.append(
+            f"{n:,} of {statistics['diverging'].size:,} transitions diverged, so the posterior may be biased. "
+            "Raise target_accept (to 0.99, say), or fix a parameter that the data cannot pin down."
+        )
+    if len(apart := table[~(table["r_hat"] <= MAX_R_HAT)]) and "pareto_k" not in record:
+        found.append(
+            f"The chains disagree on {listed(apart.index, 4)} (R-hat up to {apart['r_hat'].max():.3f}, where "
+            f"{MAX_R_HAT} is the limit). Try {more} and warmup={2 * record['warmup']}. If it stays, the posterior "
+            "has several modes: fix one of these parameters or narrow its prior."
+        )
+    if len(few := table[table["ess_bulk"] < MIN_ESS]):
+        found.append(
+            f"{listed(few.index, 4)} rest on few effective draws (down to {few['ess_bulk'].min():.0f}, where "
+            f"{MIN_ESS} are advised), so their intervals are imprecise. Try {more}."
+        )
+    if "n_steps" in statistics and (statistics["n_steps"] >= 2**MAX_TREE_DEPTH - 1).mean() > 0.2:
+        found.append(
+            "Sampling was slow, since trajectories often hit their limit. Try a longer warmup or fewer effects."
+        )
+    return found

@@ -1,0 +1,129 @@
+"""Running a sampler on a bound model."""
+
+import sys
+import warnings
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
+
+import numpy as np
+import xarray as xr
+from tqdm import tqdm
+
+from bayes.inference import importance, nuts, target
+from bayes.inference.fit import Fit
+from bayes.inference.modes import find_modes
+from bayes.messages import warn
+from bayes.model.binding import Binding
+from bayes.model.generative import Problem
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See `GeneralizationModel.fit`."""
+
+    seed: int = 0
+    draws: int = 1000
+    chains: int = 4
+    warmup: int = 500
+    target_accept: float = 0.9
+    method: str = "nuts"
+    backend: str = "numpyro"
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in (("seed", 0), ("draws", 10), ("chains", 1), ("warmup", 10)):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
+                raise ValueError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+            object.__setattr__(self, name, int(value))
+        if not 0 < self.target_accept < 1:
+            raise ValueError(f"target_accept is {self.target_accept}. Give a number between 0 and 1, such as 0.95.")
+        if (self.method, self.backend) not in (("nuts", "numpyro"), ("nuts", "pymc"), ("importance", "numpyro")):
+            raise ValueError(
+                f"There is no method {self.method!r} with backend {self.backend!r}. Use method 'nuts' with backend "
+                "'numpyro' or 'pymc', or method 'importance' with 'numpyro'."
+            )
+
+
+def progress_bar(total: int, description: str, shown: bool) -> tqdm:
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False)
+
+
+def fit(binding: Binding, settings: Settings) -> Fit:
+    result = sample(binding, binding.problem, settings)
+    for message in result.problems():
+        warn(message)
+    return result
+
+
+def sample(binding: Binding, problem: Problem, settings: Settings) -> Fit:
+    """Fit without warning. ``problem`` may count only some of the binding's trials."""
+    record = {name: value for name, value in asdict(settings).items() if name != "progress"}
+    if not problem.sites:
+        empty = xr.Dataset(coords={"chain": [0], "draw": [0]})
+        evidence = float(problem.likelihood.counts @ binding.fixed_scores({}))
+        return Fit(binding, empty, empty, record | {"log_marginal_likelihood": evidence})
+    if settings.method == "importance":
+        importance.check_suitable(problem)
+    rng = np.random.default_rng(settings.seed)
+    with target.double_precision():
+        loaded = target.on_device(problem)
+        modes = find_modes(loaded, rng)
+        if settings.backend == "pymc":
+            starts = np.zeros((settings.chains, len(searched := ~target.by_participant(problem))))
+            starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
+            return Fit(binding, *_with_pymc(binding, problem, _variables(loaded, starts), settings), record)
+        if settings.method == "importance":
+            with progress_bar(settings.chains * settings.draws, "Sampling", settings.progress) as bar:
+                z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
+            statistics, record = {"z": z[None]}, record | diagnostics
+        else:
+            tuning, shape = nuts.Tuning(settings.warmup, settings.target_accept), (settings.chains, settings.draws)
+            with progress_bar(settings.warmup + settings.draws, "Sampling", settings.progress) as bar:
+                statistics = nuts.sample(loaded, modes, shape, tuning, rng, bar.update)
+        z = statistics.pop("z")
+        values = _variables(loaded, z.reshape(-1, z.shape[-1]))
+    coords = {"chain": np.arange(z.shape[0]), "draw": np.arange(z.shape[1])}
+    posterior = {
+        name: (("chain", "draw", *dims), values[name].reshape(*z.shape[:2], *values[name].shape[1:]))
+        for name, dims in variable_dims(problem).items()
+    }
+    statistics_set = xr.Dataset({name: (("chain", "draw"), values) for name, values in statistics.items()}, coords)
+    return Fit(binding, xr.Dataset(posterior, coords | binding.effects.coords), statistics_set, record)
+
+
+def variable_dims(problem: Problem) -> dict[str, tuple[str, ...]]:
+    """The posterior's variables: the sample sites, and each participant's effects."""
+    dims = {name: dims for name, dims, _ in problem.sites}
+    return dims | {term.name: dims[f"{term.name}_z"] for term in problem.terms if term.level_dim}
+
+
+def _variables(problem: Problem, z: np.ndarray) -> dict[str, np.ndarray]:
+    prior = replace(problem, likelihood=None)  # type: ignore[arg-type]
+    return {name: np.asarray(value) for name, value in target.variables(prior, z).items()}
+
+
+def _with_pymc(
+    binding: Binding, problem: Problem, starts: dict[str, np.ndarray], settings: Settings
+) -> tuple[xr.Dataset, xr.Dataset]:
+    from bayes.model.pymc import pm, to_pymc
+
+    with warnings.catch_warnings():
+        # The chains run PyTensor alone, so JAX's caution about forking does not apply to them.
+        warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
+        result = pm.sample(
+            settings.draws,
+            tune=settings.warmup,
+            chains=settings.chains,
+            target_accept=settings.target_accept,
+            initvals=[{name: starts[name][chain] for name, _, _ in problem.sites} for chain in range(settings.chains)],
+            random_seed=settings.seed,
+            progressbar=settings.progress,
+            compute_convergence_checks=False,
+            model=to_pymc(binding, problem),
+        )
+    posterior, statistics = (xr.Dataset(dict(result[group].data_vars)) for group in ("posterior", "sample_stats"))
+    kept = [
+        name for name in ("diverging", "energy", "lp", "n_steps", "acceptance_rate", "step_size") if name in statistics
+    ]
+    return posterior[list(variable_dims(problem))], statistics[kept]

@@ -1,0 +1,67 @@
+"""NumPyro priors as plain data: to print them, to save them without pickle, and to hand them to PyMC."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.distributions import transforms
+
+
+class UnsavedPrior(dist.Distribution):
+    """Stands in a loaded fit for a prior of the user's own class, of which only the name could be stored."""
+
+    pytree_aux_fields = ("description", "support")
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+        self.support = dist.constraints.interval(0.0, 1.0)
+        super().__init__()
+
+    def sample(self, *_: Any, **__: Any) -> Any:
+        raise ValueError(
+            f"The prior {self.description} is not one of NumPyro's own, so it was not saved with the fit. "
+            "To sample again, build the model with that prior."
+        )
+
+    log_prob = sample
+
+
+def encode(value: Any) -> Any:
+    """A prior as JSON data: its class's name and its arguments."""
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, list | tuple):
+        return [encode(part) for part in value]
+    if not isinstance(value, dist.Distribution | transforms.Transform):
+        return np.asarray(value, dtype=float).tolist()
+    kind = type(value)
+    if getattr(dist, kind.__name__, getattr(transforms, kind.__name__, None)) is kind:
+        names = [name for name in inspect.signature(kind).parameters if name not in ("validate_args", "domain")]
+        try:
+            return {"class": kind.__name__, "arguments": {name: encode(getattr(value, name)) for name in names}}
+        except (AttributeError, TypeError, NotImplementedError):
+            pass
+    return {"unsaved": getattr(value, "description", kind.__name__)}
+
+
+def decode(data: Any) -> Any:
+    if "'unsaved'" in repr(data):
+        return UnsavedPrior(describe(data))
+    if isinstance(data, list):
+        return [decode(part) for part in data] if any(isinstance(part, dict) for part in data) else np.array(data)
+    if not isinstance(data, dict):
+        return data
+    kind = getattr(dist, data["class"], getattr(transforms, data["class"], None))
+    if not (isinstance(kind, type) and issubclass(kind, dist.Distribution | transforms.Transform)):
+        raise ValueError(f"This NumPyro has no distribution {data['class']!r}. Upgrade NumPyro.")
+    return kind(**{name: decode(argument) for name, argument in data["arguments"].items()})
+
+
+def describe(data: Any) -> str:
+    """An encoded prior as one would type it."""
+    if isinstance(data, dict):
+        return data.get("unsaved") or f"{data['class']}({', '.join(map(describe, data['arguments'].values()))})"
+    if isinstance(data, list):
+        return f"[{', '.join(map(describe, data))}]"
+    return f"{data:.3g}" if isinstance(data, float) else str(data)

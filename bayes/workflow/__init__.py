@@ -1,0 +1,1 @@
+"""The workflow round a fit: predictive checks, comparison, recovery and sweeps."""
