@@ -12,7 +12,7 @@ from bayes.fast.classes import TOO_LARGE, Classes, Context, mean_mass
 from bayes.fast.layout import grid, members, stacked
 from bayes.fast.tables import Cells, Components, Factor
 from bayes.limits import check_memory
-from bayes.model.arrays import NUMPY
+from bayes.maths.arrays import NUMPY
 from bayes.spaces.items import Items
 
 CLASS, EXAMPLES_IN, NEGATIVES_IN = range(3)

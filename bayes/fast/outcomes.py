@@ -11,7 +11,7 @@ from bayes.fast.labels import LabelTables
 from bayes.fast.layout import distinct, members, rounded_up, squeezed, stacked
 from bayes.fast.photos import PhotoTables
 from bayes.fast.tables import Beliefs, Cells, Commitments, Likelihood
-from bayes.model.families import Family, YesNo
+from bayes.maths.families import Family, YesNo
 from bayes.spaces.items import Items
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from bayes.fast.classes import TOO_LARGE, Classes, Context, mean_mass
 from bayes.fast.layout import Grid, distinct, grid, members, stacked
-from bayes.fast.tables import Cells, Components, Factor
+from bayes.fast.tables import Cells, Components, Factor, Factored
 from bayes.limits import check_memory
-from bayes.model.arrays import NUMPY
+from bayes.maths.arrays import NEVER, NUMPY
 from bayes.spaces.items import Items
 
 CHUNK = 2_000_000  # values at a time
+MAX_TABLES = 6  # Each is compiled on its own, so past this many, trials with different numbers of examples share one.
 
 
 class PhotoTables:
@@ -35,8 +36,11 @@ class PhotoTables:
         self, contexts: Sequence[Context], context: np.ndarray, query: np.ndarray, group: np.ndarray
     ) -> tuple[tuple[Cells, ...], np.ndarray]:
         """The tables for requests of (context, query, group), and each request's cell."""
-        degree = np.array([len(shown.examples) + len(shown.negatives) for shown in contexts])[context]
-        bucket = np.zeros_like(degree) if self.noise is not None else np.ceil(np.log2(degree))
+        n_examples = _n_examples(contexts)[context]
+        degree = n_examples + np.array([len(shown.negatives) for shown in contexts])[context]
+        bucket = distinct(n_examples, degree)[1]
+        if bucket.max() >= MAX_TABLES:
+            bucket = np.zeros_like(degree) if self.noise is not None else np.ceil(np.log2(degree))
         tables, cell, start = [], np.empty_like(context), 0
         for requests in members(distinct(bucket)[1]):
             laid = grid(context[requests], group[requests], self.used.searchsorted(query[requests]))
@@ -66,7 +70,7 @@ class PhotoTables:
         if terms > 1 and width >= len(self.of):
             check_memory((laid.entry.size + len(shown) * degree) * len(self.of), "The model's tables", TOO_LARGE)
             return Cells(self._hypotheses(shown, laid.group), self.mass[laid.entry])
-        check_memory(laid.entry.size * width, "The model's tables", TOO_LARGE)
+        check_memory(2 * laid.entry.size * width, "The model's tables", TOO_LARGE)
         log_weight, mass = np.empty((len(shown), width)), np.empty((*laid.entry.shape, width))
         step = max(1, CHUNK // (len(self.of) * max(laid.entry.shape[1], degree)))
         for start in range(0, len(shown), step):
@@ -76,7 +80,9 @@ class PhotoTables:
         one, zero = np.ones((1, 1, 1)), np.zeros((1, 1, 1))
         evidence = [Factor(one, zero, terms - 1 - k), Factor(zero, one, k)]
         of = np.repeat(np.arange(len(self.classes)), terms)[None]
-        return Cells(self.classes.components(of, log_weight, _n_examples(shown), evidence, laid.group), mass)
+        components = self.classes.components(of, log_weight, _n_examples(shown), evidence, laid.group)
+        shared = components.n_examples.size == 1 and not laid.group.any()
+        return Cells(components, mass, _factored(components, mass) if shared else None)
 
     def _summed(self, shown: list[Context], queries: np.ndarray, terms: int) -> tuple[np.ndarray, np.ndarray]:
         """The components' log weights, (row, component), and masses, (row, query, component)."""
@@ -128,5 +134,17 @@ class PhotoTables:
         return self.classes.components(self.of[None], log_weight, _n_examples(shown), evidence, group)
 
 
-def _n_examples(shown: list[Context]) -> np.ndarray:
+def _factored(components: Components, mass: np.ndarray) -> Factored:
+    reference = (1 - components.n_examples[0]) * components.log_size[0]
+    log_weight = components.log_weight + reference
+    top = log_weight.max(axis=1, keepdims=True)
+    weight = np.where(top < NEVER / 2, 0, np.exp(log_weight - top)).T.copy()
+    product = np.empty((len(weight), *mass.shape[:2]))
+    for start in range(0, len(mass), 16):  # In blocks that fit the cache, as this transposes the table.
+        rows = slice(start, start + 16)
+        product[:, rows] = mass[rows].transpose(2, 0, 1) * weight[:, rows, None]
+    return Factored(reference, weight, product.reshape(len(weight), -1))
+
+
+def _n_examples(shown: Sequence[Context]) -> np.ndarray:
     return np.array([len(context.examples) for context in shown])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import jax
 
-from bayes.model.arrays import Array
-from bayes.model.families import Family
+from bayes.maths.arrays import Array
+from bayes.maths.families import Family
 
 
 class Factor(NamedTuple):
@@ -30,11 +30,20 @@ class Components(NamedTuple):
     group: Array  # (row,)
 
 
+class Factored(NamedTuple):
+    """A table whose rows share their components, laid out for `bayes.maths.factored`."""
+
+    reference: Array  # (component,): the log of a typical f, moved into the weights to keep products in range
+    weight: Array  # (component, row), at most 1 in each row
+    mass: Array  # (component, row · query): weight · mass
+
+
 class Cells(NamedTuple):
     """``mass``, (row, query, component), is the query's mass averaged over the component's hypotheses."""
 
     components: Components
     mass: Array
+    factored: Factored | None = None
 
 
 class Beliefs(NamedTuple):

@@ -18,10 +18,11 @@ from bayes.inference import diagnostics
 from bayes.inference.levels import Levels
 from bayes.inference.target import double_precision, in_batches
 from bayes.limits import check_memory
-from bayes.model import direct, equations
-from bayes.model.arrays import JAX, Array
+from bayes.maths import direct, equations
+from bayes.maths.arrays import Array
+from bayes.maths.direct import Labels
+from bayes.maths.factored import JAX
 from bayes.model.binding import Binding, summing
-from bayes.model.direct import Labels
 from bayes.model.generative import Problem, parameters
 from bayes.trials.trials import Trials
 

@@ -13,7 +13,7 @@ from numpyro.infer.util import ParamInfo
 
 from bayes.inference.modes import Mode
 from bayes.inference.target import by_participant, double_precision, names, potential, potential_and_gradient
-from bayes.model.arrays import Array
+from bayes.maths.arrays import Array
 from bayes.model.generative import Problem
 
 STRIDE = 25  # iterations between updates of the progress bar

@@ -13,7 +13,8 @@ import numpy as np
 from numpyro.distributions import biject_to
 from numpyro.infer.util import potential_energy
 
-from bayes.model.arrays import JAX, Array
+from bayes.maths.arrays import Array
+from bayes.maths.factored import JAX
 from bayes.model.generative import Problem, generalization, parameters
 
 

@@ -1,1 +1,1 @@
-"""The generalization model: its equations, parameters and effects, in NumPy, NumPyro and PyMC."""
+"""The generalization model: its parameters, effects and data, in NumPyro and PyMC."""

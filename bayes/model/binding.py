@@ -13,11 +13,12 @@ from scipy import sparse
 from bayes.fast.design import Design, resolve
 from bayes.fast.outcomes import Tabulator
 from bayes.fast.tables import Likelihood
+from bayes.maths.arrays import NEVER, NUMPY
+from bayes.maths.direct import NO_HYPOTHESIS
+from bayes.maths.equations import scores
+from bayes.maths.families import YesNo
 from bayes.messages import listed, warn
-from bayes.model.arrays import NEVER, NUMPY
 from bayes.model.effects import Effects
-from bayes.model.equations import scores
-from bayes.model.families import YesNo
 from bayes.model.generative import Dims, Problem
 from bayes.model.parameters import checked_prior
 from bayes.tables import where
@@ -172,12 +173,6 @@ class Binding:
             warn("No hypothesis is marked basic, so the data say nothing of basic_bias. Add a basic column, or fix it.")
         if "guess" in model._varying and model._fixed.get("lapse") == 0:
             warn("lapse is fixed at 0, so the data say nothing of guess. Infer lapse, or fix guess.")
-
-
-NO_HYPOTHESIS = (
-    "no hypothesis holds all these examples and none of the negatives. "
-    "Give noise a value above 0, or add a hypothesis that does."
-)
 
 
 def summing(number: np.ndarray, n: int | None = None) -> sparse.csr_array:

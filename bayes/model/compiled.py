@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayes.maths import equations
+from bayes.maths.arrays import NEVER, Array
+from bayes.maths.factored import JAX
 from bayes.messages import listed
-from bayes.model import equations
-from bayes.model.arrays import JAX, NEVER, Array
 from bayes.model.binding import Binding
 from bayes.trials.trials import Trials
 

@@ -14,8 +14,8 @@ from formulae.matrices import CommonEffectsMatrix, DesignMatrices
 from formulae.terms import Intercept, Model
 
 from bayes.fast.layout import distinct
+from bayes.maths.arrays import Array
 from bayes.messages import listed, suggest, warn
-from bayes.model.arrays import Array
 from bayes.tables import as_text
 from bayes.trials.trials import Trials
 

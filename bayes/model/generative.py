@@ -1,4 +1,4 @@
-"""The generative model. The likelihood's equations are in `bayes.model.equations`."""
+"""The generative model. The likelihood's equations are in `bayes.maths.equations`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,9 +8,10 @@ import numpyro
 import numpyro.distributions as dist
 
 from bayes.fast.tables import Likelihood
-from bayes.model.arrays import JAX, Array, Ops
+from bayes.maths.arrays import Array, Ops
+from bayes.maths.equations import Theta, scores
+from bayes.maths.factored import JAX
 from bayes.model.effects import Term
-from bayes.model.equations import Theta, scores
 from bayes.model.parameters import shifted
 
 Dims = tuple[str, ...]

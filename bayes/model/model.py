@@ -11,13 +11,14 @@ import pandas as pd
 import xarray as xr
 
 from bayes.fast.outcomes import Structure
+from bayes.maths import direct
+from bayes.maths.direct import Labels
+from bayes.maths.families import choose_family
 from bayes.messages import listed, suggest
-from bayes.model import direct, priors
+from bayes.model import priors
 from bayes.model.binding import Binding
 from bayes.model.compiled import CompiledModel
-from bayes.model.direct import Labels
 from bayes.model.effects import parse
-from bayes.model.families import choose_family
 from bayes.model.generative import generalization
 from bayes.model.parameters import Setting, bounds, resolved
 from bayes.model.simulation import simulate

@@ -8,7 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy import special
 
-from bayes.model.arrays import Array, Ops
+from bayes.maths.arrays import Array, Ops
 from bayes.spaces.space import HypothesisSpace
 
 Setting = float | Literal["infer"] | dist.Distribution

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from bayes.maths.arrays import Ops
+from bayes.maths.equations import scores
 from bayes.model import priors
-from bayes.model.arrays import Ops
 from bayes.model.binding import Binding
-from bayes.model.equations import scores
 from bayes.model.generative import Dims, Problem, parameters
 
 try:

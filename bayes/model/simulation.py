@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayes.fast.layout import distinct, members
-from bayes.model import direct
-from bayes.model.arrays import NUMPY
-from bayes.model.binding import NO_HYPOTHESIS, Binding
-from bayes.model.equations import Theta, mix, p_yes
+from bayes.maths import direct
+from bayes.maths.arrays import NUMPY
+from bayes.maths.equations import Theta, mix, p_yes
+from bayes.model.binding import Binding
 
 
 def simulate(binding: Binding, theta: Theta, rng: np.random.Generator) -> np.ndarray:
@@ -23,7 +23,7 @@ def simulate(binding: Binding, theta: Theta, rng: np.random.Generator) -> np.nda
             beliefs, outcome = binding.tabulator.beliefs(joint=False)
             p = np.where(uses_nearest[trial], p_yes(NUMPY, {**theta, "exemplar": 1.0}, beliefs)[outcome], p)
     if np.isnan(p).any():
-        raise ValueError(f"In some trials {NO_HYPOTHESIS}")
+        raise ValueError(f"In some trials {direct.NO_HYPOTHESIS}")
     by_answer = {name: value[trial] for name, value in by_trial.items()}
     return binding.model._family.draw(rng, by_answer, p.clip(0, 1), binding.trials._counts)
 

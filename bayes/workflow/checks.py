@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayes.inference.levels import Levels
 from bayes.inference.target import double_precision, on_device
-from bayes.model.arrays import NUMPY
+from bayes.maths.arrays import NUMPY
 from bayes.model.binding import Binding
 from bayes.model.generative import parameters
 from bayes.model.simulation import simulate

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from bayes.model.arrays import Array, Ops
+from bayes.maths.arrays import Array, Ops
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,17 @@ from scipy import special
 
 from bayes.fast.classes import Context
 from bayes.limits import MAX_EXAMPLES
-from bayes.model.arrays import NEVER, NUMPY, Array
-from bayes.model.binding import NO_HYPOTHESIS
-from bayes.model.equations import log_prior, mix
+from bayes.maths.arrays import NEVER, NUMPY, Array
+from bayes.maths.equations import log_prior, mix
 from bayes.spaces.items import Items
 from bayes.tables import as_text
 
 Labels = Iterable[Hashable] | str
+
+NO_HYPOTHESIS = (
+    "no hypothesis holds all these examples and none of the negatives. "
+    "Give noise a value above 0, or add a hypothesis that does."
+)
 
 
 def texts(labels: Labels) -> list[str]:
@@ -44,7 +48,7 @@ def posterior(items: Items, theta: Mapping[str, Array], shown: Context) -> np.nd
             chance = mix(mass, share, theta["noise"]) if positive else mix(1 - mass, 1 - share, theta["noise"])
             score = score + count * NUMPY.log(chance)
     if (score.max(axis=1) < NEVER / 2).any():
-        raise ValueError(NO_HYPOTHESIS.capitalize())
+        raise ValueError(f"In this space {NO_HYPOTHESIS}")
     return special.softmax(score, axis=1)
 
 

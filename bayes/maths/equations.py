@@ -15,10 +15,13 @@ from functools import partial
 import numpy as np
 
 from bayes.fast.tables import Beliefs, Cells, Commitments, Components, Likelihood
-from bayes.model.arrays import NEVER, Array, Ops
-from bayes.model.families import Family
+from bayes.maths.arrays import NEVER, Array, Ops
+from bayes.maths.families import Family
 
 Theta = Mapping[str, Array]
+
+# The parameters that the posterior over hypotheses depends on.
+POSTERIOR = ("sigma", "noise", "strength", "basic_bias")
 
 
 def mix(a: Array, b: Array, share: Array) -> Array:
@@ -31,32 +34,39 @@ def log_prior(theta: Theta, size: Array, log_size: Array, basic: Array) -> Array
     return log_size - size / theta["sigma"] + bias if "sigma" in theta else bias
 
 
-def log_posterior(ops: Ops, theta: Theta, components: Components) -> Array:
-    """(row, component). NaN where no hypothesis allows the examples."""
+def log_score(ops: Ops, theta: Theta, components: Components) -> Array:
+    """The part of a component's unnormalised log posterior that holds the parameters."""
     c = components
     noise, theta = _at(theta, c.group, 2)["noise"], _at(theta, c.group, 1)
     score = log_prior(theta, c.size, c.log_size, c.basic) - theta["strength"] * c.n_examples * c.log_size
     for factor in c.evidence:
         score = score + (factor.power * ops.log(mix(factor.mass, factor.share, noise))).sum(axis=1)
-    score = score + c.log_weight
+    return score
+
+
+def log_posterior(ops: Ops, theta: Theta, components: Components) -> Array:
+    """(row, component). NaN where no hypothesis allows the examples."""
+    score = log_score(ops, theta, components) + components.log_weight
     total = ops.logsumexp(score)
     return score - (total + ops.xp.where(total < NEVER / 2, np.nan, 0.0))[:, None]
 
 
 def joint(ops: Ops, theta: Theta, cells: Cells) -> Array:
     """(row, query)."""
-    posterior = ops.xp.exp(log_posterior(ops, theta, cells.components))
-    mass = (posterior[:, None, :] * cells.mass).sum(axis=-1)
-    share = (posterior * cells.components.share).sum(axis=-1)[:, None]
-    return mix(mass, share, _at(theta, cells.components.group, 1)["noise"])
+    score = log_score(ops, theta, cells.components) + cells.components.log_weight
+    top = ops.stop_gradient(score.max(axis=1))[:, None]
+    weights = ops.xp.exp(score - top)
+    total = weights.sum(axis=1)[:, None] + ops.xp.where(top < NEVER / 2, np.nan, 0.0)
+    share = (weights * cells.components.share).sum(axis=1)[:, None]
+    return mix(ops.weigh(cells.mass, weights), share, _at(theta, cells.components.group, 1)["noise"]) / total
 
 
 def p_yes(ops: Ops, theta: Theta, beliefs: Beliefs) -> Array:
     """(outcome,)."""
-    own = _at(theta, beliefs.group, 0)
-    belief = _gathered(ops, partial(joint, ops, theta), beliefs.joint, beliefs.joint_cell)
+    own, joint_of = _at(theta, beliefs.group, 0), partial(ops.shortcut, partial(joint, ops), theta)
+    belief = _gathered(ops, joint_of, beliefs.joint, beliefs.joint_cell)
     if beliefs.singles:
-        singles = _gathered(ops, partial(joint, ops, theta), beliefs.singles, beliefs.single_cell)
+        singles = _gathered(ops, joint_of, beliefs.singles, beliefs.single_cell)
         belief = mix(belief, ops.highest(singles, beliefs.single_cell.shape[1]), own["exemplar"])
     return mix(belief, own["guess"], own["lapse"])
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 from scipy import special
 
@@ -22,6 +22,10 @@ class Ops:
     gammaln: Callable[[Array], Array]
     sigmoid: Callable[[Array], Array]
     stop_gradient: Callable[[Array], Array]
+    # Σ over component of (row, query, component) · (row, component)
+    weigh: Callable[[Array, Array], Array] = lambda table, weights: (table * weights[:, None, :]).sum(axis=-1)
+    # Gives plain(theta, cells), by a quicker way where it knows one.
+    shortcut: Callable[..., Array] = lambda plain, theta, cells: plain(theta, cells)
 
     def log(self, x: Array) -> Array:
         return self.xp.where(x <= 0, NEVER, self.xp.log(self.xp.where(x <= 0, 1.0, x)))
@@ -46,5 +50,4 @@ class Ops:
         return x[..., 0]
 
 
-NUMPY = Ops(np, special.gammaln, special.expit, lambda x: x)
-JAX = Ops(jax.numpy, jax.scipy.special.gammaln, jax.nn.sigmoid, jax.lax.stop_gradient)
+NUMPY = Ops(np, special.gammaln, special.expit, lambda x: x, partial(np.einsum, "rqc,rc->rq"))
