@@ -80,14 +80,14 @@ class Tabulator:
         new = np.diff(cell, axis=1, prepend=-1) > 0
         return tables, np.sort(np.where(new, cell, cell[:, :1]), axis=1)[:, -new.sum(axis=1).max() :]
 
-    def _answers(self, value: np.ndarray, n_answers: np.ndarray) -> tuple[Beliefs, np.ndarray, sparse.csr_array]:
+    def _answers(self, value: np.ndarray, n_answers: np.ndarray) -> tuple[Beliefs, np.ndarray | None, sparse.csr_array]:
         beliefs, outcome = self.beliefs(joint=not self.structure.sample)
         rows, n = np.arange(len(value)), len(beliefs.group)
         if isinstance(self.structure.family, YesNo):
             places = (np.r_[rows, rows], np.r_[outcome, n + outcome])
             tally = sparse.csr_array((np.r_[n_answers - value, value], places), shape=(len(value), 2 * n))
             tally.eliminate_zeros()
-            return beliefs, np.array([[0.0], [1.0]]), tally
+            return beliefs, None, tally
         first, rated = distinct(outcome, value)
         first = np.resize(first, rounded_up(len(first)))
         at = outcome[first]

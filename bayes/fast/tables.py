@@ -73,7 +73,7 @@ class Likelihood:
     """The log likelihood is ``counts · scores``."""
 
     beliefs: Beliefs
-    value: Array  # The outcomes' responses on a 0–1 scale. For yes and no it is [[0], [1]]: both are scored.
+    value: Array  # The outcomes' ratings on a 0–1 scale. None for yes and no: the scores are all noes, then all yeses.
     commitments: Commitments | None
     counts: Array
     family: Family = field(metadata={"static": True})

@@ -82,8 +82,10 @@ def scores(ops: Ops, theta: Theta, likelihood: Likelihood) -> Array:
         # Under decision="sample" these are the answers of the people who use nearest.
         p = p_yes(ops, theta if trials is None else {**theta, "exemplar": 1.0}, beliefs)
         log_yes, log_no = ops.log(p), ops.log(1 - p)
-    own = _at(theta, beliefs.group, 0)
-    answers = family.log_prob(ops, own, log_yes, log_no, likelihood.value).reshape((-1,))
+    if likelihood.value is None:
+        answers = ops.xp.concatenate([log_no, log_yes])
+    else:
+        answers = family.log_prob(ops, _at(theta, beliefs.group, 0), log_yes, log_no, likelihood.value)
     if trials is None:
         return answers
     by_nearest = (answers[trials.answer] * trials.answer_count).sum(axis=1)
