@@ -1,8 +1,9 @@
 """Find photos on disk and read them as upright RGB images."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -52,14 +53,16 @@ def find_images(images: Images) -> dict[str, Path]:
 
 
 def folder_labels(items: Iterable[str]) -> list[str]:
-    """Return the class of each photo id: the name of the folder that directly holds it."""
+    """Return the class of each photo id: its folder's name, or the folder's path where several share the name."""
     items = list(items)
     if loose := [item for item in items if "/" not in item]:
         raise ValueError(
             f"{len(loose)} photo(s) lie in no class folder, such as {loose[0]!r}. "
             "Lay labelled photos out as FOLDER/CLASS/photo.jpg."
         )
-    return [item.split("/")[-2] for item in items]
+    folders = [PurePosixPath(item).parent for item in items]
+    uses = Counter(above.name for above in {above for folder in set(folders) for above in (folder, *folder.parents)})
+    return [folder.name if uses[folder.name] == 1 else str(folder) for folder in folders]
 
 
 def load_image(path: str | os.PathLike[str]) -> Image.Image:
@@ -119,7 +122,7 @@ def _lines(listing: Path) -> list[Path]:
 
 
 def _listed(entries: Iterable[Path], base: Path) -> dict[str, Path]:
-    found = {}
+    found: dict[str, Path] = {}
     for entry in entries:
         path = base / entry
         if path.is_dir():

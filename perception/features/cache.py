@@ -17,6 +17,7 @@ _FLOAT = np.dtype("<f4")
 # Above what the number of threads does to float32 sums, and below what mixed precision does.
 _SAME_ARITHMETIC = 1e-4
 _SCHEMA = f"""
+PRAGMA page_size = 16384;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS encoders (id INTEGER PRIMARY KEY, name TEXT, digest TEXT, probe BLOB);
 CREATE TABLE IF NOT EXISTS features (encoder INTEGER, photo BLOB, vector BLOB, PRIMARY KEY (encoder, photo));

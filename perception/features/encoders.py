@@ -20,7 +20,7 @@ from perception.features.gist import Gist
 
 DEFAULT_ENCODER = "resnet50.a1_in1k"
 IMAGE_SIZES = range(16, 2049)
-_GIST_SIZE = 128
+_GIST_SIZE = 64
 
 
 class Encoder:
@@ -173,7 +173,7 @@ def _timm_model(name: str, image_size: int | None) -> nn.Module:
         if name not in known and not timm.is_model_pretrained(name):
             close = ", ".join(difflib.get_close_matches(name, known, cutoff=0.4)) or DEFAULT_ENCODER
             raise ValueError(
-                f"There is no encoder {name!r}. Give gist, FILE.safetensors, or a pretrained timm model such as {close}."
+                f"There is no encoder {name!r}. Give gist, FILE.safetensors, or a timm model such as {close}."
             )
         if image_size and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
             options["img_size"] = image_size

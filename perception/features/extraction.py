@@ -68,9 +68,12 @@ def extract_features(
         ThreadPoolExecutor(min(torch.get_num_threads(), _MAX_READERS)) as readers,
         tqdm(total=len(paths), desc=encoder.name, unit="photo", disable=None, leave=False, delay=1) as progress,
     ):
-        hashes, missing = {}, []
+        hashes: dict[int, bytes] = {}
+        missing = []
         for row, path in enumerate(paths):
-            if store and (known := store.get(hashes.setdefault(row, _content_hash(path)))) is not None:
+            if store:
+                hashes[row] = _content_hash(path)
+            if store and (known := store.get(hashes[row])) is not None:
                 features[row] = known
                 progress.update()
             else:

@@ -1,0 +1,89 @@
+"""Turn photos into percepts: the probability of each leaf, given a photo.
+
+Writes percepts.nc, which `fit --percepts` reads. The classes are ImageNet's, unless --train gives your own.
+"""
+
+import argparse
+from pathlib import Path
+
+from experiments.photos.options import add_classifier_arguments, load_perception
+from experiments.report import Report
+
+_SHOWN = 16
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("images", nargs="+", type=Path, metavar="IMAGES", help="a folder, photos, or a .txt list")
+    add_classifier_arguments(parser)
+    parser.add_argument(
+        "--calibrate", type=Path, metavar="FOLDER", help="fit the temperature to class folders not used in training"
+    )
+    parser.add_argument(
+        "--kind",
+        choices=("probabilities", "confusion"),
+        default="probabilities",
+        help="all class probabilities (default), or the confusion column of the top class, as in Jia et al.",
+    )
+
+
+def run(args: argparse.Namespace) -> Report:
+    import bayes
+    import perception
+    from experiments.photos.gallery import gallery, top_classes, warn_of_doubtful
+    from perception.images import folder_labels
+
+    photos = perception.find_images(args.images[0] if len(args.images) == 1 else args.images)
+    cache = not args.no_cache
+    encoder, classifier = load_perception(
+        args.encoder,
+        image_size=args.image_size,
+        train=args.train,
+        classifier=args.classifier,
+        cache=cache,
+        seed=args.seed,
+    )
+    if args.calibrate:
+        classifier = classifier.calibrate(perception.extract_features(args.calibrate, encoder, cache=cache))
+    percepts = perception.perceive(photos, encoder, classifier=classifier, kind=args.kind, cache=cache)
+    top = top_classes(percepts)
+
+    report = Report(
+        "Percepts",
+        f"{len(photos):,} photo{'s' * (len(photos) > 1)} perceived over {len(classifier.leaves):,} classes "
+        f"with {encoder.name} at {encoder.image_size} px.",
+    )
+    report.summary |= {
+        "n_photos": len(photos),
+        "n_leaves": len(classifier.leaves),
+        "encoder": encoder.name,
+        "image_size": encoder.image_size,
+        "kind": args.kind,
+        "classifier": {"temperature": classifier.temperature, **classifier.diagnostics},
+        "doubtful": warn_of_doubtful(report, top),
+    }
+    if all("/" in item for item in photos) and set(labels := folder_labels(photos)) <= set(classifier.leaves):
+        top["folder"] = labels
+        report.summary["accuracy"] = accuracy = (top["leaf"] == top["folder"]).mean()
+        report.answer += f" The likeliest class is the folder's for {accuracy:.1%}."
+    report.file("percepts.nc", lambda path: bayes.write_percepts(percepts, path))
+
+    report.section("What the classifier saw")
+    ranked = top.sort_values("probability", ascending=False)
+    shown = ranked.iloc[:: max(1, len(top) // _SHOWN)].head(_SHOWN)
+    captions = [f"{Path(row.item).name}\n{row.name}\n{row.probability:.2f}" for row in shown.itertuples()]
+    report.figure(
+        "photos",
+        gallery([photos[item] for item in shown["item"]], captions),
+        "Photos from the surest to the least sure, with the likeliest class and its probability.",
+    )
+    report.table("top_classes", top, "The likeliest class of each photo. percepts.nc has all classes.")
+    if args.train or args.calibrate:
+        report.section("The classifier")
+        settings = ", ".join(
+            f"{name.replace('_', ' ')} {value:,.5g}" for name, value in report.summary["classifier"].items()
+        )
+        report.text(
+            f"Saved as classifier.safetensors, for --classifier: {settings}. Accuracies are means over classes."
+        )
+        report.file("classifier.safetensors", classifier.save)
+    return report

@@ -1,0 +1,72 @@
+"""Figures 3 to 5 of Jia et al. (2013)."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import seaborn
+from matplotlib.figure import Figure
+
+from experiments.photos.benchmark.evaluation import BASELINES, METHODS, ORACLES, Evaluation
+
+_COLOURS = dict(zip(METHODS, [*seaborn.color_palette("colorblind"), "0.1", "0.5", "0.75"], strict=True))
+_PANELS_A_ROW = 4
+
+
+def precision_recall(evaluation: Evaluation, curves: pd.DataFrame) -> Figure:
+    """Figure 3. The model is drawn solid, baselines dashed, and oracles dotted."""
+    figure = Figure(figsize=(7.5, 4.8), layout="constrained")
+    axes = figure.add_subplot(xlim=(0, 1.01), ylim=(0, 1.02), xlabel="Recall", ylabel="Precision")
+    summary = evaluation.summary()
+    for method, curve in curves.groupby("method", sort=False):
+        axes.step(
+            np.r_[0, curve["recall"]],
+            np.r_[curve["precision"].iloc[0], curve["precision"]],
+            color=_COLOURS[str(method)],
+            linestyle=":" if method in ORACLES else "--" if method in (*BASELINES, "Baselines") else "-",
+            label=f"{method} ({summary['ap'][method]:.3f})",
+        )
+    if agreement := evaluation.agreement:
+        axes.plot(agreement["recall"], agreement["precision"], "k+", ms=13, mew=2, label="one person against others")
+    axes.set_title(f"Against {evaluation.ground_truth}")
+    figure.legend(loc="outside right center", frameon=False, title="Method (AP)", alignment="left")
+    seaborn.despine(ax=axes)
+    return figure
+
+
+def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
+    """Figures 4 and 5: one panel for the ground truth, and one a method."""
+    sources = ["truth", *(method for method in METHODS if method in table)]
+    shares = table.set_index(["example_level", "query_level"])[sources]
+    # The share of yeses orders the levels: from near queries to far ones, and from narrow examples to broad ones.
+    queries = table.groupby("query_level")["truth"].mean().sort_values(ascending=False, kind="stable").index
+    examples = table.groupby("example_level")["truth"].mean().sort_values(kind="stable").index
+    n_rows = math.ceil(len(sources) / _PANELS_A_ROW)
+    figure = Figure(figsize=(11, 2.3 * n_rows + 0.7), layout="constrained")
+    width, colours = 0.85 / len(queries), seaborn.color_palette("viridis", len(queries))
+    for place, source in enumerate(sources):
+        axes = figure.add_subplot(n_rows, _PANELS_A_ROW, place + 1, ylim=(0, 1.02))
+        grid = shares[source].unstack().reindex(index=examples, columns=queries)
+        for step, (level, colour) in enumerate(zip(queries, colours, strict=True)):
+            offset = (step - (len(queries) - 1) / 2) * width
+            axes.bar(np.arange(len(examples)) + offset, grid[level], width, color=colour)
+        title = ground_truth.capitalize() if source == "truth" else source
+        if source != "truth" and shares[source].std() > 0 and shares["truth"].std() > 0:
+            title += f" (r = {shares[source].corr(shares['truth']):.2f})"
+        axes.set_title(title, fontsize=10)
+        names = [str(level).replace(" ", "\n") for level in examples]
+        long = max(map(len, names)) > 8
+        axes.set_xticks(range(len(examples)), names, fontsize=7 if long else 9, rotation=30 * long, parse_math=False)
+        seaborn.despine(ax=axes)
+    legend = figure.legend(
+        [bars[0] for bars in axes.containers],
+        map(str, queries),
+        loc="outside right center",
+        title="Query level",
+        frameon=False,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    figure.supxlabel("Example level")
+    figure.supylabel("Share of yeses")
+    return figure

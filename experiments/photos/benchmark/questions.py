@@ -1,0 +1,91 @@
+"""Trials as the distinct questions that they ask about photos, and their split into folds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from bayes import HypothesisSpace, Trials
+from bayes.spaces.items import Items
+from bayes.trials.trials import split_labels
+
+MAX_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Questions:
+    """A question is one set of examples with one query. Photos are rows of the percepts."""
+
+    example_sets: list[tuple[int, ...]]
+    example_set: np.ndarray  # of each question, ascending
+    query: np.ndarray  # of each question
+    of_answer: np.ndarray  # the question of each row of the trials
+
+    @classmethod
+    def read(cls, trials: Trials, taxonomy: HypothesisSpace, percepts: xr.DataArray) -> "Questions":
+        """Look the trials' photos up as the model does: by id, file name or stem."""
+        frame, items = trials.to_frame(), Items(taxonomy, percepts)
+        if "negatives" in frame and frame["negatives"].any():
+            raise ValueError("The paper's baselines take no negative examples. Leave those trials out.")
+
+        def photo(label: str) -> int:
+            if (row := int(items.find([label])[0]) - items.first_photo) < 0:
+                raise ValueError(f"The trials name {label!r}, which is a label. The benchmark needs photos.")
+            return row
+
+        sets = {cell: tuple(sorted(map(photo, split_labels(cell)))) for cell in frame["examples"].unique()}
+        numbers = {examples: number for number, examples in enumerate(dict.fromkeys(sets.values()))}
+        shown = frame["examples"].map({cell: numbers[examples] for cell, examples in sets.items()})
+        asked = frame["query"].map({label: photo(label) for label in frame["query"].unique()})
+        distinct, of_answer = np.unique(shown.to_numpy(int) * len(percepts) + asked.to_numpy(int), return_inverse=True)
+        return cls(list(numbers), *np.divmod(distinct, len(percepts)), of_answer)
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    def score(self, method: Callable[[np.ndarray, np.ndarray], ArrayLike], photos: np.ndarray) -> np.ndarray:
+        """One score a question, from ``method(examples, queries)`` on rows of `photos`."""
+        queries = np.split(self.query, np.flatnonzero(np.diff(self.example_set)) + 1)
+        numeric = float if photos.dtype.kind == "f" else photos.dtype
+        return np.concatenate(
+            [
+                method(photos[list(examples)].astype(numeric), photos[asked].astype(numeric))
+                for examples, asked in zip(self.example_sets, queries, strict=True)
+            ]
+        )
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Sum one value an answer into one a question."""
+        return np.bincount(self.of_answer, values, minlength=len(self))
+
+    def domains(self) -> np.ndarray:
+        """For each answer, a number that it shares with all whose examples are linked to its own by a common photo."""
+        owner = np.repeat(np.arange(len(self.example_sets)), [len(examples) for examples in self.example_sets])
+        shows = sparse.csr_array((np.ones(len(owner)), (owner, np.concatenate(self.example_sets))))
+        links = sparse.block_array([[None, shows], [shows.T, None]])
+        return csgraph.connected_components(links, directed=False)[1][self.example_set[self.of_answer]]
+
+
+def assign_folds(trials: Trials, questions: Questions, hold_out: str, seed: int) -> np.ndarray:
+    """Return a fold for each answer, keeping together whatever `hold_out` names."""
+    if hold_out == "trial":
+        groups = trials._trial
+    elif hold_out == "examples":
+        groups = pd.factorize(questions.domains())[0]
+    elif (column := trials._columns(hold_out)[0]) in trials.table:
+        groups = pd.factorize(trials.to_frame()[column], use_na_sentinel=False)[0]
+    else:
+        raise ValueError(f"{column} varies within a trial, so it cannot be held out. Name a column that does not.")
+    if groups.max() == 0:
+        raise ValueError(f"All trials form one group by {hold_out}, so none can be held out. Hold out something else.")
+    return (np.random.default_rng(seed).permutation(groups.max() + 1) % MAX_FOLDS)[groups]
+
+
+def held_out(folds: np.ndarray) -> Iterator[np.ndarray]:
+    """For each fold in turn, whether each answer is in it."""
+    return (folds == fold for fold in range(folds.max() + 1))

@@ -1,0 +1,81 @@
+"""The benchmark's report. Every table and figure names its ground truth."""
+
+import numpy as np
+import pandas as pd
+
+from experiments.photos.benchmark import plots
+from experiments.photos.benchmark.evaluation import BASELINES, PEOPLE, Evaluation
+from experiments.report import Report
+
+_CURVE_POINTS = 500
+
+
+def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = None) -> Report:
+    """Lay out an evaluation, and optionally the table from `compare_confusions`."""
+    summary, truth = evaluation.summary(), evaluation.ground_truth
+    ap = summary["ap"]
+    rival = ap[ap.index.isin(BASELINES)].idxmax()
+    report = Report(
+        "Concepts from photos",
+        f"Against {truth}, the model's average precision is {ap['VG-full']:.3f} on all class probabilities and "
+        f"{ap['VG']:.3f} on the top class, with nothing fitted. The best baseline, {rival}, has {ap[rival]:.3f}.",
+    )
+    n_answers = int(evaluation.answers["n_answers"].sum())
+    report.summary |= {
+        "ground_truth": truth,
+        "hold_out": evaluation.hold_out,
+        "n_answers": n_answers,
+        "methods": summary[["ap", "f1"]].to_dict("index"),
+        "one_against_others": evaluation.agreement,
+    }
+    if truth != PEOPLE:
+        report.warn("Nobody answered these trials. A query counts as a yes where it lies under the sampled node.")
+    report.table(
+        "methods",
+        summary.round(3),
+        f"Average precision, and F1 where precision equals recall, on {n_answers:,} answers against {truth}.",
+        show=True,
+    )
+    if evaluation.agreement:
+        report.text(
+            f"One person's answers, against the others' to the same question: F1 {evaluation.agreement['f1']:.3f}."
+        )
+    curves = evaluation.curves().groupby("method", sort=False, group_keys=False)
+    thinned = pd.concat([curve.iloc[_spaced(len(curve))] for _, curve in curves], ignore_index=True)
+    report.figure(
+        "precision-recall",
+        plots.precision_recall(evaluation, thinned),
+        f"Precision and recall against {truth}. Tied scores form one step.",
+    )
+    report.file("precision_recall.csv", lambda path: thinned.to_csv(path, index=False))
+
+    if {"example_level", "query_level"} <= set(evaluation.answers):
+        levels = evaluation.per_level()
+        report.section("Per level")
+        report.figure(
+            "per-level",
+            plots.per_level(levels, truth),
+            f"Each method says yes above the threshold where its precision equals its recall. r is the correlation "
+            f"of its bars with those of {truth}.",
+        )
+        report.table("per_level", levels.round(3), f"The share of yeses. The column truth is {truth}.")
+
+    report.section(f"Held out by {evaluation.hold_out}")
+    report.text("Each answer is scored with thresholds, weights and parameters that were tuned on the other folds.")
+    report.table("per_fold", evaluation.per_fold().round(3), f"Average precision in each fold, against {truth}.")
+    report.table("tuned", evaluation.tuned.assign(ground_truth=truth), "What was tuned for each fold.")
+
+    if confusions is not None:
+        report.section("The confusion matrix")
+        report.summary["confusion"] = confusions.to_dict("index")
+        report.table(
+            "confusion",
+            confusions,
+            "Four estimates of P(true | predicted), against the test photos' folders. Lower perplexity is better.",
+            show=True,
+        )
+    return report
+
+
+def _spaced(n_rows: int) -> np.ndarray:
+    return np.unique(np.linspace(0, n_rows - 1, _CURVE_POINTS).round().astype(int))

@@ -1,0 +1,68 @@
+"""Bring a taxonomy and a set of classes together, by id."""
+
+import re
+import warnings
+from collections.abc import Collection
+from pathlib import Path
+from typing import TypeVar
+
+from bayes import HypothesisSpace, Taxonomy
+from bayes.messages import listed
+from perception import Classifier
+
+Space = TypeVar("Space", Taxonomy, HypothesisSpace)
+
+
+def default_taxonomy(classes: Collection[str], folder: Path | None = None) -> Taxonomy:
+    """WordNet above classes that are WordNet ids; otherwise the nesting of the folder that holds them."""
+    if all(re.fullmatch(r"n\d{8}", leaf) for leaf in classes):
+        return Taxonomy.wordnet(leaves=classes)
+    if folder is None or not folder.is_dir():
+        raise ValueError(f"The classes {listed(classes, 3)} are not WordNet ids. Give a taxonomy above them.")
+    return cut_to(Taxonomy.from_folders(folder), classes)
+
+
+def cut_to(taxonomy: Taxonomy, classes: Collection[str]) -> Taxonomy:
+    """Return the part of a taxonomy that has exactly these nodes as its leaves."""
+    leaves = set(classes)
+    if leaves == set(taxonomy.leaves):
+        return taxonomy
+    if unknown := sorted(leaves.difference(taxonomy.ids)):
+        raise ValueError(
+            f"The taxonomy has no node with the id {listed(unknown, 5)}. "
+            f"Name each class folder by the id of its node, such as {listed(taxonomy.leaves[:2])}."
+        )
+    edges = taxonomy.edges()
+    above: set[str] = set()
+    step = leaves
+    while step := set(edges["parent"][edges["child"].isin(step)]) - above:
+        above |= step
+    if inner := sorted(above & leaves):
+        raise ValueError(f"The class {listed(inner, 5)} lies above another class. Move its photos into a leaf.")
+    return Taxonomy.read(edges[edges["child"].isin(above | leaves)])
+
+
+def matched(classifier: Classifier, space: Space) -> tuple[Classifier, Space]:
+    """Cut a classifier and a taxonomy down to the classes that both have, with a warning for either cut."""
+    known = set(space.ids if isinstance(space, Taxonomy) else space.leaves)
+    shared = [leaf for leaf in classifier.leaves if leaf in known]
+    if len(shared) < 2:
+        raise ValueError(
+            f"The taxonomy's leaves ({listed(space.leaves, 3)}) are not the classifier's classes "
+            f"({listed(classifier.leaves, 3)}). They are joined by id. Train a classifier on photos of your own "
+            "classes with `blicket perceive --train`, and give it with --classifier."
+        )
+    if len(shared) < len(classifier.leaves):
+        warnings.warn(
+            f"The taxonomy lacks the classifier's {listed(sorted(set(classifier.leaves) - known), 3)}. "
+            f"Every photo is taken for one of the other {len(shared):,} classes.",
+            stacklevel=2,
+        )
+        classifier = classifier.select(shared)
+    if isinstance(space, Taxonomy) and (unseen := sorted(set(space.leaves).difference(shared))):
+        warnings.warn(
+            f"The classifier does not know {listed(unseen, 3)}. The taxonomy is cut to its {len(shared):,} classes.",
+            stacklevel=2,
+        )
+        space = cut_to(space, shared)
+    return classifier, space
