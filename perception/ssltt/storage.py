@@ -1,0 +1,53 @@
+"""Tensors with a description, in a safetensors file that carries its format and version."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+FORMAT_VERSION = 1
+
+
+def write_tensors(
+    path: str | os.PathLike[str], kind: str, tensors: Mapping[str, Tensor], description: Mapping[str, Any]
+) -> None:
+    """Write a file whole or not at all."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    metadata = {"blicket_format": kind, "format_version": str(FORMAT_VERSION), "description": json.dumps(description)}
+    with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        staged = Path(folder, path.name)
+        # Copied, since safetensors refuses tensors that share memory, as tied weights do.
+        copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+        try:
+            save_file(copies, staged, metadata)
+        except SafetensorError as error:
+            raise OSError(f"{path} cannot be written ({error}). Check that the disk has room.") from error
+        with staged.open("rb+") as file:
+            os.fsync(file.fileno())
+        staged.replace(path)
+
+
+def read_tensors(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Read what `write_tensors` wrote, and refuse any other file."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
+    try:
+        with safe_open(path, framework="pt") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("blicket_format") != kind:
+                raise ValueError(f"{path} is not in blicket's format {kind!r}. Give a file that SSLTT training wrote.")
+            if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
+                raise ValueError(
+                    f"{path} has version {version} of the format {kind!r}, and this blicket reads version "
+                    f"{FORMAT_VERSION}. Upgrade blicket."
+                )
+            return {name: file.get_tensor(name) for name in file.offset_keys()}, json.loads(metadata["description"])
+    except SafetensorError as error:
+        raise ValueError(f"{path} is damaged or no safetensors file ({error}). Copy or make it again.") from error
