@@ -20,7 +20,7 @@ from bayes.spaces.taxonomy import Taxonomy
 if TYPE_CHECKING:
     from bayes.inference.fit import Fit
 
-__all__ = ["hypotheses", "per_level", "posterior", "predictive", "recovery", "scatter"]
+__all__ = ["comparison", "hypotheses", "per_level", "posterior", "predictive", "recovery", "scatter"]
 
 LEVELS = ("example_level", "query_level")
 MAX_BARS = 2_000
@@ -218,3 +218,13 @@ def _nearest_shown(taxonomy: Taxonomy, shown: list[str]) -> dict[str, str | None
             step = list(dict.fromkeys(above for one in step for above in taxonomy.parents(one)))
         parent[node] = next((one for one in step if one in shown), None if node == taxonomy.root else taxonomy.root)
     return parent
+
+
+def comparison(table: pd.DataFrame) -> Figure:
+    """Each model's log score from the best one's, with two standard errors, from `compare`."""
+    figure, ((axes,),) = _panels(1, 1, 7.0, 1.0 + 0.35 * len(table))
+    axes.axvline(0, color="0.7", lw=1)
+    axes.errorbar(table["elpd_diff"], range(len(table)), xerr=2 * table["dse"], fmt="o", color=_colours(1)[0])
+    axes.set_yticks(range(len(table)), [literal(name) for name in table.index])
+    axes.set(xlabel="Log score, from the best model's (nats)", ylim=(len(table) - 0.5, -0.5))
+    return figure

@@ -142,15 +142,17 @@ class Binding:
     def problem(self) -> Problem:
         """Ready to sample: no answer is impossible."""
         problem = replace(self.prior, likelihood=self.likelihood)
-        # Which answers are possible is the same everywhere inside the free parameters' ranges.
-        values = self.fixed_scores(dict.fromkeys(self.model._free, 0.5))
-        if (never := (values < NEVER / 2) & (self.likelihood.counts > 0)).any():
+        if (never := self.impossible()).any():
             raise ValueError(
                 f"{self._first_row(never)}: this response is impossible under the model, because "
                 f"{self._at_their_limits()}. Infer lapse (lapse='infer'), or fix it above 0, as in lapse=0.05."
             )
         self._warn_of_idle_parameters()
         return problem
+
+    def impossible(self) -> np.ndarray:
+        """Which observed scores are log 0. That is the same everywhere inside the free parameters' ranges."""
+        return (self.fixed_scores(dict.fromkeys(self.model._free, 0.5)) < NEVER / 2) & (self.likelihood.counts > 0)
 
     def fixed_scores(self, values: Mapping[str, float]) -> np.ndarray:
         result = scores(NUMPY, {**self.model._fixed, **values}, self.likelihood)

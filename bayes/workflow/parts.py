@@ -1,0 +1,87 @@
+"""Long jobs as independent parts: on any executor, with finished parts kept on disk."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from bayes.inference.fitting import Settings, progress_bar
+from bayes.inference.saving import model_groups
+from bayes.model.model import GeneralizationModel
+from bayes.netcdf import check_format, read_whole, write_whole
+from bayes.trials.trials import Trials
+
+FORMAT = {"blicket_format": "part", "format_version": 1}
+
+
+class Part(NamedTuple):
+    """``function(*arguments)`` gives a dataset. ``identity`` holds all that the result depends on."""
+
+    function: Callable[..., xr.Dataset]
+    arguments: tuple[Any, ...]
+    identity: tuple[Any, ...]
+
+
+def fingerprint(model: GeneralizationModel, trials: Trials) -> str:
+    digest = hashlib.sha256(metadata.version("blicket").encode())
+    for group in model_groups(model, trials).values():
+        if "unsaved" in group.attrs.get("arguments", ""):
+            digest.update(np.random.default_rng().bytes(16))  # A prior that cannot be compared never matches.
+        digest.update(json.dumps(group.attrs).encode())
+        for variable in group.variables.values():
+            values = variable.to_numpy()
+            digest.update(json.dumps(variable.attrs).encode())
+            digest.update(json.dumps(values.tolist()).encode() if values.dtype.kind in "OUT" else values.tobytes())
+    return digest.hexdigest()
+
+
+def part_settings(options: Mapping[str, Any] | None, seed: int, *place: int) -> Settings:
+    """A part's sampler settings. Its seed depends on its place in the job, never on where or when it runs."""
+    allowed = [name for name in asdict(Settings()) if name not in ("seed", "progress")]
+    if unknown := [name for name in options or {} if name not in allowed]:
+        raise ValueError(f"{unknown[0]!r} is not a setting of the sampler here. Use {', '.join(allowed)}.")
+    return Settings(int(np.random.SeedSequence([seed, *place]).generate_state(1)[0]), **(options or {}))
+
+
+def run(
+    parts: Sequence[Part], executor: Executor | None, store: str | Path | None, description: str
+) -> list[xr.Dataset]:
+    """The parts' results in order. Those already in the folder ``store`` are read, and new ones are added to it."""
+    names = [hashlib.sha256(repr((part.function.__name__, part.identity)).encode()).hexdigest()[:24] for part in parts]
+    paths = [] if store is None else [Path(store, f"{name}.nc") for name in names]
+    results = {at: _read(path) for at, path in enumerate(paths) if path.exists()}
+    waiting = [at for at in range(len(parts)) if at not in results]
+
+    with progress_bar(len(waiting), description, shown=True) as bar:
+
+        def keep(at: int, result: xr.Dataset) -> None:
+            results[at] = result
+            if paths:
+                write_whole(result.assign_attrs(FORMAT), paths[at])
+            bar.update()
+
+        if executor is None:
+            for at in waiting:
+                keep(at, parts[at].function(*parts[at].arguments))
+        else:
+            futures = {executor.submit(parts[at].function, *parts[at].arguments): at for at in waiting}
+            try:
+                for future in as_completed(futures):
+                    keep(futures[future], future.result())
+            finally:
+                for future in futures:
+                    future.cancel()
+    return [results[at] for at in range(len(parts))]
+
+
+def _read(path: Path) -> xr.Dataset:
+    result = read_whole(path, "part").to_dataset()
+    check_format(result.attrs, path, "part", newest=1)
+    return result

@@ -1,0 +1,67 @@
+"""Compare models on trials that they were not fitted to.
+
+Give saved fits, or trials and models. Finished fits are kept in DIR/parts, from which a stopped run goes on.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from experiments.report import Report
+from experiments.study import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", type=Path, nargs="*", metavar="TRIALS | FIT.nc", help="trials, or several saved fits")
+    parser.add_argument("--folds", type=int, metavar="K", help="hold out participants in K folds (default: PSIS-LOO)")
+    options.add_variants(parser, "a ladder from the paper's model to the fullest")
+    options.add_data(parser)
+    options.add_by(parser)
+    options.add_model(parser)
+    options.add_sampler(parser)
+    options.add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> Report:
+    import bayes
+    from experiments.study.models import ladder, load_study, variants
+    from experiments.study.reports import report_comparison
+    from experiments.study.workers import workers
+
+    candidates: dict[str, Any]
+    if args.inputs and all(path.suffix == ".nc" for path in args.inputs):
+        if any([args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]):
+            raise ValueError("Saved fits bring their own models and trials. Leave out the options that describe them.")
+        candidates = {name: bayes.load_fit(path) for name, path in zip(_names(args.inputs), args.inputs, strict=True)}
+        models, trials, citation = {name: fit.model for name, fit in candidates.items()}, None, None
+    elif len(args.inputs) > 1:
+        raise ValueError("Give one file of trials, or saved fits (.nc) alone.")
+    else:
+        base, trials, citation = load_study(args, next(iter(args.inputs), None))
+        models = variants(base, args.model) or ladder(base, trials._columns(args.by), (trials._counts == 1).all())
+        if args.decision and not args.model:
+            models = {name: model for name, model in models.items() if model.decision == args.decision}
+        candidates = models
+    with workers(args.jobs, args.scheduler) as executor:
+        table = bayes.compare(
+            candidates,
+            trials,
+            **({} if args.folds is None else {"method": "kfold", "folds": args.folds}),
+            by=args.by,
+            seed=args.seed,
+            sampler=options.sampler(args),
+            executor=executor,
+            store=args.out / "parts",
+        )
+    report = report_comparison(table, args.folds, models)
+    if citation:
+        report.text(f"Data: {citation}")
+    return report
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """The files' names, or where those repeat their folders' names, or else their paths."""
+    for names in ([path.stem for path in paths], [path.absolute().parent.name for path in paths]):
+        if len(set(names)) == len(names):
+            return names
+    return [str(path) for path in paths]

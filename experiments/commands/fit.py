@@ -1,0 +1,30 @@
+"""Fit the model to people's responses.
+
+Infers sigma, noise, lapse and guess unless they are fixed, and writes fit.nc beside the report.
+"""
+
+import argparse
+from pathlib import Path
+
+from experiments.report import Report
+from experiments.study import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("trials", type=Path, nargs="?", metavar="TRIALS", help="the responses: CSV, TSV or .xlsx")
+    options.add_data(parser)
+    options.add_by(parser)
+    options.add_model(parser)
+    options.add_sampler(parser)
+
+
+def run(args: argparse.Namespace) -> Report:
+    from experiments.study.models import load_study
+    from experiments.study.reports import report_fit
+
+    model, trials, citation = load_study(args, args.trials)
+    by = trials._columns(args.by)
+    report = report_fit(model.fit(trials, seed=args.seed, **options.sampler(args)), by, args.seed)
+    if citation:
+        report.text(f"Data: {citation}")
+    return report

@@ -1,0 +1,64 @@
+"""Show how far a new word extends, from examples that are labels or photos."""
+
+import argparse
+import mimetypes
+from pathlib import Path
+
+from experiments.report import Report
+from experiments.study import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--examples", nargs="+", required=True, metavar="X", help="labels, photos or folders of photos")
+    parser.add_argument("--queries", nargs="+", required=True, metavar="Q", help="what to ask about")
+    parser.add_argument("--negatives", nargs="+", default=[], metavar="N", help="what the word does not cover")
+    options.add_space(parser)
+    options.add_fixed(parser)
+    fitted = parser.add_argument_group("from a saved fit, in place of the paper's model on the ImageNet taxonomy")
+    fitted.add_argument("--fit", type=Path, metavar="FILE", help="fit.nc")
+    fitted.add_argument("--condition", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE")
+    fitted.add_argument("--participant", metavar="ID", help="one who was fitted (default: someone new)")
+    photos = parser.add_argument_group("for photos")
+    photos.add_argument("--encoder", metavar="NAME", help="a timm model")
+    photos.add_argument("--classifier", type=Path, metavar="FILE", help="classifier.safetensors, from perceive --train")
+
+
+def run(args: argparse.Namespace) -> Report:
+    import bayes
+    from experiments.inputs import load_taxonomy
+    from experiments.study.models import fixed, load_items
+    from experiments.study.reports import report_prediction
+
+    labelled = args.fit or args.items or args.percepts
+    if not args.fit and (args.condition or args.participant):
+        raise ValueError("--condition and --participant are for a fitted model. Add --fit FILE.")
+    if not labelled and _are_photos(args.examples + args.queries):
+        from experiments.photos.predict import report_photos
+
+        return report_photos(
+            args.examples,
+            args.queries,
+            negatives=args.negatives,
+            taxonomy=load_taxonomy(args.taxonomy) if args.taxonomy else None,
+            encoder=args.encoder,
+            parameters=fixed(args),
+            classifier=args.classifier,
+        )
+    if args.encoder or args.classifier:
+        raise ValueError("--encoder and --classifier are for photo files, without --fit, --items or --percepts.")
+    if not args.fit:
+        model = bayes.GeneralizationModel(load_taxonomy(args.taxonomy or "imagenet"), load_items(args), **fixed(args))
+        p_yes = model.predict(args.examples, args.queries, args.negatives)
+        return report_prediction(p_yes, model.hypotheses(args.examples, args.negatives), model)
+    if args.taxonomy or args.items or args.percepts or args.fix:
+        raise ValueError("A saved fit brings its own taxonomy, items and parameters. Leave out those options.")
+    fit = bayes.load_fit(args.fit)
+    whom = {"conditions": options.pairs(args.condition, "--condition"), "participant": args.participant}
+    p_yes = fit.predict(args.examples, args.queries, args.negatives, **whom)
+    return report_prediction(p_yes, fit.hypotheses(args.examples, args.negatives, **whom), fit.model)
+
+
+def _are_photos(texts: list[str]) -> bool:
+    """A label that happens to name a folder stays a label, unless all the others name files or folders too."""
+    named = any((mimetypes.guess_type(text)[0] or "").startswith("image/") for text in texts)
+    return named or all(Path(text).exists() for text in texts)

@@ -1,0 +1,43 @@
+"""Find out what a design can identify: simulate it from the priors, and refit.
+
+Responses in TRIALS, if any, are ignored. Finished refits are kept in DIR/parts, from which a stopped run goes on.
+"""
+
+import argparse
+from pathlib import Path
+
+from experiments.report import Report
+from experiments.study import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("trials", type=Path, nargs="?", metavar="TRIALS", help="the design: examples and queries")
+    parser.add_argument("--sets", type=int, default=50, metavar="N", help="simulated data sets a model (default: 50)")
+    parser.add_argument("--participants", type=int, metavar="N", help="the sample size (default: as in TRIALS)")
+    options.add_variants(parser, "that one alone; give two or more to see whether they can be told apart")
+    options.add_data(parser)
+    options.add_model(parser)
+    options.add_sampler(parser)
+    options.add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> Report:
+    import bayes
+    from experiments.study.models import load_study, variants
+    from experiments.study.reports import report_recovery
+    from experiments.study.workers import workers
+
+    base, design, _ = load_study(args, args.trials, responses=False)
+    models = variants(base, args.model) or {"model": base}
+    with workers(args.jobs, args.scheduler) as executor:
+        recovery = bayes.recover(
+            models,
+            design,
+            n_sets=args.sets,
+            participants=args.participants,
+            seed=args.seed,
+            sampler=options.sampler(args),
+            executor=executor,
+            store=args.out / "parts",
+        )
+    return report_recovery(recovery, models, args.sets)

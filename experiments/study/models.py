@@ -1,0 +1,125 @@
+"""From options to trials and models."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpyro.distributions as dist
+
+import bayes
+from bayes.messages import listed, suggest
+from experiments import datasets
+from experiments.inputs import load_taxonomy
+from experiments.study.options import pairs
+
+PARAMETERS = ("sigma", "noise", "strength", "basic_bias", "exemplar", "lapse", "guess", "precision", "ends")
+INFERRED = ("sigma", "noise", "lapse", "guess")
+
+
+def load_items(args: argparse.Namespace) -> Any:
+    return bayes.read_percepts(args.percepts) if args.percepts else args.items and bayes.read_items(args.items)
+
+
+def load_study(
+    args: argparse.Namespace, source: Path | None, responses: bool = True
+) -> tuple[bayes.GeneralizationModel, bayes.Trials, str | None]:
+    """The model and trials that the options describe, and the data's citation where it has one."""
+    arguments, items, citation = _arguments(args), load_items(args), None
+    if (source is None) == (args.dataset is None) or (args.data_dir and not args.dataset):
+        raise ValueError("Give either a file of trials, or --dataset NAME (with --data-dir for a local copy).")
+    if args.dataset:
+        dataset = datasets.load(args.dataset, args.data_dir)
+        trials, citation = dataset.trials, dataset.citation
+        taxonomy = load_taxonomy(args.taxonomy) if args.taxonomy else dataset.taxonomy
+        items = dataset.items if items is None else items
+    else:
+        if not args.taxonomy:
+            raise ValueError("Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders.")
+        assert source is not None
+        columns = pairs(args.column, "--column")
+        trials = bayes.read_trials(source, columns, ratings=bool(args.scale), responses=responses)
+        taxonomy = load_taxonomy(args.taxonomy)
+    return bayes.GeneralizationModel(taxonomy, items, **arguments), trials, citation
+
+
+def fixed(args: argparse.Namespace) -> dict[str, Any]:
+    values = {name: _setting(name, text) for name, text in pairs(args.fix, "--fix").items()}
+    if free := [name for name, value in values.items() if not (value is None or isinstance(value, float))]:
+        raise ValueError(f"--fix takes a number for {listed(free)}. To infer it, use --infer or --prior.")
+    return values
+
+
+def _arguments(args: argparse.Namespace) -> dict[str, Any]:
+    effects, held = pairs(args.effect, "--effect", "~"), fixed(args)
+    priors = {name: _prior(text) for name, text in pairs(args.prior, "--prior").items()}
+    free = {name: _setting(name, "infer") for name in args.infer}
+    free |= {name: prior for name, prior in priors.items() if name in PARAMETERS}
+    if both := [name for name in held if name in free]:
+        raise ValueError(f"{listed(both)} is both fixed and inferred. Choose one.")
+    arguments = {name: _setting(name, "infer") for name in [*INFERRED, *effects]} | free | held
+    arguments |= {"effects": effects, "effect_priors": {k: v for k, v in priors.items() if k not in PARAMETERS}}
+    arguments |= {"family": "rating", "scale": args.scale} if args.scale else {}
+    return arguments | {"decision": args.decision or "average"}
+
+
+def _setting(name: str, text: str) -> Any:
+    if name not in PARAMETERS:
+        raise ValueError(f"There is no parameter {name!r}. {suggest(name, PARAMETERS)}")
+    if text.lower() in ("infer", "none"):
+        return "infer" if text.lower() == "infer" else None
+    try:
+        return _prior(text) if "(" in text else float(text)
+    except ValueError as error:
+        raise ValueError(f"{name}={text} cannot be read ({error}). Give a number such as 0.05.") from None
+
+
+def _prior(text: str) -> dist.Distribution:
+    name, _, numbers = text.strip().removesuffix(")").partition("(")
+    try:
+        prior = getattr(dist, name)(*(float(number) for number in numbers.split(",")), validate_args=True)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"{text!r} is not a NumPyro distribution such as 'Beta(1, 9)' ({error}).") from None
+    return prior
+
+
+def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str, bayes.GeneralizationModel]:
+    """Models from texts such as ``graded: strength=infer; sigma ~ order``."""
+    models = {}
+    for text in texts:
+        name, _, changes = (part.strip() for part in text.partition(":"))
+        if not name or name in models or re.search("[=~]", name):
+            raise ValueError(f"--model {text!r} needs a name of its own first, as in 'graded: strength=infer'.")
+        parts = [part for part in changes.split(";") if part.strip()]
+        effects = pairs([part for part in parts if "~" in part], "--model", "~")
+        given = pairs([part for part in parts if "~" not in part], "--model")
+        arguments = {name: _setting(name, "infer") for name in effects if name not in base._free}
+        arguments |= {key: value if key == "decision" else _setting(key, value) for key, value in given.items()}
+        models[name] = base.replace(**arguments, effects=base.effects | effects)
+    return models
+
+
+def ladder(
+    base: bayes.GeneralizationModel, by: Sequence[str] = (), sample: bool = True
+) -> dict[str, bayes.GeneralizationModel]:
+    """From the paper's model to the fullest, one step at a time, each under both decision rules.
+
+    Parameters
+    ----------
+    base
+        Gives the taxonomy, the items, the family and the settings of sigma, noise, lapse and guess.
+    by
+        Conditions. A last step lets every inferred parameter depend on them.
+    sample
+        Include ``decision="sample"``, which needs single answers.
+    """
+    graded = ["strength", "basic_bias"] if base.space.to_frame()["basic"].any() else ["strength"]
+    steps = {"paper": base.replace(sigma=200, noise=0, effects={}, effect_priors={}), "+ sigma, noise": base}
+    steps[f"+ {', '.join(graded)}"] = model = base.replace(**dict.fromkeys(graded, "infer"))
+    steps["+ exemplar"] = model = model.replace(exemplar="infer")
+    if by:
+        formula = " + ".join(f"C(`{column}`)" if not column.isidentifier() else f"C({column})" for column in by)
+        steps[f"+ all by {', '.join(by)}"] = model.replace(effects=dict.fromkeys(model._free, formula))
+    rules = ("average", "sample") if sample else ("average",)
+    return {f"{rule}: {step}": model.replace(decision=rule) for rule in rules for step, model in steps.items()}

@@ -1,0 +1,88 @@
+"""The options of fit, compare, recover and predict. Importing this is quick, for the sake of --help."""
+
+import argparse
+from pathlib import Path
+
+DATASETS = ("lewis-frank-2018", "grant-2019")
+
+
+def add_space(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--taxonomy", metavar="T", help="imagenet, wordnet, a table of child and parent, or folders")
+    items = parser.add_mutually_exclusive_group()
+    items.add_argument("--items", type=Path, metavar="FILE", help="a table of item and label")
+    items.add_argument("--percepts", type=Path, metavar="FILE", help="percepts.nc, from perceive")
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    add_space(parser)
+    parser.add_argument("--dataset", choices=DATASETS, help="a public data set, in place of TRIALS and --taxonomy")
+    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="the data set's own files (default: download)")
+    _repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
+
+
+def add_fixed(parser: argparse.ArgumentParser) -> None:
+    _repeated(parser, "--fix", "NAME=VALUE", "fix a parameter, as in sigma=200 or sigma=none")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
+    add_fixed(group)  # type: ignore[arg-type]
+    _repeated(group, "--infer", "NAME", "infer a parameter: strength, basic_bias, exemplar")
+    _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
+    _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
+    group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
+    group.add_argument(
+        "--scale", type=float, nargs="+", metavar="X", help="responses are ratings: LOW HIGH [STEP]; step 0 is a slider"
+    )
+
+
+def add_variants(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        metavar="'NAME: CHANGE; ...'",
+        help="a model, by its changes to the one that the other options give, as in "
+        f"'graded: strength=infer; noise=0; decision=sample; sigma ~ order' (repeat it; default: {default})",
+    )
+
+
+def add_sampler(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the sampler")
+    group.add_argument("--draws", type=int, help="draws a chain (default: 1000)")
+    group.add_argument("--chains", type=int, help="(default: 4)")
+    group.add_argument("--warmup", type=int, help="tuning steps a chain (default: 500)")
+    group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
+    group.add_argument("--method", choices=("nuts", "importance"), help="importance is quick for a few parameters")
+    group.add_argument("--backend", choices=("numpyro", "pymc"), help="whose NUTS (default: numpyro)")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--jobs", type=int, default=1, metavar="N", help="worker processes (default: 1)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, such as tcp://127.0.0.1:8786")
+
+
+def add_by(parser: argparse.ArgumentParser) -> None:
+    _repeated(parser, "--by", "COLUMN", "split the results by level by this condition too")
+
+
+def _repeated(parser: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
+    parser.add_argument(flag, action="extend", nargs="+", default=[], metavar=metavar, help=text)
+
+
+def pairs(texts: list[str], flag: str, separator: str = "=") -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition(separator))
+        if not name or not value:
+            raise ValueError(f"{flag} {text!r} cannot be read. Write NAME{separator}VALUE, after any file name.")
+        if name in found:
+            raise ValueError(f"{flag} names {name} twice. Keep one.")
+        found[name] = value
+    return found
+
+
+def sampler(args: argparse.Namespace) -> dict[str, object]:
+    names = ("draws", "chains", "warmup", "target_accept", "method", "backend")
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
