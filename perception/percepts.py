@@ -34,15 +34,8 @@ def perceive(
     """
     photos = find_images(images)
     if encoder is None and classifier is not None:
-        encoder = encoder_of(classifier)
+        encoder = load_encoder(classifier.encoder, image_size=classifier.image_size)
     encoder = as_encoder(encoder or DEFAULT_ENCODER)
     classifier = classifier or pretrained_classifier(encoder)
     classifier._check_kind(kind)
     return classifier.percepts(extract_features(photos, encoder, cache=cache), kind)
-
-
-def encoder_of(classifier: Classifier) -> Encoder:
-    """Load the encoder that a classifier was made with."""
-    if classifier.encoder is None:
-        raise ValueError("This classifier does not record its encoder. Pass the one that made its features.")
-    return load_encoder(classifier.encoder, image_size=classifier.image_size)

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from experiments.photos.options import add_classifier_arguments, load_perception
+from experiments.photos.options import add_classifier_arguments, chosen_perception
 from experiments.report import Report
 
 if TYPE_CHECKING:
@@ -52,14 +52,7 @@ def run(args: argparse.Namespace) -> Report:
     photos, cache = perception.find_images(args.images), not args.no_cache
     trials = args.trials and bayes.read_trials(args.trials, responses=has_responses(args.trials))
     given = args.taxonomy and load_taxonomy(args.taxonomy)
-    encoder, trained = load_perception(
-        args.encoder,
-        image_size=args.image_size,
-        train=args.train,
-        classifier=args.classifier,
-        cache=cache,
-        seed=args.seed,
-    )
+    encoder, trained = chosen_perception(args)
     classifier, taxonomy = matched(trained, given or default_taxonomy(trained.leaves, args.train or args.images))
     if not args.trials:
         design = photo_trials(photos, taxonomy, n_trials=args.n_trials, seed=args.seed)

@@ -6,7 +6,7 @@ Writes percepts.nc, which `fit --percepts` reads. The classes are ImageNet's, un
 import argparse
 from pathlib import Path
 
-from experiments.photos.options import add_classifier_arguments, load_perception
+from experiments.photos.options import add_classifier_arguments, chosen_perception
 from experiments.report import Report
 
 _SHOWN = 16
@@ -34,14 +34,7 @@ def run(args: argparse.Namespace) -> Report:
 
     photos = perception.find_images(args.images[0] if len(args.images) == 1 else args.images)
     cache = not args.no_cache
-    encoder, classifier = load_perception(
-        args.encoder,
-        image_size=args.image_size,
-        train=args.train,
-        classifier=args.classifier,
-        cache=cache,
-        seed=args.seed,
-    )
+    encoder, classifier = chosen_perception(args)
     if args.calibrate:
         classifier = classifier.calibrate(perception.extract_features(args.calibrate, encoder, cache=cache))
     percepts = perception.perceive(photos, encoder, classifier=classifier, kind=args.kind, cache=cache)
@@ -69,8 +62,8 @@ def run(args: argparse.Namespace) -> Report:
 
     report.section("What the classifier saw")
     ranked = top.sort_values("probability", ascending=False)
-    shown = ranked.iloc[:: max(1, len(top) // _SHOWN)].head(_SHOWN)
-    captions = [f"{Path(row.item).name}\n{row.name}\n{row.probability:.2f}" for row in shown.itertuples()]
+    shown = ranked.iloc[sorted({step * (len(top) - 1) // (_SHOWN - 1) for step in range(_SHOWN)})]
+    captions = [f"{Path(row.item).stem}\n{row.name}\n{row.probability:.2f}" for row in shown.itertuples()]
     report.figure(
         "photos",
         gallery([photos[item] for item in shown["item"]], captions),

@@ -17,7 +17,7 @@ DOUBTFUL = 0.5
 COLUMNS = 8
 _TILE_INCHES = (1.3, 1.6)
 _TILE_PIXELS = 200
-_CAPTION = 22
+_CAPTION = 18
 
 
 def top_classes(percepts: xr.DataArray) -> pd.DataFrame:
@@ -65,5 +65,9 @@ def draw_gallery(figure: Figure | SubFigure, paths: Sequence[Path], captions: Se
         image.thumbnail((_TILE_PIXELS, _TILE_PIXELS))
         axes = figure.add_subplot(grid[place], xticks=[], yticks=[], frame_on=False, anchor="S")
         axes.imshow(image, interpolation="none")
-        lines = [line if len(line) <= _CAPTION else f"{line[: _CAPTION - 1]}…" for line in caption.splitlines()]
-        axes.set_xlabel("\n".join(lines), fontsize=8, parse_math=False)
+        axes.set_xlabel("\n".join(map(_shortened, caption.splitlines())), fontsize=8, parse_math=False)
+
+
+def _shortened(line: str) -> str:
+    """Cut from the middle, since file names tend to differ at the end."""
+    return line if len(line) <= _CAPTION else f"{line[: _CAPTION // 2 - 1]}…{line[-_CAPTION // 2 :]}"

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def add_classifier_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that `load_perception` reads."""
+    """Add the flags that `chosen_perception` reads."""
     parser.add_argument(
         "--encoder",
         metavar="NAME",
@@ -24,28 +24,28 @@ def add_classifier_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-cache", action="store_true", help="neither read nor store features")
 
 
-def load_perception(
-    encoder: str | None,
-    *,
-    image_size: int | None = None,
-    train: Path | None = None,
-    classifier: Path | None = None,
-    cache: bool = True,
-    seed: int = 0,
-) -> "tuple[Encoder, Classifier]":
-    """Return the encoder with a stored classifier, a newly trained one, or else its pretrained head."""
+def chosen_perception(args: argparse.Namespace) -> "tuple[Encoder, Classifier]":
+    """Return the encoder and the classifier that the flags ask for, training the classifier if they say so."""
     import perception
-    from perception.features.encoders import DEFAULT_ENCODER
     from perception.images import folder_labels
+
+    if not args.train:
+        return load_perception(args.encoder, args.classifier, args.image_size)
+    photos = perception.find_images(args.train)
+    labels = folder_labels(photos)
+    encoder = perception.load_encoder(args.encoder, image_size=args.image_size)
+    features = perception.extract_features(photos, encoder, cache=not args.no_cache)
+    return encoder, perception.train_classifier(features, labels, seed=args.seed)
+
+
+def load_perception(
+    encoder: str | None, classifier: Path | None, image_size: int | None = None
+) -> "tuple[Encoder, Classifier]":
+    """Return a stored classifier with its encoder, or else an encoder with its pretrained head."""
+    import perception
 
     if classifier:
         stored = perception.load_classifier(classifier)
-        name = encoder or stored.encoder or DEFAULT_ENCODER
-        return perception.load_encoder(name, image_size=image_size or stored.image_size), stored
-    network = perception.load_encoder(encoder or DEFAULT_ENCODER, image_size=image_size)
-    if not train:
-        return network, perception.pretrained_classifier(network)
-    photos = perception.find_images(train)
-    labels = folder_labels(photos)
-    features = perception.extract_features(photos, network, cache=cache)
-    return network, perception.train_classifier(features, labels, seed=seed)
+        return perception.load_encoder(encoder or stored.encoder, image_size=image_size or stored.image_size), stored
+    network = perception.load_encoder(encoder, image_size=image_size)
+    return network, perception.pretrained_classifier(network)

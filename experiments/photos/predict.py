@@ -49,7 +49,7 @@ def report_photos(
         found = [perception.find_images([path]) for path in paths]
         items[role] = [item for part in found for item in part]
         photos |= {item: path for part in found for item, path in part.items()}
-    network, whole = load_perception(encoder, classifier=classifier)
+    network, whole = load_perception(encoder, classifier)
     head, space = matched(whole, default_taxonomy(whole.leaves) if taxonomy is None else taxonomy)
     features = perception.extract_features(photos, network)
     model = bayes.GeneralizationModel(space, items=head.percepts(features), **parameters)  # type: ignore[arg-type]
@@ -65,7 +65,7 @@ def report_photos(
     best = concepts.iloc[0]
     answer = f"The likeliest concept is {best['name']} (probability {best['probability']:.2f})."
     if queries:
-        answer += f" {(ranked['p_yes'] > 0.5).sum():,} of {len(ranked):,} queries more likely belong to it than not."
+        answer += f" P(yes) is above one half for {(ranked['p_yes'] > 0.5).sum():,} of {len(ranked):,} queries."
     report = Report("A concept from photos", answer)
     report.summary |= {
         "examples": items["example"],
@@ -92,7 +92,7 @@ def _concepts(posterior: xr.DataArray, space: bayes.HypothesisSpace) -> pd.DataF
     """Add up nodes with the same leaves, which no example can tell apart, under the name of the first."""
     table = space.to_frame().loc[posterior["hypothesis"].values, ["name", "n_leaves"]].reset_index()
     rows = space.membership[space.ids.get_indexer(table["hypothesis"])].tolil().rows
-    same = table.assign(probability=posterior.values).groupby([hash(tuple(row)) for row in rows], sort=False)
+    same = table.assign(probability=posterior.values).groupby(pd.factorize(pd.Series(map(tuple, rows)))[0], sort=False)
     merged = same.agg({"hypothesis": "first", "name": "first", "n_leaves": "first", "probability": "sum"})
     return merged.sort_values("probability", ascending=False, ignore_index=True).head(_LISTED_CONCEPTS)
 
@@ -105,7 +105,7 @@ def _picture(
     ranked: pd.DataFrame,
 ) -> Figure:
     def captioned(item: str, note: str = "") -> tuple[Path, str]:
-        return photos[item], f"{note}{photos[item].name}\n{seen_as[item]}"
+        return photos[item], f"{note}{photos[item].stem}\n{seen_as[item]}"
 
     given = [captioned(item) for item in items["example"][:_SHOWN_EXAMPLES]]
     given += [captioned(item, "not: ") for item in items["negative"][:COLUMNS]]

@@ -116,7 +116,7 @@ class TimmFeatures(nn.Module):
 
 
 def load_encoder(
-    name: str | os.PathLike[str] = DEFAULT_ENCODER,
+    name: str | os.PathLike[str] | None = None,
     *,
     image_size: int | None = None,
     device: str | torch.device | None = None,
@@ -127,13 +127,13 @@ def load_encoder(
     ----------
     name
         A pretrained timm model, which is downloaded once; ``"gist"``; or weights that SSLTT trained, as
-        ``FILE.safetensors`` or ``FILE.safetensors:LAYER``.
+        ``FILE.safetensors`` or ``FILE.safetensors:LAYER``. By default ``resnet50.a1_in1k``.
     image_size
         The side in pixels that a timm model or GIST sees, in place of its own.
     device
         Where to run. The GPU where there is one, by default.
     """
-    name = os.fspath(name)
+    name = os.fspath(name or DEFAULT_ENCODER)
     if image_size is not None and image_size not in IMAGE_SIZES:
         raise ValueError(f"The image size is {image_size}. Give {IMAGE_SIZES[0]} to {IMAGE_SIZES[-1]} pixels.")
     if weights := re.fullmatch(r"(.+\.safetensors)(?::(\w+))?", name):

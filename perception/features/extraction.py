@@ -98,7 +98,10 @@ def _read_batches(groups: list[list[Path]], encoder: Encoder, readers: Executor)
     """Decode in threads: worker processes would fork, which deadlocks once JAX is running."""
 
     def read(path: Path) -> torch.Tensor:
-        return encoder.transform(load_image(path))
+        image = encoder.transform(load_image(path))
+        if image.shape != encoder._test_card.shape[1:]:
+            raise ValueError(f"The transform of {encoder.name} gives photos different shapes. Add a resize and a crop.")
+        return image
 
     # A GPU works while the next batch is read. On a CPU that would take cores from the network's own threads.
     ahead = 0 if encoder.device.type == "cpu" else 1

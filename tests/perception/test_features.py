@@ -11,6 +11,7 @@ import timm
 import torch
 from PIL import Image
 from torch import nn
+from torchvision.transforms import ToTensor
 
 from perception import Encoder, extract_features, find_images, load_encoder, perceive, pretrained_classifier
 from perception.features import extraction
@@ -57,7 +58,8 @@ def test_there_is_one_row_a_file_whatever_the_batch(photos, batch_size):
 
 
 def test_reading_ahead_for_a_gpu_keeps_the_order(photos):
-    gpu = SimpleNamespace(device=torch.device("cuda"), transform=Corner())
+    gpu = pixels()
+    gpu.device = torch.device("cuda")
     paths = list(find_images(photos).values())
     with extraction.ThreadPoolExecutor(2) as readers:
         batches = extraction._read_batches([paths[:2], paths[2:4], paths[4:]], gpu, readers)
@@ -163,6 +165,8 @@ def test_unusable_encoders_are_refused(photos):
         extract_features(photos, Encoder(Log(), lambda image: Corner()(image)[1:, 1:, 1:]), cache=False)
     with pytest.raises(ValueError, match=r"resnet18\.a1_in1k"):
         load_encoder("resnet18.a1_in1")
+    with pytest.raises(ValueError, match="different shapes"):
+        extract_features(photos, Encoder(nn.AdaptiveAvgPool2d(1), ToTensor()))
     with pytest.raises(ValueError, match="16 to 2048"):
         load_encoder("gist", image_size=0)
     with pytest.raises(ValueError, match="no ImageNet head"):

@@ -1,6 +1,7 @@
 """Figures 3 to 5 of Jia et al. (2013)."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,8 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
     n_rows = math.ceil(len(sources) / _PANELS_A_ROW)
     figure = Figure(figsize=(11, 2.3 * n_rows + 0.7), layout="constrained")
     width, colours = 0.85 / len(queries), seaborn.color_palette("viridis", len(queries))
+    names = [str(level) for level in examples]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if max(map(len, names)) > 5 else {}
     for place, source in enumerate(sources):
         axes = figure.add_subplot(n_rows, _PANELS_A_ROW, place + 1, ylim=(0, 1.02))
         grid = shares[source].unstack().reindex(index=examples, columns=queries)
@@ -54,9 +57,8 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
         if source != "truth" and shares[source].std() > 0 and shares["truth"].std() > 0:
             title += f" (r = {shares[source].corr(shares['truth']):.2f})"
         axes.set_title(title, fontsize=10)
-        names = [str(level).replace(" ", "\n") for level in examples]
-        long = max(map(len, names)) > 8
-        axes.set_xticks(range(len(examples)), names, fontsize=7 if long else 9, rotation=30 * long, parse_math=False)
+        axes.set_xticks(range(len(examples)), names, parse_math=False, **slant)
+        axes.tick_params(labelbottom=not slant or place >= len(sources) - _PANELS_A_ROW)
         seaborn.despine(ax=axes)
     legend = figure.legend(
         [bars[0] for bars in axes.containers],

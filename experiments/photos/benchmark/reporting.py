@@ -21,6 +21,8 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
         f"{ap['VG']:.3f} on the top class, with nothing fitted. The best baseline, {rival}, has {ap[rival]:.3f}.",
     )
     n_answers = int(evaluation.answers["n_answers"].sum())
+    if tuned := [f"{name} {ap[name]:.3f}" for name in ("VG-fitted", "VG-full+NN", "Baselines") if name in ap]:
+        report.answer += f" Fitted, and held out by {evaluation.hold_out}: {', '.join(tuned)}."
     report.summary |= {
         "ground_truth": truth,
         "hold_out": evaluation.hold_out,
