@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -64,7 +63,7 @@ def report_main_job(*, taxonomy: str | Path = "imagenet", n_trials: int = 1000, 
 
 def _rmse(errors: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
     """Unweighted, over the cells of the design."""
-    return np.square(errors).mean([dim for dim in errors.dims if dim != "anchor"]) ** 0.5
+    return (errors**2).mean([dim for dim in errors.dims if dim != "anchor"]) ** 0.5
 
 
 def _add_counts(
@@ -127,7 +126,7 @@ def _add_counts(
 def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
     bars = datasets.jia_means()
     rmse = _rmse(means[["fitted", "held_out", "paper"]] - means["people"]).to_dataframe()
-    estimates = means["estimate"].to_series().unstack("parameter", sort=False)
+    estimates = means["estimate"].to_series().unstack("parameter", sort=False).round(5)
     published = {source: float(_rmse(bars.sel(source=source) - bars.sel(source="human"))) for source in ("np", "vg")}
     report.summary["jia"] = {"rmse_of_published_bars": published} | {
         key: {"rmse": rmse.loc[anchor].to_dict(), "parameters": estimates.loc[anchor, "none"].to_dict()}
@@ -149,7 +148,8 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
         "jia-models",
         estimates.xs("none", level="left_out").join(rmse.add_prefix("rmse_")),
         "Estimates, and the RMSE of the fit, of each row predicted from the other three, and of the paper's "
-        "parameters. The anchor is either always included among the examples, or only by chance.",
+        "parameters. The anchor is either always included among the examples, or only by chance. An estimate of 0 or 1 "
+        "lies at the end of its range.",
         show=True,
     )
     report.text(
@@ -162,7 +162,7 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
     )
     report.figure("jia-means", figure, "People and the fitted model. The means were published without intervals.")
 
-    by_row = np.square(means["held_out"] - means["people"]).mean("query_level") ** 0.5
+    by_row = ((means["held_out"] - means["people"]) ** 2).mean("query_level") ** 0.5
     by_row = by_row.to_series().rename("rmse_of_that_row").rename_axis(["anchor", "left_out"])
     report.table("jia-left-out", estimates.join(by_row, how="inner"), "Fits that leave out one example level.")
     report.file("jia-cells.csv", means.drop_dims(["left_out", "parameter"]).to_dataframe().to_csv)

@@ -26,7 +26,7 @@ LEFT_OUT = ("none", *EXAMPLE_LEVELS)
 MIN_SIGMA, MAX_SIGMA = 0.01, 1e6
 
 Floats = NDArray[np.float64]
-Means = Callable[[jax.Array], jax.Array]
+Means = Callable[[jax.Array | Floats], jax.Array]
 
 
 def level_means(taxonomy: bayes.Taxonomy, trials: bayes.Trials) -> Means:
@@ -38,7 +38,7 @@ def level_means(taxonomy: bayes.Taxonomy, trials: bayes.Trials) -> Means:
     cell = trials.to_frame().groupby(list(CELLS)).ngroup().to_numpy()
     n_answers = np.bincount(cell)
 
-    def means(values: jax.Array) -> jax.Array:
+    def means(values: jax.Array | Floats) -> jax.Array:
         p_yes = compiled.p_yes(**dict(zip(PARAMETERS, values, strict=True)))
         return (jax.ops.segment_sum(p_yes, cell, len(n_answers)) / n_answers).reshape(len(EXAMPLE_LEVELS), -1)
 
