@@ -143,7 +143,8 @@ class _Header:
             try:
                 for _, cells in itertools.islice(rows, HEADER_WITHIN):
                     if not self.lacks(cells):
-                        found.append((self.checked(cells), rows))
+                        # Files joined end to end repeat their header.
+                        found.append((self.checked(cells), _without(cells, rows)))
                         break
                     others.append(cells)
             except csv.Error:
@@ -156,6 +157,10 @@ class _Header:
             ours = set(self.names.values())
             self.checked(max(others, key=lambda cells: (len(ours & set(self.rename(cells))), len(cells))))
         return found[0]
+
+
+def _without(header: list[str], rows: Rows) -> Rows:
+    return (row for row in rows if row[1] != header)
 
 
 def _readings(path: Path) -> Iterator[Rows]:

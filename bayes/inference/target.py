@@ -24,7 +24,7 @@ def double_precision() -> Any:
 
 
 def on_device(tree: Any) -> Any:
-    return jax.tree.map(lambda x: jnp.asarray(x, int if np.issubdtype(np.result_type(x), np.integer) else float), tree)
+    return jax.tree.map(lambda x: jnp.asarray(x, int if jnp.result_type(x).kind in "iu" else float), tree)
 
 
 def names(problem: Problem) -> np.ndarray:

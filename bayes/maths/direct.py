@@ -58,6 +58,7 @@ def p_yes(items: Items, theta: Mapping[str, Array], shown: Context, queries: np.
         np.reshape(theta[name], (-1, 1)) for name in ("noise", "exemplar", "lapse", "guess")
     )
     share = items.space._n_leaves / len(items.space.leaves)
+    queries, place = np.unique(queries, return_inverse=True)  # Repeats tie exactly.
 
     def joint(given: Context) -> np.ndarray:
         post = posterior(items, theta, given)
@@ -68,7 +69,7 @@ def p_yes(items: Items, theta: Mapping[str, Array], shown: Context, queries: np.
         nearest = np.max([joint(Context((example,))) for example in set(shown.examples)], axis=0)
         belief = mix(belief, nearest, exemplar)
     # Certainties tie at exactly 1, whatever order their sums were rounded in.
-    return mix(np.where(belief > 1 - 1e-13, 1.0, belief), guess, lapse)
+    return mix(np.where(belief > 1 - 1e-13, 1.0, belief), guess, lapse)[:, place]
 
 
 def in_chunks(theta: Mapping[str, Array], width: int) -> Iterator[Mapping[str, Array]]:

@@ -1,0 +1,166 @@
+"""The fast path against enumeration and published values."""
+
+import itertools
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bayes
+from tests.bayes.enumeration import DEFAULTS, random_parameters, random_trials, random_world, shown
+
+seeds = st.integers(0, 2**32 - 1)
+decisions = st.sampled_from(["average", "sample"])
+FULL = {"sigma": 5, "noise": 0.02, "strength": 0.5, "basic_bias": 1, "exemplar": 0.2, "lapse": 0.05, "guess": 0.2}
+
+
+def test_reference_values_on_real_data(data):
+    lewis, grant = data / "lewis-frank-2018", data / "grant-2019"
+    everyone = bayes.read_trials(grant / "trials.csv.gz")
+    studies = [
+        (bayes.Taxonomy.read(lewis / "taxonomy.csv"), lewis / "items.csv", bayes.read_trials(lewis / "trials.csv.gz")),
+        (bayes.Taxonomy.read(grant / "taxonomy.csv"), None, everyone.select(everyone.table.participant <= "p050")),
+    ]
+    for parameters, expected in [
+        ({"lapse": 0.05}, (-39563.67, -2978.80)),
+        ({"sigma": 5, "noise": 0.1, "lapse": 0.05, "guess": 0.2}, (-22824.52, -2529.63)),
+        (FULL, (-22054.38, -2010.19)),
+        (FULL | {"decision": "sample"}, (-15693.94, -1790.08)),
+    ]:
+        totals = [bayes.GeneralizationModel(t, i, **parameters).log_likelihood(x).sum().item() for t, i, x in studies]
+        assert totals == pytest.approx(expected, abs=0.005)
+
+
+@settings(max_examples=100)
+@given(seeds, st.booleans(), decisions, st.sets(st.sampled_from(["exemplar", "lapse", "sigma"])))
+def test_log_likelihood_equals_enumeration(seed, photos, decision, dropped):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, photos)
+    frame = random_trials(rng, world)
+    p = random_parameters(rng) | {name: None if name == "sigma" else 0 for name in dropped}
+    found = world.model(decision=decision, **p).log_likelihood(frame)
+    np.testing.assert_allclose(found, world.log_likelihood(frame, decision, **p), rtol=1e-9)
+
+
+@given(seeds, st.booleans(), decisions, st.sampled_from([(1, 7, 1), (0, 1, 0.25), (-50, 50, 0)]))
+def test_ratings_equal_scipys_distributions(seed, photos, decision, scale):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, photos)
+    low, high, step = scale
+    frame = random_trials(rng, world, values=np.arange(low, high + 1e-9, step) if step else [low, high, -3.7, 12.25])
+    p = random_parameters(rng) | {"precision": rng.uniform(0.5, 30)} | ({} if step else {"ends": 0.2})
+    found = world.model(decision=decision, family="rating", scale=scale, **p).log_likelihood(frame)
+    np.testing.assert_allclose(found, world.log_likelihood(frame, decision, scale, **p), rtol=1e-8)
+
+
+@given(seeds, st.booleans())
+def test_predict_and_hypotheses_equal_enumeration(seed, photos):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, photos)
+    frame, p = random_trials(rng, world, 1), random_parameters(rng)
+    model, (examples, negatives) = world.model(**p), shown(frame.iloc[0])
+    predicted = model.predict(examples, frame["query"], negatives)
+    assert predicted["query"].values.tolist() == frame["query"].tolist()
+    np.testing.assert_allclose(predicted, world.p_yes(frame, **p))
+    posterior = model.hypotheses(examples, negatives)
+    assert (np.diff(posterior) <= 0).all()
+    expected = np.exp(world.log_posterior(examples, negatives, DEFAULTS | p))
+    np.testing.assert_allclose(posterior.sel(hypothesis=list(world.sets)), expected)
+
+
+@pytest.mark.parametrize(
+    ("photos", "decision", "fixed", "sizes", "by_trial"),
+    [
+        (False, "average", {}, (1, 2, 50), False),
+        (False, "average", {"lapse": 0}, (1, 3), True),
+        (False, "sample", {}, (1, 3), True),
+        (True, "average", {"exemplar": 0}, (2,), False),
+        (True, "average", {"noise": 0.1, "strength": 1}, (3,), False),
+        (True, "average", {"exemplar": 0}, (1, 2, 3, 40), True),
+        (True, "sample", {}, (1, 3), False),
+    ],
+)
+@settings(max_examples=2)
+@given(seed=seeds)
+def test_compiled_value_and_gradient_equal_enumeration(photos, decision, fixed, sizes, by_trial, seed):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, photos, n_leaves=40)
+    frame = random_trials(rng, world, 9 if len(sizes) > 3 else 4, sizes, negatives=len(sizes) > 1)
+    fixed = fixed | ({"guess": 0.5} if "lapse" in fixed else {})
+    p = {name: value for name, value in random_parameters(rng).items() if name not in fixed}
+    if by_trial:
+        p["sigma"] = rng.uniform(1, 9, frame.trial.nunique())
+    compiled = world.model(decision=decision, **dict.fromkeys(p, "infer"), **fixed).compile(frame)
+    with jax.enable_x64(True):
+        value, gradient = jax.jit(jax.value_and_grad(lambda p: compiled.log_prob(**p)))(p)
+
+    def expected(**changed):
+        return world.log_likelihood(frame, decision, **(fixed | p | changed)).sum()
+
+    assert float(value) == pytest.approx(expected(), rel=1e-9)
+    for name, x in p.items():
+        direction = rng.normal(size=np.shape(x))
+        slope = (expected(**{name: x + 1e-6 * direction}) - expected(**{name: x - 1e-6 * direction})) / 2e-6
+        assert (np.asarray(gradient[name]) * direction).sum() == pytest.approx(slope, rel=1e-4, abs=1e-6), name
+
+
+@pytest.mark.parametrize(("photos", "n_examples"), [(False, 50), (True, 50), (True, 4)])
+def test_extremes_stay_finite_and_right_in_single_precision(photos, n_examples):
+    rng = np.random.default_rng(3)
+    world = random_world(rng, photos, n_leaves=150)
+    frame = random_trials(rng, world, 3, (n_examples,), negatives=False)
+    compiled = world.model(sigma="infer", noise="infer", lapse=0.05).compile(frame)
+    corners = np.array(list(itertools.product([0.01, 1, 1e6], [0, 0.3, 1])))
+    function = jax.value_and_grad(lambda x: compiled.log_prob(sigma=x[0], noise=x[1]))
+    together = jax.jit(jax.vmap(lambda x: compiled.p_yes(sigma=x[0], noise=x[1])))(corners)
+    for (sigma, noise), p_yes in zip(corners, together, strict=True):
+        value, gradient = function(np.array([sigma, noise]))
+        assert np.isfinite(gradient).all()
+        assert value == pytest.approx(world.log_likelihood(frame, sigma=sigma, noise=noise, lapse=0.05).sum(), rel=2e-3)
+        np.testing.assert_allclose(p_yes, world.p_yes(frame, sigma=sigma, noise=noise, lapse=0.05), atol=2e-3)
+
+
+def test_without_lapses_an_answer_too_unlikely_for_a_float_is_still_scored():
+    space = bayes.HypothesisSpace.from_sets({"one": [0], "many": range(100)})
+    frame = pd.DataFrame({"examples": "|".join("0" * 50), "query": [1, 0], "response": [1, 0]})
+    scores = bayes.GeneralizationModel(space, sigma=0.01).log_likelihood(frame, by="answer")
+    assert scores.values.tolist() == [pytest.approx(-49 * np.log(100) - 9900), -np.inf]
+
+
+def test_counts_score_as_the_single_answers_do(taxonomy, trials):
+    model, frame = bayes.GeneralizationModel(taxonomy, **FULL), trials.to_frame()
+    counts = frame.groupby(["examples", "query"]).response.agg(response="sum", n_answers="size").reset_index()
+    totals = [model.log_likelihood(trials, by).sum().item() for by in ("answer", "trial", "participant")]
+    assert totals == pytest.approx([model.log_likelihood(counts).sum().item()] * 3)
+    with pytest.raises(ValueError, match="one row an answer"):
+        model.replace(decision="sample").log_likelihood(counts)
+
+
+def test_certainties_tie_exactly():
+    model = bayes.GeneralizationModel(bayes.Taxonomy.imagenet())
+    assert model.predict(["pug", "dalmatian", "beagle"], ["pug", "collie", "dog"]).values.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("decision", ["average", "sample"])
+def test_simulated_answer_patterns_follow_the_likelihood(taxonomy, decision):
+    model = bayes.GeneralizationModel(taxonomy, decision=decision, **FULL | {"exemplar": 0.4})
+    queries, n = ["dog2", "cat1", "cat2"], 6000
+    design = pd.DataFrame({"trial": np.arange(n).repeat(3), "examples": "dog1|dog3", "query": queries * n})
+    patterns = model.simulate(design, seed=2).to_frame().response.to_numpy().reshape(n, 3) @ [4, 2, 1]
+    every = design[:24].assign(response=np.ravel(list(itertools.product([0, 1], repeat=3))))
+    expected = np.exp(model.log_likelihood(every).values)
+    assert expected.sum() == pytest.approx(1)
+    assert (abs(np.bincount(patterns, minlength=8) / n - expected) < 4 * np.sqrt(expected / n)).all()
+
+
+@pytest.mark.parametrize(("scale", "more"), [((1, 7), {}), ((0, 100, 0), {"ends": 0.3})])
+def test_simulated_ratings_have_the_mean_p_yes(taxonomy, scale, more):
+    model = bayes.GeneralizationModel(taxonomy, family="rating", scale=scale, precision=4, **more, **FULL)
+    simulated = model.simulate(pd.DataFrame({"examples": "dog1", "query": ["dog2"] * 8000}))
+    unit = (simulated.to_frame().response - scale[0]) / (scale[1] - scale[0])
+    assert unit.mean() == pytest.approx(model.predict("dog1", "dog2").item(), abs=0.015)
+    assert (unit.min(), unit.max()) == (0, 1)
+    assert np.isfinite(model.log_likelihood(simulated)).all()

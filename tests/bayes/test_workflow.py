@@ -1,0 +1,151 @@
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import bayes
+from bayes.inference import target
+from bayes.workflow import recovery, scoring
+from tests.bayes.enumeration import study
+
+QUICK = {"method": "importance", "chains": 1, "draws": 1500}
+LAPSES = np.linspace(0.0005, 0.6, 600)
+
+
+@pytest.fixture(scope="module")
+def simple(model):
+    return model.replace(sigma=3)
+
+
+@pytest.fixture(scope="module")
+def by_lapse(simple, trials):
+    """(lapse, trial) log likelihoods on a grid, from the definition of a lapse."""
+    belief = np.exp(simple.replace(lapse=0).log_likelihood(trials, "answer").values)
+    guess = np.where(trials.to_frame().response, 0.3, 0.7)
+    return np.log((1 - LAPSES[:, None]) * belief + LAPSES[:, None] * guess).reshape(len(LAPSES), -1, 6).sum(axis=2)
+
+
+def exact_scores(by_lapse, fold):
+    scores = np.empty(len(fold))
+    for number in np.unique(fold):
+        posterior = special.log_softmax(stats.beta.logpdf(LAPSES, 1, 9) + by_lapse[:, fold != number].sum(axis=1))
+        scores[fold == number] = special.logsumexp(posterior[:, None] + by_lapse[:, fold == number], axis=0)
+    return scores
+
+
+def test_loo_equals_leaving_each_trial_out(simple, trials, by_lapse):
+    fixed = simple.replace(lapse=0.5)
+    table = bayes.compare({"fixed": fixed.fit(trials), "free": simple.fit(trials, **QUICK)})
+    exact = exact_scores(by_lapse, np.arange(len(trials)))
+    assert table.index.tolist() == ["free", "fixed", "noise ceiling"]
+    assert table.elpd["free"] == pytest.approx(exact.sum(), abs=0.15)
+    differences = (fixed.log_likelihood(trials).values - exact).reshape(40, 4).sum(axis=1)
+    assert table.loc["fixed", ["elpd_diff", "dse"]].tolist() == pytest.approx(
+        [differences.sum(), differences.std(ddof=1) * 40**0.5], rel=0.02
+    )
+
+
+def test_kfold_equals_refitting_and_compiles_once(simple, trials, by_lapse):
+    compiled = target.potential_and_gradient._cache_size()
+    table = bayes.compare({"free": simple}, trials, method="kfold", by="order", sampler=QUICK)
+    assert target.potential_and_gradient._cache_size() <= compiled + 1
+    fold = np.arange(1, 41).repeat(4) % 4
+    assert table.elpd["free"] == pytest.approx(exact_scores(by_lapse, fold).sum(), abs=0.3)
+    frame = trials.to_frame().assign(fold=fold.repeat(6))
+    cell = ["order", "example_level", "query_level"]
+    totals, own = (frame.groupby(keys).response for keys in (cell, [*cell, "fold"]))
+    yeses, n = (totals.transform(how) - own.transform(how) for how in ("sum", "size"))
+    ceiling = stats.bernoulli.logpmf(frame.response, (yeses + 0.5) / (n + 1)).sum()
+    assert table.elpd["noise ceiling"] == pytest.approx(ceiling)
+    errors = frame.assign(error=yeses / n - frame.response).groupby(cell).error.mean()
+    assert table.rmse["noise ceiling"] == pytest.approx(np.sqrt((errors**2).mean()))
+
+
+def test_loo_survives_a_saturated_prediction(taxonomy):
+    frame = pd.DataFrame({"trial": range(30), "examples": "dog1", "query": ["dog1", "dog2", "dog2"] * 10})
+    fit = bayes.GeneralizationModel(taxonomy, sigma="infer").fit(frame.assign(response=[1, 1, 0] * 10), **QUICK)
+    assert np.ptp(fit.log_likelihood()[..., 0].values) < 1e-12
+    assert bayes.compare({"a": fit}).elpd["a"] == pytest.approx(20 * np.log(0.5), abs=1.5)
+
+
+def test_folds_go_by_the_number_in_the_id():
+    def folds(ids):
+        frame = pd.DataFrame({"participant": ids, "examples": "a", "query": "a", "response": 1})
+        return scoring.assign_folds(bayes.read_trials(frame), 2).tolist()
+
+    assert folds(["p010", "p004", "p007"]) == [0, 0, 1]
+    assert folds(["ann", "bo", "cy"]) == folds(["2", "4", "6"]) == [1, 0, 1]
+
+
+def test_fits_to_other_trials_are_refused(simple, trials):
+    fixed = simple.replace(lapse=0.1)
+    with pytest.raises(ValueError, match="'b' was fitted to other trials"):
+        bayes.compare({"a": fixed.fit(trials), "b": fixed.fit(fixed.simulate(trials, seed=9))})
+
+
+def test_recovery_covers_the_truth_and_tells_models_apart(simple):
+    models = {"average": simple, "sample": simple.replace(lapse=0.05, decision="sample")}
+    result = bayes.recover(models, study(2), n_sets=25, participants=30, sampler=QUICK)
+    assert result.summary.loc[("average", "lapse")].min() > 0.7
+    assert np.diag(result.confusion).min() > 0.85
+    assert result.findings == []
+
+
+def test_recovery_says_what_a_design_cannot_identify(taxonomy):
+    design = study(1).query("example_level == 'one' and query_level == 'basic'")
+    model = bayes.GeneralizationModel(
+        taxonomy, sigma=dist.LogNormal(1.0, 0.5), strength=dist.Normal(1.0, 0.4), lapse=0.02
+    )
+    findings = bayes.recover(model, design, n_sets=5, participants=400, sampler=QUICK).findings
+    assert any("sigma trades off against strength" in text and "number of examples" in text for text in findings)
+
+
+def test_a_stopped_run_keeps_its_parts_and_workers_change_nothing(simple, tmp_path, monkeypatch):
+    def run(model=simple, **how):
+        return bayes.recover(model, study(30), n_sets=5, sampler=QUICK, **how).parameters
+
+    serial, sample, calls = run(), recovery.sample, []
+
+    def interrupted(*arguments):
+        calls.append(arguments)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return sample(*arguments)
+
+    monkeypatch.setattr(recovery, "sample", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run(store=tmp_path)
+    with ThreadPoolExecutor(2) as pool:
+        pd.testing.assert_frame_equal(run(store=tmp_path, executor=pool), serial)
+    assert len(calls) == 4 + 2
+    assert not run(simple.replace(guess=0.6), store=tmp_path).equals(serial)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_dask_equals_serial_and_survives_the_loss_of_a_worker(simple, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    from experiments.study.workers import workers
+
+    arguments = {"models": simple, "design": study(30), "n_sets": 16, "sampler": QUICK}
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as cluster, workers(1, cluster.scheduler_address) as executor:
+        victim, finished_then = cluster.workers[0].pid, []
+
+        def kill_after_the_first_part():
+            deadline = time.monotonic() + 600
+            while not list(tmp_path.glob("*.nc")) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            os.kill(victim, 9)
+            finished_then.append(len(list(tmp_path.glob("*.nc"))))
+
+        (killer := threading.Thread(target=kill_after_the_first_part, daemon=True)).start()
+        result = bayes.recover(**arguments, executor=executor, store=tmp_path)
+        killer.join()
+    assert 0 < finished_then[0] < 16
+    pd.testing.assert_frame_equal(result.parameters, bayes.recover(**arguments).parameters)
