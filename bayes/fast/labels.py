@@ -8,14 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayes.fast.classes import TOO_LARGE, Classes, Context, mean_mass
-from bayes.fast.layout import grid, members, stacked
+from bayes.fast.classes import MAX_TABLES, TOO_LARGE, Classes, Context, factored, mean_mass
+from bayes.fast.layout import Grid, distinct, grid, in_buckets, members, stacked
 from bayes.fast.tables import Cells, Components, Factor
 from bayes.limits import check_memory
 from bayes.maths.arrays import NUMPY
 from bayes.spaces.items import Items
 
 CLASS, EXAMPLES_IN, NEGATIVES_IN = range(3)
+MANY_CLASSES = 150  # From here on, the background makes up most of a row, and rows may as well share components.
 
 
 class LabelTables:
@@ -37,12 +38,15 @@ class LabelTables:
             asked, place = np.unique(query[requests], return_inverse=True)
             holders = [self.holders[item] for item in asked]
             inside = np.array([np.bincount(component[h], self.weight[h], len(weight)) for h in holders])
-            rows = mean_mass(inside, weight)
-            numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in rows]
+            numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in mean_mass(inside, weight)]
             entry[requests] = np.array(numbers)[place]
+        rows = [(number, np.frombuffer(row)) for number, row in entries]
+        wide = len(self.classes) >= MANY_CLASSES and len(set(kinds.shown)) <= MAX_TABLES
+        if wide and not group.any():
+            return self._with_shared_components(kinds, rows, kind, entry)
         laid = grid(kind, group, entry)
         check_memory(laid.entry.size * max(map(len, kinds.weights)), "The model's tables", TOO_LARGE)
-        masses = stacked([np.frombuffer(row) for _, row in entries], fill=0)
+        masses = stacked([row for _, row in rows], fill=0)
         return (Cells(self._components(kinds, laid.kind, laid.group), masses[laid.entry]),), laid.cell
 
     def whole_trial(self, shown: Context, query: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -66,6 +70,29 @@ class LabelTables:
         outside = stacked([part[:-2] for part in lengths], fill=0)[..., None] - inside
         mass = np.repeat([1.0, 0.0], inside.shape[1])[None, :, None]
         return components, mass, np.tile(stacked(values), 2)[..., None], np.concatenate([inside, outside], axis=1)
+
+    def _with_shared_components(
+        self, kinds: "_Kinds", rows: list[tuple[int, np.ndarray]], kind: np.ndarray, entry: np.ndarray
+    ) -> tuple[tuple[Cells, ...], np.ndarray]:
+        """One table for each number of examples, with every component that any of its rows has, so that it factors."""
+
+        def table(laid: Grid) -> Cells:
+            present = np.unique(laid.kind).tolist()
+            features, column = np.unique(
+                np.concatenate([kinds.features[k] for k in present]), axis=0, return_inverse=True
+            )
+            columns = dict(
+                zip(present, np.split(column, np.cumsum([len(kinds.weights[k]) for k in present])), strict=False)
+            )
+            check_memory(2 * laid.entry.size * len(features), "The model's tables", TOO_LARGE)
+            weight, mass = np.zeros((len(laid.kind), len(features))), np.zeros((*laid.entry.shape, len(features)))
+            for row, (own, entries) in enumerate(zip(laid.kind.tolist(), laid.entry, strict=True)):
+                weight[row, columns[own]] = kinds.weights[own]
+                mass[row][:, columns[own]] = [rows[number][1] for number in entries]
+            components = self._assembled(features.T[None], weight, np.array([kinds.shown[present[0]]]), laid.group)
+            return Cells(components, mass, factored(components, mass))
+
+        return in_buckets(table, distinct(*np.array(kinds.shown)[kind].T)[1], kind, np.zeros_like(kind), entry)
 
     def _split(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Sum the hypotheses that agree in class and in how many of each set's items they hold.

@@ -1,9 +1,11 @@
 """Numbering distinct things, and laying ragged ones out in rectangles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from bayes.fast.tables import Cells
 
 
 def distinct(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,3 +67,16 @@ def grid(kind: np.ndarray, group: np.ndarray, entry: np.ndarray) -> Grid:
     entries = np.repeat(entry[leader], width)
     entries[cell] = entry[first]
     return Grid(kind[leader], group[leader], entries.reshape(-1, width), cell[request])
+
+
+def in_buckets(
+    table: Callable[[Grid], Cells], bucket: np.ndarray, kind: np.ndarray, group: np.ndarray, entry: np.ndarray
+) -> tuple[tuple[Cells, ...], np.ndarray]:
+    """One table for each bucket of requests, and each request's cell, counted through the tables."""
+    tables, cell, start = [], np.empty_like(kind), 0
+    for requests in members(distinct(bucket)[1]):
+        laid = grid(kind[requests], group[requests], entry[requests])
+        tables.append(table(laid))
+        cell[requests] = start + laid.cell
+        start += laid.entry.size
+    return tuple(tables), cell

@@ -6,18 +6,18 @@ With noise fixed a component is a class. Where the coefficients would outnumber 
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from bayes.fast.classes import TOO_LARGE, Classes, Context, mean_mass
-from bayes.fast.layout import Grid, distinct, grid, members, stacked
-from bayes.fast.tables import Cells, Components, Factor, Factored
+from bayes.fast.classes import MAX_TABLES, TOO_LARGE, Classes, Context, factored, mean_mass
+from bayes.fast.layout import Grid, distinct, in_buckets, stacked
+from bayes.fast.tables import Cells, Components, Factor
 from bayes.limits import check_memory
-from bayes.maths.arrays import NEVER, NUMPY
+from bayes.maths.arrays import NUMPY
 from bayes.spaces.items import Items
 
 CHUNK = 2_000_000  # values at a time
-MAX_TABLES = 6  # Each is compiled on its own, so past this many, trials with different numbers of examples share one.
 
 
 class PhotoTables:
@@ -41,13 +41,7 @@ class PhotoTables:
         bucket = distinct(n_examples, degree)[1]
         if bucket.max() >= MAX_TABLES:
             bucket = np.zeros_like(degree) if self.noise is not None else np.ceil(np.log2(degree))
-        tables, cell, start = [], np.empty_like(context), 0
-        for requests in members(distinct(bucket)[1]):
-            laid = grid(context[requests], group[requests], self.used.searchsorted(query[requests]))
-            tables.append(self._table([contexts[kind] for kind in laid.kind], laid, degree[requests].max()))
-            cell[requests] = start + laid.cell
-            start += laid.entry.size
-        return tuple(tables), cell
+        return in_buckets(partial(self._table, contexts), bucket, context, group, self.used.searchsorted(query))
 
     def whole_trial(self, shown: Context, query: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
         order = np.lexsort([value, query])
@@ -64,7 +58,9 @@ class PhotoTables:
         mass = self.mass[self.used.searchsorted(stacked(queries))]
         return self._hypotheses(shown, group), mass, stacked(values)[..., None], count[..., None]
 
-    def _table(self, shown: list[Context], laid: Grid, degree: int) -> Cells:
+    def _table(self, contexts: Sequence[Context], laid: Grid) -> Cells:
+        shown = [contexts[kind] for kind in laid.kind]
+        degree = max(len(context.examples) + len(context.negatives) for context in shown)
         terms = degree + 1 if self.noise is None else 1
         width = len(self.classes) * terms
         if terms > 1 and width >= len(self.of):
@@ -82,7 +78,7 @@ class PhotoTables:
         of = np.repeat(np.arange(len(self.classes)), terms)[None]
         components = self.classes.components(of, log_weight, _n_examples(shown), evidence, laid.group)
         shared = components.n_examples.size == 1 and not laid.group.any()
-        return Cells(components, mass, _factored(components, mass) if shared else None)
+        return Cells(components, mass, factored(components, mass) if shared else None)
 
     def _summed(self, shown: list[Context], queries: np.ndarray, terms: int) -> tuple[np.ndarray, np.ndarray]:
         """The components' log weights, (row, component), and masses, (row, query, component)."""
@@ -132,18 +128,6 @@ class PhotoTables:
         else:
             log_weight, evidence = self._log_weights(shown, self.noise), []
         return self.classes.components(self.of[None], log_weight, _n_examples(shown), evidence, group)
-
-
-def _factored(components: Components, mass: np.ndarray) -> Factored:
-    reference = (1 - components.n_examples[0]) * components.log_size[0]
-    log_weight = components.log_weight + reference
-    top = log_weight.max(axis=1, keepdims=True)
-    weight = np.where(top < NEVER / 2, 0, np.exp(log_weight - top)).T.copy()
-    product = np.empty((len(weight), *mass.shape[:2]))
-    for start in range(0, len(mass), 16):  # In blocks that fit the cache, as this transposes the table.
-        rows = slice(start, start + 16)
-        product[:, rows] = mass[rows].transpose(2, 0, 1) * weight[:, rows, None]
-    return Factored(reference, weight, product.reshape(len(weight), -1))
 
 
 def _n_examples(shown: Sequence[Context]) -> np.ndarray:

@@ -16,6 +16,8 @@ from bayes.messages import warn
 from bayes.model.binding import Binding
 from bayes.model.generative import Problem
 
+BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -46,7 +48,7 @@ class Settings:
 
 def progress_bar(total: int, description: str, shown: bool) -> tqdm:
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False)
+    return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False, bar_format=BAR)
 
 
 def fit(binding: Binding, settings: Settings) -> Fit:

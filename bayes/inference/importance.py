@@ -12,7 +12,7 @@ from bayes.inference.target import by_participant, in_batches, potentials
 from bayes.model.generative import Problem
 
 MAX_PARAMETERS = 20
-DEGREES_OF_FREEDOM = 5
+DEGREES_OF_FREEDOM = 4
 ROUNDS = 4
 
 
@@ -49,10 +49,10 @@ def sample(
     for _ in range(ROUNDS):
         z, log_ratios, owner = _propose(problem, parts, shares, 100 * (1 + len(modes[0].centre)), rng, lambda _: None)
         weights = np.exp(smoothed(log_ratios)[0])
-        if _effective(weights) > 0.6 * len(z):
-            break
         parts = [_refitted(part, z, weights * owned) for part, owned in zip(parts, owner, strict=True)]
         shares = 0.9 * owner @ weights + 0.1 / len(parts)
+        if _effective(weights) > 0.5 * len(z):
+            break
     z, log_ratios, _ = _propose(problem, parts, shares, n_draws, rng, tick)
     log_weights, k = smoothed(log_ratios)
     weights = np.exp(log_weights)

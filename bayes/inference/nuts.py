@@ -11,13 +11,27 @@ import numpy as np
 from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
+from bayes.inference import participants
 from bayes.inference.modes import Mode
-from bayes.inference.target import by_participant, double_precision, names, potential, potential_and_gradient
+from bayes.inference.target import (
+    by_participant,
+    double_precision,
+    names,
+    potential,
+    potential_and_gradient,
+    table_size,
+)
 from bayes.maths.arrays import Array
 from bayes.model.generative import Problem
 
 STRIDE = 25  # iterations between updates of the progress bar
 MAX_TREE_DEPTH = 10
+DEPTH_BETWEEN_MOVES = 5  # The moves of `participants` cover the directions that would need long trajectories.
+THIN_BY_PARTICIPANT = 2  # Those short trajectories are cheap and correlated, so a draw takes two.
+LARGE = 8_000_000  # values in the factored tables, past which the chains move in step and share each pass over them
+
+
+Trades = tuple[participants.Trade, ...]
 
 
 class Tuning(NamedTuple):
@@ -27,14 +41,16 @@ class Tuning(NamedTuple):
 
 def _kernel(problem: Problem, start: ParamInfo, inverse_mass: Array, key: Array, tuning: Tuning) -> tuple[Any, Any]:
     initialise, step = hmc(partial(potential, problem))
+    varying = bool(by_participant(problem).any())
     state = initialise(
         start,
         tuning.warmup,
         step_size=0.2,
         inverse_mass_matrix=inverse_mass,
-        dense_mass=inverse_mass.ndim == 2,
+        dense_mass=not varying,
+        adapt_mass_matrix=not varying,
         target_accept_prob=tuning.target_accept,
-        max_tree_depth=MAX_TREE_DEPTH,
+        max_tree_depth=DEPTH_BETWEEN_MOVES if varying else MAX_TREE_DEPTH,
         trajectory_length=None,
         rng_key=key,
     )
@@ -49,15 +65,21 @@ def _begin(problem: Problem, start: ParamInfo, inverse_mass: Array, seed: Array,
 
 
 @partial(jax.jit, static_argnames="tuning")
-def _advance(problem: Problem, state: HMCState, tuning: Tuning) -> tuple[HMCState, dict[str, Array]]:
+def _advance(problem: Problem, trades: Trades, state: HMCState, tuning: Tuning) -> tuple[HMCState, dict[str, Array]]:
     # NumPyro's step learns its adaptation schedule from a call to initialise, whose result is not needed here.
     start = ParamInfo(state.z, state.potential_energy, state.z_grad)
     step = _kernel(problem, start, state.adapt_state.inverse_mass_matrix, state.rng_key, tuning)[1]
 
     def iteration(state: HMCState, _: None) -> tuple[HMCState, dict[str, Array]]:
+        if by_participant(problem).any():
+            key, own = jax.random.split(state.rng_key)
+            z = participants.move(problem, trades, state.z, own)
+            energy, gradient = potential_and_gradient(problem, z)
+            state = state._replace(z=z, potential_energy=energy, z_grad=gradient, rng_key=key)
         state = step(state)
         return state, {
             "z": state.z,
+            "gradient": state.z_grad,
             "diverging": state.diverging,
             "energy": state.energy,
             "lp": -state.potential_energy,
@@ -69,13 +91,20 @@ def _advance(problem: Problem, state: HMCState, tuning: Tuning) -> tuple[HMCStat
     return jax.lax.scan(iteration, state, length=STRIDE)
 
 
+@partial(jax.jit, static_argnames="tuning")
+def _advance_together(
+    problem: Problem, trades: Trades, states: HMCState, tuning: Tuning
+) -> tuple[HMCState, dict[str, Array]]:
+    return jax.vmap(lambda state: _advance(problem, trades, state, tuning))(states)
+
+
 def sample(
     problem: Problem,
     modes: list[Mode],
     shape: tuple[int, int],
     tuning: Tuning,
     rng: np.random.Generator,
-    tick: Callable[[int], object],
+    tick: Callable[[float], object],
 ) -> dict[str, np.ndarray]:
     """The vector ``z`` and the sampler's statistics, each with the leading ``shape`` (chain, draw).
 
@@ -84,19 +113,48 @@ def sample(
     n_chains, n_draws = shape
     states = [_first_state(problem, modes[chain % len(modes)], tuning, rng) for chain in range(n_chains)]
 
+    tables = (*problem.likelihood.beliefs.joint, *problem.likelihood.beliefs.singles)
+    together = not problem.terms and table_size([cells.factored for cells in tables]) > LARGE
+    stride, trades = _advance_together if together else _advance, participants.trades(problem)
+    states = [jax.tree.map(lambda *chains: np.stack(chains), *states)] if together else states
+
     def advance(state: HMCState) -> tuple[HMCState, dict[str, Array]]:
         with double_precision():
-            return jax.block_until_ready(_advance(problem, state, tuning))
+            return jax.block_until_ready(stride(problem, trades, state, tuning))
 
-    with double_precision():
-        _advance.lower(problem, states[0], tuning).compile()  # Once, rather than in every thread.
-    total, strides = tuning.warmup + n_draws, []
+    stride.lower(problem, trades, states[0], tuning).compile()  # Once, rather than in every thread.
+    thin = THIN_BY_PARTICIPANT if by_participant(problem).any() else 1
+    total, strides, history = tuning.warmup + thin * n_draws, [], []
     with ThreadPoolExecutor(min(n_chains, os.cpu_count() or 1)) as pool:
         for done in range(0, total, STRIDE):
             states, records = map(list, zip(*pool.map(advance, states), strict=True))
-            strides.append(jax.tree.map(lambda *chains: np.stack(chains), *records))
-            tick(min(STRIDE, total - done))
-    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, tuning.warmup : total], *strides)
+            strides.append(records[0] if together else jax.tree.map(lambda *chains: np.stack(chains), *records))
+            gradient = strides[-1].pop("gradient")
+            if by_participant(problem).any() and done + STRIDE < 0.8 * tuning.warmup:
+                history.append((strides[-1]["z"], gradient))
+                mass = _mass(problem, *np.concatenate(history[len(history) // 2 :], axis=2))
+                states = [_with_mass(state, mass) for state in states]
+            tick(min(STRIDE, total - done) / (1 if done < tuning.warmup else thin))
+    chains = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, tuning.warmup : total], *strides)
+    diverging = chains["diverging"].reshape(n_chains, n_draws, thin).any(axis=2)
+    return {name: values[:, thin - 1 :: thin] for name, values in chains.items()} | {"diverging": diverging}
+
+
+def _mass(problem: Problem, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """A diagonal mass matrix from (chain, draw, place) of the warm-up so far.
+
+    The usual choice, one over the draws' variance, spans both modes of a participant who has two, and so forces tiny
+    steps. Participants get their curvature instead: the mean squared gradient.
+    """
+    curvature = (gradient**2).mean(axis=(0, 1))
+    usual = np.clip(1 / (z.var(axis=(0, 1)) + 1e-12), curvature / 64, curvature)
+    return np.where(np.char.endswith(names(problem), "_z"), curvature, usual)
+
+
+def _with_mass(state: HMCState, mass: Array) -> HMCState:
+    mass = jax.numpy.asarray(mass)
+    scales = {"inverse_mass_matrix": 1 / mass, "mass_matrix_sqrt": mass**0.5, "mass_matrix_sqrt_inv": mass**-0.5}
+    return state._replace(adapt_state=state.adapt_state._replace(**scales))
 
 
 def _first_state(problem: Problem, mode: Mode, tuning: Tuning, rng: np.random.Generator) -> HMCState:

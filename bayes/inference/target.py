@@ -38,7 +38,7 @@ def by_participant(problem: Problem) -> np.ndarray:
     return np.isin(names(problem), varying)
 
 
-def _sites(problem: Problem, z: Array) -> dict[str, Array]:
+def as_sites(problem: Problem, z: Array) -> dict[str, Array]:
     sites, start = {}, 0
     for name, _, shape in problem.sites:
         sites[name] = z[start : start + math.prod(shape)].reshape(shape)
@@ -48,7 +48,7 @@ def _sites(problem: Problem, z: Array) -> dict[str, Array]:
 
 def potential(problem: Problem, z: Array) -> Array:
     """−log(prior · likelihood), with the Jacobian of the constraints."""
-    return potential_energy(generalization, (problem,), {}, _sites(problem, z))
+    return potential_energy(generalization, (problem,), {}, as_sites(problem, z))
 
 
 potential_and_gradient = jax.jit(jax.value_and_grad(potential, argnums=1))
@@ -56,7 +56,7 @@ potentials = jax.jit(jax.vmap(potential, in_axes=(None, 0)))
 
 
 def _variables(problem: Problem, z: Array) -> dict[str, Array]:
-    values = {name: biject_to(problem.priors[name].support)(x) for name, x in _sites(problem, z).items()}
+    values = {name: biject_to(problem.priors[name].support)(x) for name, x in as_sites(problem, z).items()}
     recorded: dict[str, Array] = {}
     parameters(JAX, problem, values, lambda name, value, _: recorded.setdefault(name, value))
     return values | recorded

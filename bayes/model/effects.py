@@ -77,7 +77,9 @@ class Effects:
         self.coords: dict[str, list[str]] = {}
         self._sources: list[_Source] = []
         models = {parameter: parse(parameter, formula) for parameter, formula in formulas.items()}
-        self._table = _conditions(trials, sorted({name for model in models.values() for name in model.var_names}))
+        self._table = _conditions(
+            trials, sorted({name for model in models.values() for name in model.var_names if name})
+        )
         self._conditions: set[str] = set()
         for parameter, model in models.items():
             self._add(parameter, [*model.common_terms], (), intercept=False)

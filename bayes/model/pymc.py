@@ -57,7 +57,7 @@ def _variable(name: str, prior: dict[str, Any], dims: Dims) -> Any:
         return pm.Truncated(name, kind.dist(**inner), lower=lower, upper=upper, dims=dims or None)
     if prior.get("class") == "LogUniform":
         low, high = arguments["low"], arguments["high"]
-        variable = pm.Uniform(name, low, high, initval=math.sqrt(low * high), dims=dims or None)
+        variable = pm.Uniform(name, low, high, dims=dims or None)
         pm.Potential(f"{name}_prior", (math.log((high - low) / math.log(high / low)) - pt.log(variable)).sum())
         return variable
     kind, arguments = _twin(name, prior)

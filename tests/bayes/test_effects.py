@@ -1,13 +1,21 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
 import xarray as xr
+from numpyro.distributions import biject_to
 from numpyro.infer.util import log_density
 from scipy import special
 
 import bayes
+from bayes.inference import participants, target
+from bayes.maths.arrays import NUMPY
+from bayes.model.generative import parameters
+from bayes.model.simulation import simulate
+from bayes.workflow.checks import prior_draws
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
 
@@ -110,3 +118,31 @@ def test_a_missing_condition_drops_no_trial_in_silence(model, trials):
     frame = trials.to_frame()
     with pytest.raises(ValueError, match="order is missing in 4 trials"):
         model.replace(effects={"sigma": "order"}).fit(frame.assign(order=frame.order.mask(frame.participant == "p2")))
+
+
+def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
+    """A truth from the prior is a draw from the posterior of its own data, so a valid move keeps it one."""
+    effects = {"sigma": "order + (1 | participant)", "lapse": "(1 + example_level | participant)"}
+    model = bayes.GeneralizationModel(taxonomy, sigma="infer", noise=0.1, lapse="infer", effects=effects)
+    binding, rng, n = model._bind(study(4).query("trial < 'three'"), responses=False), np.random.default_rng(0), 1500
+    truths, counts = prior_draws(binding, n, seed=0), []
+    for truth in truths:
+        yeses = simulate(binding, parameters(NUMPY, binding.prior, truth), rng)
+        likelihood, _ = binding.tabulator.likelihood(yeses, np.ones(len(yeses)))
+        counts.append(likelihood.counts)
+    with jax.enable_x64(True):
+        problem = target.on_device(replace(binding.prior, likelihood=likelihood))
+        trades = participants.trades(problem)
+        sites = {name: np.array([truth[name] for truth in truths]) for name, _, _ in problem.sites}
+        before = np.hstack([biject_to(problem.priors[name].support).inv(x).reshape(n, -1) for name, x in sites.items()])
+
+        def move(z, counts, key):
+            own = replace(problem, likelihood=replace(problem.likelihood, counts=counts))
+            moved = participants.move(own, trades, z, key)
+            return moved, target.potential(own, moved) - target.potential(own, z)
+
+        after, gain = jax.jit(jax.vmap(move))(before, np.array(counts), jax.random.split(jax.random.key(0), n))
+    assert [trade.site for trade in trades] == ["sigma_order", "sigma", "lapse"]
+    assert (np.asarray(after) != before).mean(axis=0).min() > 0.5
+    changes = np.column_stack([np.asarray(after) - before, np.asarray(after) ** 2 - before**2, gain])
+    assert (abs(changes.mean(axis=0)) < 4 * changes.std(axis=0) / n**0.5).all()

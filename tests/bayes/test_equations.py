@@ -164,3 +164,16 @@ def test_simulated_ratings_have_the_mean_p_yes(taxonomy, scale, more):
     assert unit.mean() == pytest.approx(model.predict("dog1", "dog2").item(), abs=0.015)
     assert (unit.min(), unit.max()) == (0, 1)
     assert np.isfinite(model.log_likelihood(simulated)).all()
+
+
+def test_labels_among_many_classes_equal_enumeration(monkeypatch):
+    """Large taxonomies lay their tables out another way."""
+    monkeypatch.setattr("bayes.fast.labels.MANY_CLASSES", 1)
+    rng = np.random.default_rng(0)
+    world = random_world(rng, photos=False, n_leaves=12)
+    frame, p = random_trials(rng, world, 8, sizes=(3,)), random_parameters(rng)
+    expected = world.log_likelihood(frame, **p)
+    np.testing.assert_allclose(world.model(**p).log_likelihood(frame), expected)
+    compiled = world.model(**p | {"noise": "infer"}).compile(frame)
+    assert compiled._shared.likelihood.beliefs.joint[0].factored is not None
+    assert compiled.log_prob(noise=p["noise"]) == pytest.approx(expected.sum(), rel=1e-5)

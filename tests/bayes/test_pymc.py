@@ -45,7 +45,7 @@ def test_log_density_and_gradient_equal_numpyros(photos, arguments):
         pm.model.transform.conditioning.remove_value_transforms(model.to_pymc(frame)),
         model.to_numpyro(frame),
     )
-    point = {name: rng.uniform(0.55, 0.9, x.shape) for name, x in theirs.initial_point().items()}
+    point = {name: rng.uniform(0.55, 0.9, shape) for name, _, shape in model._bind(frame).prior.sites}
     logp = theirs.logp()
     mode = pytensor.compile.mode.Mode("py", "fast_compile")
     function = pytensor.function(theirs.value_vars, [logp, *pytensor.grad(logp, theirs.value_vars)], mode=mode)
