@@ -1,7 +1,7 @@
 """The quick method: Pareto-smoothed importance sampling from a fitted mixture of Student t distributions."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -12,8 +12,9 @@ from bayes.inference.target import by_participant, in_batches, potentials
 from bayes.model.generative import Problem
 
 MAX_PARAMETERS = 20
-DEGREES_OF_FREEDOM = 4
+DEGREES_OF_FREEDOM = 5
 ROUNDS = 4
+ADDED = 4
 
 
 def smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
@@ -44,16 +45,7 @@ def sample(
     problem: Problem, modes: list[Mode], n_draws: int, rng: np.random.Generator, tick: Callable[[int], object]
 ) -> tuple[np.ndarray, dict[str, float]]:
     """Equally weighted draws of the vector, and the diagnostics and marginal likelihood."""
-    shares = special.softmax([mode.log_mass for mode in modes])
-    parts = [stats.multivariate_t(mode.centre, mode.covariance, DEGREES_OF_FREEDOM) for mode in modes]
-    for _ in range(ROUNDS):
-        z, log_ratios, owner = _propose(problem, parts, shares, 100 * (1 + len(modes[0].centre)), rng, lambda _: None)
-        weights = np.exp(smoothed(log_ratios)[0])
-        parts = [_refitted(part, z, weights * owned) for part, owned in zip(parts, owner, strict=True)]
-        shares = 0.9 * owner @ weights + 0.1 / len(parts)
-        if _effective(weights) > 0.5 * len(z):
-            break
-    z, log_ratios, _ = _propose(problem, parts, shares, n_draws, rng, tick)
+    z, log_ratios = _propose(problem, _adapted(problem, modes, rng), n_draws, rng, tick)
     log_weights, k = smoothed(log_ratios)
     weights = np.exp(log_weights)
     chosen = weights.cumsum().searchsorted((rng.random() + np.arange(n_draws)) / n_draws).clip(max=n_draws - 1)
@@ -65,23 +57,50 @@ def sample(
     }
 
 
+class _Mixture(NamedTuple):
+    parts: list[Any]
+    shares: np.ndarray
+
+    def by_part(self, z: np.ndarray) -> np.ndarray:
+        """(part, draw) of log share · density."""
+        return np.log(self.shares)[:, None] + np.array([part.logpdf(z) for part in self.parts])
+
+
+def _adapted(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
+    """One t a mode. Where that fits badly, as it does a skewed or curved posterior, more are added and fitted by EM."""
+    parts = [stats.multivariate_t(mode.centre, mode.covariance, DEGREES_OF_FREEDOM) for mode in modes]
+    mixture, n = _Mixture(parts, special.softmax([mode.log_mass for mode in modes])), 100 * (1 + len(modes[0].centre))
+    for attempt in range(ROUNDS):
+        z, log_ratios = _propose(problem, mixture, n, rng, lambda _: None)
+        weights = np.exp(smoothed(log_ratios)[0])
+        good = _effective(weights) > 0.6 * n
+        if attempt == 0 and not good:
+            added = [
+                stats.multivariate_t(at, parts[0].shape, DEGREES_OF_FREEDOM) for at in rng.choice(z, ADDED, p=weights)
+            ]
+            mixture, n = _Mixture(parts + added, np.r_[mixture.shares, np.full(ADDED, 1 / ADDED)] / 2), 3 * n
+        for _ in range(4):
+            owned = weights * special.softmax(mixture.by_part(z), axis=0)
+            refitted = [_refitted(part, z, own) for part, own in zip(mixture.parts, owned, strict=True)]
+            mixture = _Mixture(refitted, 0.9 * owned.sum(axis=1) + 0.1 / len(owned))
+        if good:
+            break
+    # A wide copy of each part bounds the weights in tails that the adaptation never saw.
+    wide = [stats.multivariate_t(part.loc, 4 * part.shape, DEGREES_OF_FREEDOM) for part in mixture.parts]
+    return _Mixture(mixture.parts + wide, np.r_[0.85 * mixture.shares, 0.15 * mixture.shares])
+
+
 def _propose(
-    problem: Problem,
-    parts: list[Any],
-    shares: np.ndarray,
-    n: int,
-    rng: np.random.Generator,
-    tick: Callable[[int], object],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Draws, their log importance ratios, and (part, draw) of how far each part accounts for each draw."""
-    counts = rng.multinomial(n, shares / shares.sum())
-    z = np.concatenate([part.rvs(k, rng).reshape(k, -1) for part, k in zip(parts, counts, strict=True) if k])
-    by_part = np.log(shares / shares.sum())[:, None] + np.array([part.logpdf(z) for part in parts])
+    problem: Problem, mixture: _Mixture, n: int, rng: np.random.Generator, tick: Callable[[int], object]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws, and their log importance ratios."""
+    counts = rng.multinomial(n, mixture.shares / mixture.shares.sum())
+    z = np.concatenate([part.rvs(k, rng).reshape(k, -1) for part, k in zip(mixture.parts, counts, strict=True) if k])
     energies = []
     for batch in in_batches(potentials, problem, z):
         energies.append(np.nan_to_num(batch, nan=1e30, posinf=1e30))
         tick(len(batch))
-    return z, -np.concatenate(energies) - special.logsumexp(by_part, axis=0), special.softmax(by_part, axis=0)
+    return z, -np.concatenate(energies) - special.logsumexp(mixture.by_part(z), axis=0)
 
 
 def _refitted(part: Any, z: np.ndarray, weights: np.ndarray) -> Any:

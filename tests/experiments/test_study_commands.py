@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import bayes
+from experiments.report import Report
+from experiments.run import main
+from tests.bayes.enumeration import animals, study
+
+DATA = ["trials.csv", "--taxonomy", "taxonomy.csv"]
+SIMPLE = [*DATA, "--fix", "noise=0", "guess=0.5", "--method", "importance", "--chains", "2"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    animals().to_csv("taxonomy.csv", index=False)
+    model = bayes.GeneralizationModel(bayes.Taxonomy.read(animals()), sigma=3, lapse=0.1)
+    model.simulate(study(40)).to_frame().to_csv("trials.csv", index=False)
+
+
+def summary(*arguments, out="out"):
+    assert main([*arguments, "--out", out, "--traceback"]) == 0
+    with open(f"{out}/summary.json") as file:  # noqa: PTH123
+        return json.load(file)
+
+
+def test_fit_then_predict_and_compare_without_the_files(tmp_path, capsys):
+    fitted = summary("fit", *SIMPLE, "--effect", "sigma ~ order", "--prior", "lapse=Beta(2, 20)", out="a")
+    assert "Inferred sigma, lapse from 960 answers" in capsys.readouterr().out
+    assert set(fitted["parameters"]["sigma"]) >= {"mean", "sd", "r_hat", "ess_bulk"}
+    assert fitted["parameters"]["sigma"]["lower"] < 3 < fitted["parameters"]["sigma"]["upper"]
+    summary("fit", *DATA, "--fix", "sigma=200", "noise=0", "lapse=0.5", "guess=0.5", out="b")
+    for name in ("trials.csv", "taxonomy.csv"):
+        (tmp_path / name).unlink()
+    asked = summary("predict", "--fit", "a/fit.nc", "--examples", "dog1", "--queries", "dog2", "--condition", "order=b")
+    expected = bayes.load_fit("a/fit.nc").predict("dog1", "dog2", conditions={"order": "b"})
+    assert asked["queries"][0]["p_yes"] == pytest.approx(expected.item())
+    assert list(summary("compare", "b/fit.nc", "a/fit.nc")["models"]) == ["a", "b", "noise ceiling"]
+
+
+def test_worker_processes_change_nothing():
+    arguments = ["compare", *SIMPLE, "--folds", "2", "--model", "paper: sigma=200; lapse=0.1", "--model", "fitted"]
+    assert summary(*arguments, "--jobs", "2")["models"] == summary(*arguments, out="serial")["models"]
+
+
+def test_predict_on_the_built_in_taxonomy():
+    found = summary(
+        "predict", "--examples", "dalmatian", "pug", "beagle", "--queries", "collie", "tabby", "--negatives", "tabby"
+    )
+    assert found["concept"]["name"] == "dog"
+    assert [row["p_yes"] for row in found["queries"]] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "none.csv", "--taxonomy", "taxonomy.csv"], "no file none.csv"),
+        (["fit", "trials.csv"], "Add --taxonomy"),
+        (["fit", "trials.csv", "--taxonomy", "imagenet"], "trials.csv, row 2, examples: The label 'dog1' is unknown"),
+        (["fit", *DATA, "--fix", "sigam=2"], "Did you mean 'sigma'"),
+        (["fit", *DATA, "--fix", "sigma=big"], "Give a number"),
+        (["fit", *DATA, "--fix", "sigma=2", "--infer", "sigma"], "both fixed and inferred"),
+        (["fit", *DATA, "--fix", "lapse=0", "noise=0", "guess=0.5"], "impossible"),
+        (["fit", *DATA, "--prior", "noise=Beta(-1, 2)"], "not a NumPyro distribution"),
+        (["fit", *DATA, "--by", "ordr"], "Did you mean 'order'"),
+        (["fit", *DATA, "--out", "trials.csv/x"], "is a file"),
+        (["compare", *DATA, "--model", "sigma=3"], "needs a name"),
+        (["compare", *DATA, "--folds", "99"], "number of participants, 40"),
+        (["predict", "--fit", "trials.csv", "--examples", "a", "--queries", "b"], "not a netCDF"),
+    ],
+)
+def test_bad_input_gives_one_message_and_writes_nothing(arguments, message, capsys, tmp_path):
+    assert main(arguments) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "results").exists()
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys; from experiments.run import _parser; _parser(); print({'numpy', 'jax', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_users_text_stays_text(tmp_path):
+    report = Report("<i>", "<script>")
+    report.table("t", pd.DataFrame({"=name": ["=1+1", "<b>", "@x"], "value": [-1.5, 2, float("nan")]}), "<u>")
+    report.summary["nan"] = float("nan")
+    report.write(tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert not [tag for tag in ("<i>", "<script>", "<b>", "<u>") if tag in page]
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["'=name,value", "'=1+1,-1.5", "<b>,2.0", "'@x,"]
+    assert json.loads((tmp_path / "summary.json").read_text())["nan"] is None
+
+
+def test_an_interrupted_run_leaves_earlier_results(tmp_path):
+    def interrupt(path):
+        raise KeyboardInterrupt
+
+    Report("first", "first").write(out := tmp_path / "out")
+    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    second = Report("second", "second")
+    second.table("t", pd.DataFrame({"a": [1]}), "")
+    second.file("late", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        second.write(out)
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
