@@ -1,0 +1,85 @@
+"""Measure speed and memory beside what one would write instead.
+
+The peers are direct dense NumPyro, direct PyMC and memo-lang, wherever they are installed. Use an idle machine.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+from experiments.report import Report
+
+PARTS = ("gradient", "posterior", "scaling", "large", "studies", "vision")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:2], help="(default: gradient posterior)")
+    parser.add_argument(
+        "--taxonomy", default="imagenet", metavar="T", help="of the simulated study (default: imagenet)"
+    )
+    parser.add_argument("--n-trials", type=int, default=4000, metavar="N", help="its trials (default: 4000)")
+    parser.add_argument("--draws", type=int, default=400, help="of the NUTS run, in each of 4 chains (default: 400)")
+    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="both public data sets' files (default: download)")
+
+
+def run(args: argparse.Namespace) -> Report:
+    import jax
+    import pandas as pd
+
+    from experiments.inputs import load_taxonomy
+    from experiments.speed import benchmarks, contenders
+    from experiments.speed.workload import simulated
+
+    report, answers = Report("Speed", ""), []
+
+    def add(name: str, table: pd.DataFrame, caption: str) -> None:
+        report.table(name, table, caption, show=True)
+        report.summary[name] = table.reset_index(drop=table.index.name is None).to_dict("records")
+
+    if {"gradient", "posterior", "scaling"} & set(args.parts):
+        workload = simulated(load_taxonomy(args.taxonomy), args.n_trials, args.seed)
+        report.text(
+            f"The simulated study has {len(workload.trials):,} trials of 20 queries, {len(workload.taxonomy):,} "
+            f"hypotheses and a dense confusion matrix over {len(workload.taxonomy.leaves):,} leaves."
+        )
+    if "gradient" in args.parts:
+        gradients = benchmarks.gradients(workload)
+        ratios = gradients.query("contender != 'blicket'").groupby("noise")["times_slower"].min()
+        report.summary["times_faster"] = {f"noise_{case}": ratio for case, ratio in ratios.items()}
+        answers.append(
+            f"A gradient is {ratios['inferred']:.0f} times faster than the fastest peer's with noise inferred, and "
+            f"{ratios['fixed']:.0f} times with noise fixed."
+        )
+        add("gradient", gradients, "Single precision. The floor is the tables' bytes over the measured bandwidth")
+        if absent := [name for name in ("PyMC", "memo") if name not in contenders.available()]:
+            report.warn(f"Not installed, so not measured: {', '.join(absent)}. memo-lang needs Python 3.12.")
+    if "posterior" in args.parts:
+        costs, agreement = benchmarks.posteriors(workload, args.draws, args.seed)
+        quick = costs.loc["importance"]
+        answers.append(f"A posterior with an ESS of {quick['ess']:,.0f} takes {quick['process_s']:.0f} s.")
+        add("posterior", costs, "Sigma, noise, lapse and guess, in double precision; process_s includes start-up")
+        add("agreement", agreement, "The quick method against NUTS")
+        if "gradient" in args.parts:
+            rows = gradients.query("noise == 'inferred'").set_index("contender")
+            seconds = (
+                rows["set_up_s"] + rows["compile_s"] + rows["gradient_ms"] / 1000 * costs["gradients_to_400"]["nuts"]
+            )
+            caption = (
+                "Extrapolated, not run: each one's gradient time, by the gradients that NUTS needed for an ESS of 400"
+            )
+            add("ess_400", seconds.to_frame("extrapolated_nuts_s"), caption)
+    if "scaling" in args.parts:
+        add("scaling", benchmarks.scaling(workload, args.seed), "Ten times the trials, with noise inferred")
+    if "large" in args.parts:
+        add("large", benchmarks.large(args.seed), "Large taxonomies and many queries")
+    if "studies" in args.parts:
+        add("studies", benchmarks.studies(args.data_dir, args.seed), "Default fits of real data, start-up included")
+    if "vision" in args.parts:
+        from experiments.aubret.speed import measure
+        from experiments.photos.speed import time_extraction
+
+        add("features", time_extraction(seed=args.seed), "Features from photos")
+        add("ssltt", pd.DataFrame([measure()]), "Building a stream, and one SSLTT training step")
+    machine = f"Measured on {os.cpu_count()} CPU cores, with JAX on {jax.devices()[0].device_kind}."
+    report.answer = " ".join([*answers, machine])
+    return report

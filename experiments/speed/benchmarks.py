@@ -1,0 +1,131 @@
+"""The benchmarks, each giving a table."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import bayes
+from experiments import datasets
+from experiments.speed import contenders
+from experiments.speed.timing import apart, timed, typical
+from experiments.speed.workload import TRUTH, Workload, simulated
+
+FREE = ("sigma", "noise", "lapse", "guess")
+CASES = {"inferred": ["noise", "sigma"], "fixed": ["sigma"]}
+Row = dict[str, Any]
+
+
+def _gradient(name: str, workload: Workload, names: list[str]) -> Row:
+    # Away from the truth, where the gradient is far from 0 and so can be compared.
+    point = {parameter: np.float32(TRUTH[parameter] / 2) for parameter in names}
+    function, set_up = timed(contenders.available()[name], workload, names)
+    (value, slopes), first = timed(function, point)
+    seconds = typical(function, point)
+    row = {"set_up_s": set_up, "compile_s": max(first - seconds, 0), "gradient_ms": 1000 * seconds}
+    return row | {"values": [float(value), *(float(slopes[parameter]) for parameter in names)]}
+
+
+def bandwidth() -> float:
+    """Bytes a second that a sum reads from an array far larger than any cache."""
+    array, total = jax.numpy.ones(2**27, "float32"), jax.jit(jax.numpy.sum)
+    return array.nbytes / typical(lambda: total(array).block_until_ready())
+
+
+def gradients(workload: Workload) -> pd.DataFrame:
+    """Each contender's gradient, with noise inferred and fixed. Raises if one's values are not blicket's."""
+    rows, rate = [], bandwidth()
+    for case, names in CASES.items():
+        own = {name: apart(_gradient, name, workload, names) for name in contenders.available()}
+        cells = workload.model(**dict.fromkeys(names, "infer"))._bind(workload.trials).likelihood.beliefs.joint
+        own["blicket"]["floor_ms"] = (
+            1000 * 4 * sum(np.size(x) for one in cells for x in one.factored or [one.mass]) / rate
+        )
+        for name, row in own.items():
+            error = np.abs(np.divide(row["values"], own["blicket"]["values"]) - 1).max()
+            if not error < 5e-3:
+                raise ArithmeticError(f"{name} gives {row['values']}, and blicket {own['blicket']['values']}.")
+            ratio = row["gradient_ms"] / own["blicket"]["gradient_ms"]
+            rows.append({"noise": case, "contender": name, **row, "times_slower": ratio, "relative_difference": error})
+    return pd.DataFrame(rows).drop(columns=["values", "process_s"]).assign(bandwidth_gb_s=rate / 1e9)
+
+
+def _fitted(model: bayes.GeneralizationModel, trials: bayes.Trials, options: Row) -> Row:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        fit, seconds = timed(model.fit, trials, progress=False, **options)
+    table = fit.summary()
+    row = {"fit_s": seconds, "ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
+    row["pareto_k"] = fit.info.get("pareto_k", np.nan)
+    if "n_steps" in fit._statistics:
+        # What a sampler as efficient as this one takes: its warm-up, and as many draws as give an ESS of 400.
+        iterations = fit.info["chains"] * (fit.info["warmup"] + fit.info["draws"] * 400 / row["ess"])
+        row["gradients_to_400"] = iterations * fit._statistics["n_steps"].mean().item()
+    return row | {"table": table}
+
+
+def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The quick method beside NUTS: their costs, and their posteriors."""
+    model = workload.model(**dict.fromkeys(FREE, "infer"))
+    methods = {"importance": {"method": "importance", "chains": 2}, "nuts": {"warmup": 100, "draws": draws}}
+    rows = {name: apart(_fitted, model, workload.trials, {"seed": seed, **how}) for name, how in methods.items()}
+    quick, slow = (row.pop("table") for row in rows.values())
+    error = np.sqrt(sum(table["sd"] ** 2 / table["ess_bulk"] for table in (quick, slow)))
+    agreement = quick[["mean", "sd"]].join(slow[["mean", "sd"]], lsuffix="_importance", rsuffix="_nuts")
+    costs = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"))
+    return costs, agreement.assign(monte_carlo_errors_apart=(quick["mean"] - slow["mean"]).abs() / error)
+
+
+def scaling(workload: Workload, seed: int) -> pd.DataFrame:
+    """blicket with noise inferred, on these trials and on ten times as many."""
+    loads = [workload, simulated(workload.taxonomy, 10 * len(workload.trials), seed)]
+    rows = [{"trials": len(load.trials), **apart(_gradient, "blicket", load, CASES["inferred"])} for load in loads]
+    table = pd.DataFrame(rows, pd.Index(["as given", "ten times"], name="size"))
+    table = table[["trials", "set_up_s", "gradient_ms", "peak_gb"]].astype(float)
+    table.loc["ratio"] = table.iloc[1] / table.iloc[0]
+    return table
+
+
+def _wordnet(seed: int) -> Row:
+    taxonomy, load = timed(bayes.Taxonomy.wordnet)
+    labels = taxonomy.leaves[np.random.default_rng(seed).choice(len(taxonomy.leaves), 25)].tolist()
+    warm = typical(bayes.GeneralizationModel(taxonomy, noise=0.1).predict, labels[:5], labels[5:])
+    return {"load_s": load, "predict_ms": 1000 * warm}
+
+
+def _ranking(seed: int) -> Row:
+    taxonomy, items = bayes.Taxonomy.imagenet(), [f"photo{at}" for at in range(100_000)]
+    values = np.random.default_rng(seed).random((len(items), len(taxonomy.leaves)), np.float32) ** 8
+    values /= values.sum(axis=1, keepdims=True)
+    percepts = xr.DataArray(values, {"item": items, "leaf": taxonomy.leaves.to_numpy()}, ("item", "leaf"))
+    return {"rank_s": timed(bayes.GeneralizationModel(taxonomy, percepts).predict, items[:5], items)[1]}
+
+
+def large(seed: int) -> pd.DataFrame:
+    """All of WordNet with labels, and 100,000 queries from percepts."""
+    nouns, photos = apart(_wordnet, seed), apart(_ranking, seed)
+    rows = [
+        ("load all WordNet nouns", nouns["load_s"], nouns["peak_gb"]),
+        ("warm predict on WordNet, 5 examples and 20 queries", nouns["predict_ms"] / 1000, nouns["peak_gb"]),
+        ("predict 100,000 queries from percepts", photos["rank_s"], photos["peak_gb"]),
+    ]
+    return pd.DataFrame(rows, columns=["task", "seconds", "peak_gb"])
+
+
+def _study(name: str, folder: Path | None, on_wordnet: bool, seed: int) -> Row:
+    data = datasets.load(name, folder)
+    taxonomy = bayes.Taxonomy.wordnet() if on_wordnet else data.taxonomy
+    model = bayes.GeneralizationModel(taxonomy, data.items, **dict.fromkeys(FREE, "infer"))
+    return _fitted(model, data.trials, {"seed": seed})
+
+
+def studies(folder: Path | None, seed: int) -> pd.DataFrame:
+    """The default fit of each public data set, from the start of a new process."""
+    cases = [("lewis-frank-2018", False), ("grant-2019", False), ("grant-2019", True)]
+    rows = {f"{name}{' on WordNet' * wide}": apart(_study, name, folder, wide, seed) for name, wide in cases}
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="data"))[
+        ["process_s", "peak_gb", "r_hat", "ess"]
+    ]

@@ -1,0 +1,41 @@
+"""Clocks and memory gauges."""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import numpy as np
+import psutil
+
+T = TypeVar("T")
+
+
+def timed(function: Callable[..., T], *arguments: Any, **options: Any) -> tuple[T, float]:
+    start = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - start
+
+
+def typical(function: Callable[..., object], *arguments: Any) -> float:
+    """The median time of at least seven calls, and of as many as fit in two seconds."""
+    seconds: list[float] = []
+    while len(seconds) < 7 or sum(seconds) < 2:
+        seconds.append(timed(function, *arguments)[1])
+    return float(np.median(seconds))
+
+
+def _with_peak(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """The process's own high-water mark is of no use, since it starts from its parent's."""
+    with ThreadPoolExecutor(1) as pool:
+        future, peak, process = pool.submit(function, *arguments), 0, psutil.Process()
+        while not wait([future], timeout=0.02).done:
+            peak = max(peak, process.memory_info().rss)
+    return future.result() | {"peak_gb": peak / 1e9}
+
+
+def apart(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """Run in a new process, and add its peak memory, sampled every 20 ms, and its whole time from start-up."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        result, seconds = timed(lambda: pool.submit(_with_peak, function, *arguments).result())
+    return result | {"process_s": seconds}
