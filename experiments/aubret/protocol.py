@@ -118,6 +118,7 @@ def run_protocol(
                 bayes.cluster_hypotheses(centres, taxonomy), _contexts(frames)
             )
         parts.append(part.expand_dims({name: [value] for name, value in asdict(run).items()}))
+        del layers, top  # Gigabytes at the paper's size.
 
     results = xr.merge(parts, join="outer", compat="no_conflicts", combine_attrs="drop")
     order = {

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 import xarray as xr
 
@@ -56,9 +57,9 @@ def embed(
     layers: dict[str, np.ndarray] = {}
     with torch.no_grad():
         for rows, batch in read_in_order(footage, workers, "Embedding" if progress else None):
-            for name, activity in network.layers(to_inputs(batch, target)).items():
-                if name not in layers:
-                    layers[name] = np.empty((len(footage), activity.shape[1]), np.float32)
+            found = network.layers(to_inputs(batch, target))
+            layers = layers or _allocate(len(footage), {name: activity.shape[1] for name, activity in found.items()})
+            for name, activity in found.items():
                 layers[name][rows] = activity.cpu().numpy()
     return layers
 
@@ -160,6 +161,15 @@ def draw_triplets(frames: pd.DataFrame, n_triplets: int, seed: int) -> dict[str,
             members.append(drawn + (drawn >= start[outside][anchors]) * size[outside][anchors])
         triplets[label] = order[np.column_stack(members)]
     return triplets
+
+
+def _allocate(n_frames: int, widths: dict[str, int]) -> dict[str, np.ndarray]:
+    if (needed := 4 * n_frames * sum(widths.values())) > (free := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"The embeddings of {n_frames:,} frames need {needed / 1e9:,.0f} GB, and {free / 1e9:,.0f} GB is free. "
+            "Embed fewer objects."
+        )
+    return {name: np.empty((n_frames, width), np.float32) for name, width in widths.items()}
 
 
 def _at_once(unit: torch.Tensor) -> int:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import torch
 from PIL import Image
 from torch import Tensor
@@ -25,8 +24,8 @@ from perception.ssltt.storage import read_tensors, write_tensors
 from sequences.camera import WINDOW
 from sequences.clips import require_columns
 
-# Decoded frames are kept if they need less than this share of the memory, among all of a machine's processes.
-MEMORY_SHARE = 0.25
+# A fixed size, since a job on a cluster may use far less memory than its machine has.
+MAX_DECODED_BYTES = 2 * 10**9
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -76,7 +75,7 @@ def load_footage(
 ) -> Footage:
     """Do once the work on frames that all steps and all runs share.
 
-    Frames are decoded now if they fit in a quarter of the memory, and otherwise whenever they are needed. With a
+    Frames are decoded now if they then take at most 2 GB, and otherwise whenever they are needed. With a
     frozen pretrained encoder and no crops, their features are computed now.
 
     Parameters
@@ -98,7 +97,7 @@ def load_footage(
         features = _features(footage, settings, cache, find_device(device), workers, progress)
         return replace(footage, encoder=settings.encoder, values=features)
     shape = (len(frames), 3, settings.image_size, settings.image_size)
-    if math.prod(shape) * int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > MEMORY_SHARE * psutil.virtual_memory().total:
+    if math.prod(shape) > MAX_DECODED_BYTES:
         return footage
     pixels = torch.empty(shape, dtype=torch.uint8)
     for rows, batch in read_in_order(footage, workers, "Decoding" if progress else None):

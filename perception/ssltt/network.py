@@ -39,6 +39,18 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.body(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
 
+    def bytes_per_image(self, size: int) -> int:
+        """Measure the activity that training keeps of one image for the backward pass, in 32 bits."""
+        kept: dict[int, Tensor] = {}
+        was_training = self.training
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.setdefault(t.data_ptr(), t), lambda t: t):
+            self.eval()(torch.zeros(1, 3, size, size))
+        self.train(was_training)
+        weights = {weight.data_ptr() for weight in self.state_dict().values()}
+        total = sum(tensor.nbytes for address, tensor in kept.items() if address not in weights)
+        kept.clear()  # The graph refers back to it.
+        return total
+
 
 class Network(nn.Module):
     """The encoder, with the heads that its losses need. Calling it gives those losses."""

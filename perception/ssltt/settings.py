@@ -104,6 +104,11 @@ class Settings:
         return cls(**PRESETS[name] | ({"steps": None} if "epochs" in changes else {}) | changes)
 
     @property
+    def n_views(self) -> int:
+        """How many frames of each pair the network sees: the label loss needs only the anchor."""
+        return 1 if self.losses == "label" else 2
+
+    @property
     def fixed_features(self) -> bool:
         """Whether a frame always gives the same features, so that they can be computed once."""
         return self.frozen and self.pretrained and self.min_crop == 1
@@ -126,31 +131,17 @@ _RULES: dict[object, tuple[Callable[[Any], bool], str]] = {
     "weight_decay": (lambda value: 0 <= value < math.inf, "a number of at least 0"),
 }
 
+_BRIEF = {
+    "hidden_size": 128,
+    "output_size": 64,
+    "learning_rate": 1e-2,
+    "fresh_streams": True,
+    # At the paper's 0.5, a short run on few objects spends the head on telling single objects apart.
+    "temporal_temperature": 2.0,
+}
+_FROZEN = {"encoder": "resnet18.a1_in1k", "pretrained": True, "frozen": True, "min_crop": 1.0}
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
-    "small": {
-        "encoder": "small",
-        "image_size": 32,
-        "hidden_size": 128,
-        "output_size": 64,
-        "batch_size": 64,
-        "steps": 2000,
-        "learning_rate": 1e-2,
-        "fresh_streams": True,
-        # At the paper's 0.5, a short run on few contexts spends the head on telling single objects apart.
-        "temporal_temperature": 2.0,
-    },
-    "frozen": {
-        "encoder": "resnet18.a1_in1k",
-        "pretrained": True,
-        "frozen": True,
-        "image_size": 128,
-        "min_crop": 1.0,
-        "hidden_size": 128,
-        "output_size": 64,
-        "batch_size": 128,
-        "steps": 1000,
-        "learning_rate": 1e-2,
-        "fresh_streams": True,
-    },
+    "small": {**_BRIEF, "encoder": "small", "image_size": 32, "batch_size": 64, "steps": 2000},
+    "frozen": {**_BRIEF, **_FROZEN, "image_size": 128, "batch_size": 128, "steps": 1000},
 }

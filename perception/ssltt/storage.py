@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 FORMAT_VERSION = 1
@@ -25,11 +25,10 @@ def write_tensors(
         staged = Path(folder, path.name)
         # Copied, since safetensors refuses tensors that share memory, as tied weights do.
         copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-        try:
-            save_file(copies, staged, metadata)
-        except SafetensorError as error:
-            raise OSError(f"{path} cannot be written ({error}). Check that the disk has room.") from error
-        with staged.open("rb+") as file:
+        # Not save_file, whose files only their owner may read.
+        with staged.open("wb") as file:
+            file.write(save(copies, metadata))
+            file.flush()
             os.fsync(file.fileno())
         staged.replace(path)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
@@ -26,6 +27,7 @@ from sequences.clips import require_columns
 _STREAM, _PAIRS, _STEP = range(3)
 # Reading a loss makes a GPU wait, so it is done only every so many steps.
 _LOOK_EVERY = 25
+_SHRINK = "Lower batch_size or image_size, or share the batch among GPUs with torchrun."
 
 
 def train(
@@ -72,7 +74,10 @@ def train(
     if saved is not None:
         _check_same_run(saved, schedule, checkpoint)
     if saved is None or len(saved.log) < schedule.n_steps:
-        saved = Trainer(schedule, device, saved).run(footage, checkpoint, workers, save_every, progress)
+        try:
+            saved = Trainer(schedule, device, saved).run(footage, checkpoint, workers, save_every, progress)
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(f"A batch of {settings.batch_size} pairs does not fit the GPU. {_SHRINK}") from error
     log = saved.log
     log.attrs["switch_rate"] = schedule.switch_rate()
     return log
@@ -154,6 +159,8 @@ class Trainer:
             self.network = Network(settings, len(schedule.categories), fetch_weights=saved is None)
         if saved is not None:
             self.network.load_state_dict(saved.network)
+        if fabric.device.type == "cpu":
+            _check_room(self.network, settings.batch_size // fabric.world_size)
         if fabric.world_size > 1:
             synchronise_batch_norm(self.network, fabric.device)
         self.module = fabric.setup_module(self.network)
@@ -172,7 +179,7 @@ class Trainer:
     def steps(self, footage: Footage, workers: int = 0) -> Iterator[None]:
         """Take the remaining steps, and yield after each."""
         schedule, fabric = self.schedule, self.fabric
-        n_views = 1 if schedule.settings.losses == "label" else 2
+        n_views = schedule.settings.n_views
         own = np.arange(schedule.settings.batch_size).reshape(fabric.world_size, -1)[fabric.global_rank]
         batches = islice(schedule.batches(), self.done, schedule.n_steps)
         to_read, to_label = tee(pairs[own, :n_views].T.ravel() for pairs in batches)
@@ -254,6 +261,16 @@ class Trainer:
         self.done = len(saved.log)
         for name, values in saved.losses.items():
             self._log(name)[: self.done] = values
+
+
+def _check_room(network: Network, n_pairs: int) -> None:
+    """Refuse a batch that would have the system kill the process."""
+    settings = network.settings
+    needed = n_pairs * settings.n_views * network.backbone.bytes_per_image(settings.image_size)
+    if needed > (free := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"A batch of {n_pairs} pairs needs about {needed / 1e9:,.0f} GB, and {free / 1e9:,.0f} GB is free. {_SHRINK}"
+        )
 
 
 def _check_same_run(saved: Checkpoint, schedule: Schedule, path: str | os.PathLike[str]) -> None:

@@ -29,7 +29,7 @@ def test_a_version_1_checkpoint_opens(tmp_path):
     path.write_bytes(lzma.decompress((FIXTURES / "ssltt-checkpoint-v1.safetensors.xz").read_bytes()))
     encoder = load_encoder(path, "ssltt_output")
     features = encoder(encoder.transform(Image.radial_gradient("L"))[None])
-    np.testing.assert_allclose(features.detach()[0], EXPECTED, rtol=1e-4)
+    np.testing.assert_allclose(features.detach()[0], [0.220248, 0.348785, -0.0481995], rtol=1e-4)
     assert Checkpoint.read(path).log.shape == (2, 2)
 
 
@@ -58,11 +58,10 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     path = tmp_path / "run.safetensors"
     storage.write_tensors(path, "kind", {"weight": torch.ones(1)}, {})
 
-    def run_out_of_room(_, staged, __):
-        staged.write_bytes(b"half")
+    def run_out_of_room(_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(storage, "save_file", run_out_of_room)
+    monkeypatch.setattr(storage.os, "fsync", run_out_of_room)
     with pytest.raises(OSError, match="No space"):
         storage.write_tensors(path, "kind", {"weight": torch.zeros(1)}, {})
     assert storage.read_tensors(path, "kind")[0]["weight"] == 1

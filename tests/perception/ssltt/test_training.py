@@ -123,6 +123,12 @@ def test_a_run_that_diverges_stops_without_a_checkpoint(frames, settings, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
+def test_a_batch_too_large_for_the_memory_is_refused(frames, settings, tmp_path):
+    huge = replace(settings, image_size=256, batch_size=10**7)
+    with pytest.warns(UserWarning, match="repeat some"), pytest.raises(MemoryError, match="Lower batch_size"):
+        train(frames, huge, tmp_path / "run.safetensors")
+
+
 def test_a_missing_device_is_named(frames, settings, tmp_path):
     with pytest.raises(ValueError, match="no device 'cuda:99'"):
         train(frames, settings, tmp_path / "run.safetensors", device="cuda:99")
