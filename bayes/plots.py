@@ -39,9 +39,11 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def _panels(n_rows: int, n_columns: int, width: float, height: float, **share: bool) -> tuple[Figure, np.ndarray]:
+def _panels(
+    n_rows: int, n_columns: int, width: float, height: float, sharey: bool = False
+) -> tuple[Figure, np.ndarray]:
     figure = _Figure(figsize=(n_columns * width, n_rows * height), layout="constrained")
-    axes = figure.subplots(n_rows, n_columns, squeeze=False, **share)
+    axes = figure.subplots(n_rows, n_columns, squeeze=False, sharey=sharey)
     sns.despine(figure)
     return figure, axes
 
@@ -58,12 +60,12 @@ def _legend(figure: Figure, title: str, labels: list[object], markers: str = "s"
 
 
 def _facets(levels: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
-    """Each combination of conditions, with its query levels ordered from the most accepted."""
+    """Each combination of conditions, with levels that have no order of their own put in that of their means."""
     shown = levels["people" if "people" in levels else "simulated"]
     if shown.count() / shown.sizes.get("draw", 1) > MAX_BARS:
         raise ValueError("There are too many cells to draw. Add example_level and query_level columns to the trials.")
     for level, sign in (("query_level", -1), ("example_level", 1)):
-        if not levels.indexes[level].is_monotonic_increasing:
+        if not (levels[level].attrs.get("ordered") or levels.indexes[level].is_monotonic_increasing):
             levels = levels.sortby(sign * shown.mean([dim for dim in shown.dims if dim != level]))
     dims = [dim for dim in shown.dims if dim not in (*LEVELS, "draw")]
     for values in itertools.product(*(levels[dim].values for dim in dims)):

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ import pandas as pd
 from bayes.limits import MAX_ROWS
 from bayes.messages import listed, suggest
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 Rows = Iterator[tuple[int, list[str]]]
 
 HEADER_WITHIN = 50
@@ -79,7 +80,9 @@ def read_table(
         if isinstance(source, pd.DataFrame):
             table = _from_frame(source, header)
         else:
-            table = _from_rows(*header.find(_readings(Path(source).expanduser())), name)
+            names, rows, separator = header.find(_readings(Path(source).expanduser()))
+            table = _from_rows(names, rows, name)
+            table.attrs["separator"] = separator
     except UnicodeDecodeError as error:
         raise ValueError(f"{name} is not UTF-8 text ({error.reason}). Save it as 'CSV UTF-8' or as .xlsx.") from None
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
@@ -94,13 +97,16 @@ def read_table(
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as numbers, NaN where empty. A decimal comma is read; 1,234 could be two numbers and is refused."""
     text = table[column].mask(table[column].str.lower().isin(MISSING))
-    ambiguous = text.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", na=False)
+    # Where the decimal mark may be a comma, so may 1.234.
+    marks = ",." if table.attrs.get("separator") == ";" or text.str.contains(",", na=False).any() else ","
+    ambiguous = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}", na=False)
     values = pd.to_numeric(text.str.replace(",", ".").str.replace("−", "-"), errors="coerce").astype(float)
     bad = ambiguous | (text.notna() & ~np.isfinite(values))
     if bad.any():
         row = bad.idxmax()
         raise ValueError(
-            f"{where(table, row)}: {column} is {text[bad].iloc[0]!r}. Write a plain number, such as 1234 or 1.5."
+            f"{where(table, row)}: {column} is {text[bad].iloc[0]!r}. Write a plain number, such as 1234 or "
+            "1.2340, that cannot be taken for one with a thousands separator."
         )
     return values
 
@@ -136,15 +142,15 @@ class _Header:
             raise ValueError(f"{self.source} has two columns named {listed(twice)}. Rename or remove one.")
         return names
 
-    def find(self, readings: Iterable[Rows]) -> tuple[list[str], Rows]:
+    def find(self, readings: Iterable[tuple[Rows, str]]) -> tuple[list[str], Rows, str]:
         """The header and the rows under it, from the one reading (separator or sheet) that has the header."""
         found, others = [], []
-        for rows in readings:
+        for rows, separator in readings:
             try:
                 for _, cells in itertools.islice(rows, HEADER_WITHIN):
                     if not self.lacks(cells):
                         # Files joined end to end repeat their header.
-                        found.append((self.checked(cells), _without(cells, rows)))
+                        found.append((self.checked(cells), _without(cells, rows), separator))
                         break
                     others.append(cells)
             except csv.Error:
@@ -163,7 +169,7 @@ def _without(header: list[str], rows: Rows) -> Rows:
     return (row for row in rows if row[1] != header)
 
 
-def _readings(path: Path) -> Iterator[Rows]:
+def _readings(path: Path) -> Iterator[tuple[Rows, str]]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. Check the path.")
     suffix = path.suffix.lower()
@@ -172,14 +178,14 @@ def _readings(path: Path) -> Iterator[Rows]:
     if suffix in (".xlsx", ".xlsm"):
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
         for sheet in sheets.values():
-            yield enumerate(([as_text(cell) for cell in row] for row in sheet.to_numpy()), start=1)
+            yield enumerate(([as_text(cell) for cell in row] for row in sheet.to_numpy()), start=1), ""
         return
     raw = path.read_bytes()
     text = (gzip.decompress(raw) if suffix == ".gz" else raw).decode("utf-8-sig")
     _check_length(str(path), text.count("\n") - HEADER_WITHIN)
     for separator in ",;\t":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-        yield enumerate(reader, start=1)
+        yield enumerate(reader, start=1), separator
 
 
 def _check_length(source: str, n_rows: int) -> None:

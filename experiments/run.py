@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import pkgutil
 import shlex
 import sys
@@ -47,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     named = typed and (not typed[0].startswith("-") or typed[0] in ("-h", "--help"))
     args = _parser().parse_args(typed if named else [MAIN_JOB, *typed])
     noticed: list[str] = []
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label that the terminal cannot show must not cost a fit.
 
     def notice(message: Warning | str, *_: object) -> None:
         if str(message) not in noticed:

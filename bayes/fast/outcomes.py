@@ -1,6 +1,7 @@
 """From a design and its responses to a likelihood over distinct outcomes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -103,7 +104,8 @@ class Tabulator:
         design = self.design
         seen: dict[tuple[object, ...], tuple[tuple[np.ndarray, ...], tuple[bytes, ...]]] = {}
         numbers: dict[tuple[object, ...], int] = {}
-        kept, number = [], []
+        kept: list[tuple[Any, ...]] = []
+        number = []
         for context, group, rows in zip(design.context, self.trial_group, members(design.trial), strict=True):
             rows = rows[np.lexsort([value[rows], design.query[rows]])]
             key = (context, design.query[rows].tobytes(), value[rows].tobytes())

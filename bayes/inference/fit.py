@@ -55,7 +55,7 @@ class Fit:
     @cached_property
     def idata(self) -> Any:
         """The posterior and the sampler's statistics, in the form that the installed ArviZ's functions take."""
-        groups = {"posterior": self.posterior, "sample_stats": self._statistics}
+        groups: dict[str, Any] = {"posterior": self.posterior, "sample_stats": self._statistics}
         if metadata.version("arviz").startswith("0."):
             import arviz
 

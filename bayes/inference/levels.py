@@ -33,7 +33,7 @@ class Levels:
         for name, column in columns.items():
             ordered = isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
             codes[name], labels = pd.factorize(column, sort=ordered, use_na_sentinel=False)
-            self.labels[name] = np.asarray(labels)
+            self.labels[name] = xr.Variable(name, np.asarray(labels), {"ordered": int(ordered)})
         self.cell, self.places = pd.MultiIndex.from_arrays(list(codes.values())).factorize()
         self.n_answers = np.bincount(self.cell, trials._counts)
         self.mean = sparse.diags_array(1 / np.maximum(self.n_answers, 1)) @ summing(self.cell)

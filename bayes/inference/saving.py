@@ -65,10 +65,10 @@ def load_fit(path: str | Path) -> Fit:
     groups = {name.removeprefix("blicket_"): node.to_dataset() for name, node in tree.children.items()}
     arguments = json.loads(groups["model"].attrs["arguments"])
     effects, effect_priors = arguments.pop("effects"), arguments.pop("effect_priors")
-    items = unpack(groups["items"]) if "items" in groups else groups.get("percepts", {}).get("percepts")
+    percepts = groups["percepts"]["percepts"] if "percepts" in groups else None
     model = GeneralizationModel(
         _space(groups),
-        items,
+        unpack(groups["items"]) if "items" in groups else percepts,
         effects=effects,
         effect_priors={name: priors.decode(prior) for name, prior in effect_priors.items()},
         **{name: priors.decode(value) if isinstance(value, dict) else value for name, value in arguments.items()},

@@ -17,6 +17,7 @@ from bayes.fast.layout import distinct
 from bayes.maths.arrays import Array
 from bayes.messages import listed, suggest, warn
 from bayes.tables import as_text
+from bayes.trials.reader import TEXT
 from bayes.trials.trials import Trials
 
 
@@ -179,4 +180,8 @@ def _conditions(trials: Trials, names: list[str]) -> pd.DataFrame:
             raise ValueError(f"{column} is {values.iloc[0]!r} in every trial, so has no effect. Drop it from effects.")
         if isinstance(values.dtype, pd.CategoricalDtype):
             table[name] = values.cat.remove_unused_categories()
+        elif column not in TEXT and not pd.api.types.is_numeric_dtype(values):
+            words = values[pd.to_numeric(values, errors="coerce").isna()]
+            if 0 < len(words) < len(values) / 2:
+                warn(f"{column} is mostly numbers, but is taken as a factor because of {listed(words.unique())}.")
     return table

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpyro.distributions as dist
@@ -11,7 +11,7 @@ from scipy import special
 from bayes.maths.arrays import Array, Ops
 from bayes.spaces.space import HypothesisSpace
 
-Setting = float | Literal["infer"] | dist.Distribution
+Setting: TypeAlias = float | Literal["infer"] | dist.Distribution
 
 POSITIVE = ("sigma", "precision")
 REAL = ("strength", "basic_bias")
@@ -48,7 +48,7 @@ def default_prior(name: str, space: HypothesisSpace) -> dist.Distribution:
     return dist.Beta(*shapes[name])
 
 
-def resolved(name: str, setting: object, space: HypothesisSpace) -> float | dist.Distribution:
+def resolved(name: str, setting: Any, space: HypothesisSpace) -> float | dist.Distribution:
     """A fixed value, or a prior."""
     if isinstance(setting, str) and setting == "infer":
         return default_prior(name, space)

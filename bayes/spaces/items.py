@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from bayes.spaces.percepts import checked
 from bayes.spaces.space import HypothesisSpace
 from bayes.tables import Source, as_text, read_table, where
 
-ItemsLike = Mapping[Any, Any] | pd.Series | xr.DataArray | Source | None
+ItemsLike: TypeAlias = Mapping[Any, Any] | pd.Series | xr.DataArray | Source | None
 
 
 def read_items(source: Source) -> dict[str, str]:

@@ -16,6 +16,12 @@ def table_edges(source: Source) -> pd.DataFrame:
     if (blank := table["child"] == "").any():
         raise ValueError(f"{where(table, blank.idxmax())} has no child. Fill it in, or remove the row.")
     edges = pd.DataFrame({"child": table["child"], "parent": _parents(table)})
+    linked = edges[edges["parent"] != ""]
+    if len(linked) and (alone := ~edges["child"].isin([*linked["child"], *linked["parent"]])).any():
+        warn(
+            f"{where(table, alone.idxmax())}: {listed(edges['child'][alone])} has neither parent nor children, and "
+            "becomes a leaf under an added root. Remove the row if it is not a category."
+        )
     if "name" in table:
         edges["name"] = table["name"].mask(table["name"] == "")
     if "basic" in table:

@@ -51,7 +51,7 @@ def assign_folds(trials: Trials, n_folds: int) -> np.ndarray:
     ids = trials.table["participant"].drop_duplicates()
     if not 2 <= n_folds <= len(ids):
         raise ValueError(f"folds is {n_folds}. Give from 2 to the number of participants, {len(ids):,}.")
-    matches = [re.fullmatch(r"\D*(\d+)", id_) for id_ in ids]
+    matches = [re.fullmatch(r"\D*(\d+)(?:\.0)?", id_) for id_ in ids]
     folds = [int(match[1]) % n_folds for match in matches if match]
     if len(folds) < len(ids) or len(set(folds)) < n_folds:
         folds = [(position + 1) % n_folds for position in range(len(ids))]

@@ -15,7 +15,7 @@ from experiments.speed import contenders
 from experiments.speed.timing import apart, timed, typical
 from experiments.speed.workload import TRUTH, Workload, simulated
 
-FREE = ("sigma", "noise", "lapse", "guess")
+FREE: dict[str, Any] = dict.fromkeys(("sigma", "noise", "lapse", "guess"), "infer")
 CASES = {"inferred": ["noise", "sigma"], "fixed": ["sigma"]}
 Row = dict[str, Any]
 
@@ -69,8 +69,11 @@ def _fitted(model: bayes.GeneralizationModel, trials: bayes.Trials, options: Row
 
 def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The quick method beside NUTS: their costs, and their posteriors."""
-    model = workload.model(**dict.fromkeys(FREE, "infer"))
-    methods = {"importance": {"method": "importance", "chains": 2}, "nuts": {"warmup": 100, "draws": draws}}
+    model = workload.model(**FREE)
+    methods: dict[str, Row] = {
+        "importance": {"method": "importance", "chains": 2},
+        "nuts": {"warmup": 100, "draws": draws},
+    }
     rows = {name: apart(_fitted, model, workload.trials, {"seed": seed, **how}) for name, how in methods.items()}
     quick, slow = (row.pop("table") for row in rows.values())
     error = np.sqrt(sum(table["sd"] ** 2 / table["ess_bulk"] for table in (quick, slow)))
@@ -118,7 +121,7 @@ def large(seed: int) -> pd.DataFrame:
 def _study(name: str, folder: Path | None, on_wordnet: bool, seed: int) -> Row:
     data = datasets.load(name, folder)
     taxonomy = bayes.Taxonomy.wordnet() if on_wordnet else data.taxonomy
-    model = bayes.GeneralizationModel(taxonomy, data.items, **dict.fromkeys(FREE, "infer"))
+    model = bayes.GeneralizationModel(taxonomy, data.items, **FREE)
     return _fitted(model, data.trials, {"seed": seed})
 
 

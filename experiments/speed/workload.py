@@ -7,21 +7,22 @@ import numpy as np
 import xarray as xr
 
 import bayes
+from bayes.maths.arrays import Array
 from experiments.jia.generator import generate_trials
 
-TRUTH = {"sigma": 200.0, "noise": 0.1, "lapse": 0.04}
+TRUTH: dict[str, Any] = {"sigma": 200.0, "noise": 0.1, "lapse": 0.04}
 
 
 class Dense(NamedTuple):
     """The study as the arrays of a direct implementation. Nodes with the same leaves are one hypothesis."""
 
-    mass: np.ndarray  # (item, hypothesis)
-    size: np.ndarray
-    n_nodes: np.ndarray
-    examples: np.ndarray  # (trial, example)
-    queries: np.ndarray  # (trial, query)
-    yeses: np.ndarray
-    noes: np.ndarray
+    mass: Array  # (item, hypothesis)
+    size: Array
+    n_nodes: Array
+    examples: Array  # (trial, example)
+    queries: Array  # (trial, query)
+    yeses: Array
+    noes: Array
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,11 @@ class Workload:
 
     def dense(self) -> Dense:
         """In single precision."""
-        sets, n_nodes = np.unique(self.taxonomy.membership.astype(bool).toarray(), axis=0, return_counts=True)
+        sets, repeats = np.unique(self.taxonomy.membership.astype(bool).toarray(), axis=0, return_counts=True)
         frame, leaves, n = self.trials.to_frame(), self.taxonomy.leaves, len(self.trials)
         examples = leaves.get_indexer("|".join(self.trials.table["examples"]).split("|")).reshape(n, -1)
         yeses, answers = (frame[name].to_numpy(np.float32).reshape(n, -1) for name in ("response", "n_answers"))
-        mass, size, n_nodes = (x.astype(np.float32) for x in (self.percepts.values @ sets.T, sets.sum(1), n_nodes))
+        mass, size, n_nodes = (x.astype(np.float32) for x in (self.percepts.values @ sets.T, sets.sum(1), repeats))
         return Dense(
             mass, size, n_nodes, examples, leaves.get_indexer(frame["query"]).reshape(n, -1), yeses, answers - yeses
         )

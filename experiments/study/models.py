@@ -14,6 +14,8 @@ from experiments import datasets
 from experiments.inputs import load_taxonomy
 from experiments.study.options import pairs
 
+__all__ = ["ladder"]
+
 PARAMETERS = ("sigma", "noise", "strength", "basic_bias", "exemplar", "lapse", "guess", "precision", "ends")
 INFERRED = ("sigma", "noise", "lapse", "guess")
 

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 DATASETS = ("lewis-frank-2018", "grant-2019")
 
@@ -20,13 +21,13 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     _repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
 
 
-def add_fixed(parser: argparse.ArgumentParser) -> None:
+def add_fixed(parser: argparse._ActionsContainer) -> None:
     _repeated(parser, "--fix", "NAME=VALUE", "fix a parameter, as in sigma=200 or sigma=none")
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
-    add_fixed(group)  # type: ignore[arg-type]
+    add_fixed(group)
     _repeated(group, "--infer", "NAME", "infer a parameter: strength, basic_bias, exemplar")
     _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
     _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
@@ -83,6 +84,6 @@ def pairs(texts: list[str], flag: str, separator: str = "=") -> dict[str, str]:
     return found
 
 
-def sampler(args: argparse.Namespace) -> dict[str, object]:
+def sampler(args: argparse.Namespace) -> dict[str, Any]:
     names = ("draws", "chains", "warmup", "target_accept", "method", "backend")
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}

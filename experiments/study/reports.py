@@ -16,6 +16,8 @@ from experiments.report import Report
 if TYPE_CHECKING:
     from bayes.workflow.recovery import Recovery
 
+__all__ = ["report_comparison", "report_fit", "report_prediction", "report_recovery"]
+
 MAX_CELLS = 200_000
 
 

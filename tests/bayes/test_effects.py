@@ -114,6 +114,13 @@ def test_the_reference_level_and_effect_priors_are_the_users(model, trials):
         assert binding.prior.priors["sigma_order"].mean == 3
 
 
+def test_a_stray_word_among_numbers_is_pointed_out(model, trials):
+    frame = trials.to_frame()
+    frame["age"] = frame.participant.str[1:].replace("7", "n/a")
+    with pytest.warns(UserWarning, match="taken as a factor because of 'n/a'"):
+        model.replace(effects={"sigma": "age"}).to_numpyro(frame)
+
+
 def test_a_missing_condition_drops_no_trial_in_silence(model, trials):
     frame = trials.to_frame()
     with pytest.raises(ValueError, match="order is missing in 4 trials"):

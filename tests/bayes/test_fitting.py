@@ -1,5 +1,4 @@
 import itertools
-from pathlib import Path
 
 import arviz as az
 import jax
@@ -17,7 +16,6 @@ from bayes import plots
 from bayes.inference import nuts
 from tests.bayes.enumeration import animals, random_trials, random_world, study
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
 
 

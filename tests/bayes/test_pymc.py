@@ -84,7 +84,8 @@ jax.numpy.ones((500, 500)).sum().block_until_ready()
 free = dict.fromkeys(["sigma", "noise", "lapse", "guess"], "infer")
 model = bayes.GeneralizationModel(bayes.Taxonomy.read({str(data / "grant-2019/taxonomy.csv")!r}), **free)
 with model.to_pymc({str(data / "grant-2019/trials.csv.gz")!r}):
-    print(pm.sample(300, tune=500, chains=2, cores=2, random_seed=0, progressbar=False).posterior["lapse"].mean().item())
+    result = pm.sample(300, tune=500, chains=2, cores=2, random_seed=0, progressbar=False)
+print(result.posterior["lapse"].mean().item())
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=900)
     assert float(printed.split()[-1]) == pytest.approx(0.240, abs=0.003)

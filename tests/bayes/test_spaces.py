@@ -90,6 +90,11 @@ def test_a_taxonomy_as_people_type_it(tmp_path):
     assert taxonomy.to_frame().loc["dog", ["size", "basic"]].tolist() == [2.5, True]
 
 
+def test_a_row_that_links_to_nothing_is_pointed_out(tmp_path):
+    with pytest.warns(UserWarning, match="row 3: 'Total' has neither"):
+        read(tmp_path, "child,parent\npug,dog\nTotal,\n")
+
+
 def test_a_root_as_r_writes_it(tmp_path):
     assert read(tmp_path, '"","child","parent"\n"1","pug","dog"\n"2","dog",NA\n').ids.tolist() == ["pug", "dog"]
 
@@ -100,6 +105,7 @@ def test_a_root_as_r_writes_it(tmp_path):
         ("child,parent,size\na,b,2\na,c,3\n", "row 3: the size of 'a'"),
         ("child,parent,size\na,b,-1\n", "size of 'a' must"),
         ('child,parent,size\na,b,"1,234"\n', "row 2: size is '1,234'"),
+        ("child;parent;size\na;b;1.200\n", "row 2: size is '1.200'"),
         ("child,parent,basic\na,b,maybe\n", "row 2: basic is 'maybe'"),
         ("child,parent\n,b\n", "row 2 has no child"),
         ("child,parnet\na,b\n", "no column 'parent'. Did you mean 'parnet'"),

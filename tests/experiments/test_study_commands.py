@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -24,8 +25,7 @@ def files(tmp_path, monkeypatch):
 
 def summary(*arguments, out="out"):
     assert main([*arguments, "--out", out, "--traceback"]) == 0
-    with open(f"{out}/summary.json") as file:  # noqa: PTH123
-        return json.load(file)
+    return json.loads(Path(out, "summary.json").read_text())
 
 
 def test_fit_then_predict_and_compare_without_the_files(tmp_path, capsys):
@@ -81,7 +81,7 @@ def test_bad_input_gives_one_message_and_writes_nothing(arguments, message, caps
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from experiments.run import _parser; _parser(); print({'numpy', 'jax', 'torch'} & set(sys.modules))"
+    code = "import sys, experiments.run as r; r._parser(); print({'numpy', 'jax', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
