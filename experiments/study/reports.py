@@ -39,7 +39,7 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
         report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
     _against_people(report, fit, by, seed)
     report.section("Parameters")
-    report.table("model", model._described().rename("setting").rename_axis("parameter").to_frame(), _settings(model))
+    _describe(report, model)
     if len(table):
         report.table("parameters", table, "Posterior mean, standard deviation and central 95% interval", show=True)
         report.figure("posterior", plots.posterior(fit), "Posterior distributions, one outline a chain")
@@ -55,8 +55,10 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
     return report
 
 
-def _settings(model: bayes.GeneralizationModel) -> str:
-    return f"Fixed values (=) and priors (~), with decision={model.decision!r}, over {len(model.space):,} hypotheses"
+def _describe(report: Report, model: bayes.GeneralizationModel) -> None:
+    lines = model._described().rename_axis("parameter")
+    table = pd.DataFrame({"is": lines.str[0].map({"=": "fixed at", "~": "inferred from"}), "setting": lines.str[2:]})
+    report.table("model", table, f"The model, with decision={model.decision!r}, over {len(model.space):,} hypotheses")
 
 
 def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
@@ -178,5 +180,5 @@ def report_prediction(p_yes: xr.DataArray, hypotheses: xr.DataArray, model: baye
     report.table("queries", queries, "P(yes) for each query", show=True)
     report.figure("hypotheses", plots.hypotheses(hypotheses, model.space), "The posterior over hypotheses")
     report.table("hypotheses", top, "The likeliest hypotheses")
-    report.table("model", model._described().rename("setting").rename_axis("parameter").to_frame(), _settings(model))
+    _describe(report, model)
     return report
