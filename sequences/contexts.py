@@ -1,5 +1,6 @@
 """Which category belongs to which context."""
 
+import csv
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -34,8 +35,10 @@ def read_contexts(source: str | os.PathLike[str] | pd.DataFrame) -> dict[str, st
     else:
         try:
             # Given a header, pandas would take the first cells of rows that are too long for an index.
-            cells = pd.read_csv(source, header=None, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-        except ValueError as error:
+            cells = pd.read_csv(
+                source, sep=None, engine="python", header=None, dtype=str, keep_default_na=False, encoding="utf-8-sig"
+            )
+        except (ValueError, csv.Error) as error:
             raise ValueError(f"{source} cannot be read ({str(error).strip()}). Save it as CSV in UTF-8.") from error
         where, pairs = str(source), _table_pairs(cells[1:].set_axis(cells.iloc[0], axis=1), str(source))
 
@@ -93,7 +96,7 @@ def _table_pairs(table: pd.DataFrame, where: str) -> list[tuple[str, str]]:
     if any(list(table.columns).count(name) != 1 for name in ("category", "context")):
         raise ValueError(
             f"{where} has the columns {list(table.columns)}. Its first row must name 'category' and 'context' "
-            "once each, with commas between columns."
+            "once each."
         )
     cells = table[["category", "context"]].astype("string").fillna("").map(str.strip)
     return [(category, context) for category, context in cells.itertuples(index=False) if category or context]

@@ -1,6 +1,7 @@
 """Hypotheses from embeddings, by hierarchical clustering."""
 
 from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from bayes.messages import listed
 from bayes.spaces.space import HypothesisSpace
 from bayes.tables import as_text
 
-Embeddings = pd.DataFrame | xr.DataArray | Mapping[Hashable, ArrayLike]
+Embeddings: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[Hashable, ArrayLike]
 
 METHODS = ("average", "complete", "single", "ward")
 METRICS = ("cosine", "euclidean")
@@ -83,12 +84,13 @@ def cluster_hypotheses(
 
 def _vectors(embeddings: Embeddings) -> pd.DataFrame:
     form = "Give vectors of one length by label: a DataFrame with the labels as its index, a DataArray or a dict."
+    values: Any
     if isinstance(embeddings, xr.DataArray) and embeddings.ndim == 2 and embeddings.dims[0] in embeddings.coords:
         labels, values = embeddings[embeddings.dims[0]].to_numpy().tolist(), embeddings.to_numpy()
     elif isinstance(embeddings, pd.DataFrame):
         labels, values = embeddings.index.tolist(), embeddings.to_numpy()
     elif isinstance(embeddings, Mapping):
-        labels, values = list(embeddings), list(embeddings.values())  # type: ignore[assignment]
+        labels, values = list(embeddings), list(embeddings.values())
     else:
         raise ValueError(f"The embeddings are not one labelled row each. {form}")
     try:

@@ -51,7 +51,8 @@ def maps(points: xr.DataArray) -> Figure:
         for context, colour, marker in zip(np.unique(contexts), cycle(COLOURS), cycle(MARKERS)):
             # The space keeps a name that starts with an underscore in the legend, and \$ keeps a dollar sign text.
             name = " " + context.replace("$", r"\$")
-            axes.scatter(*layout.to_numpy()[contexts == context].T, s=12, color=colour, marker=marker, lw=0, label=name)
+            x, y = layout.to_numpy()[contexts == context].T
+            axes.scatter(x, y, s=12, color=colour, marker=marker, lw=0, label=name)
         axes.set(
             title=f"$p_c$ = {float(layout['p_switch']):g}", xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2"
         )
@@ -98,7 +99,7 @@ def generalization(joined: xr.DataArray, alone: float) -> Figure:
 def losses(loss: xr.DataArray) -> Figure:
     """Training curves, from (seed, step, objective), averaged over seeds and over a hundredth of the run."""
     figure, (axes,) = _panels(1, stacked=True)
-    curves = loss.mean("seed").to_pandas().dropna(axis=1, how="all")
+    curves = loss.mean("seed").to_series().unstack("objective").dropna(axis=1, how="all")
     curves = curves.rolling(max(1, len(curves) // 100), min_periods=1, center=True).mean()
     for (objective, curve), colour, style in zip(curves.items(), COLOURS, ("-", "--"), strict=False):
         axes.plot(curve.iloc[:: max(1, len(curve) // 500)], color=colour, ls=style, label=f"{objective.title()} loss")
@@ -113,7 +114,9 @@ def _context_labels(accuracy: xr.DataArray) -> list[str]:
 def _panels(count: int, *, stacked: bool = False, share: bool = True) -> tuple[Figure, list[Axes]]:
     size = (8.4, 0.5 + 2.9 * count) if stacked else (max(4.2 * count, 5.5), 4.4)
     figure = Figure(figsize=size, layout="constrained")
-    panels = figure.subplots(*((count, 1) if stacked else (1, count)), sharey=share, squeeze=False)
+    panels = figure.subplots(
+        *((count, 1) if stacked else (1, count)), sharey=share, squeeze=False, gridspec_kw={"hspace": 0.08}
+    )
     seaborn.despine(figure)
     return figure, list(panels.flat)
 

@@ -1,6 +1,7 @@
 """The report of the SSLTT experiments."""
 
 import json
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from experiments.aubret.figures import NAMES
 from experiments.aubret.intervals import over_seeds
 from experiments.aubret.protocol import top_layer
 from experiments.report import Report
+from perception.ssltt import Settings
 
 # A realised switch rate further than this from p_c is worth a caution.
 RATE_TOLERANCE = 0.05
@@ -29,7 +31,7 @@ def make_report(results: xr.Dataset) -> Report:
     swept = results.sel(model=settings["losses"], drop=True)
     compared = results.sel(p_switch=settings["p_switch"], drop=True)
     main = swept.sel(p_switch=settings["p_switch"], drop=True)
-    accuracy = main["odd_one_out"].mean("seed").dropna("layer", how="all").to_pandas()
+    accuracy = pd.DataFrame(main["odd_one_out"].mean("seed").dropna("layer", how="all").to_pandas())
     top = top_layer(accuracy.columns)
 
     report = Report("Learning from simulated experience", _answer(results, settings, counts, top))
@@ -52,7 +54,8 @@ def make_report(results: xr.Dataset) -> Report:
         "VLA the head trained on category labels. Figures carry the numbers that they have in Aubret et al. (2024)."
     )
     report.figure("figure5", figures.layers(main["odd_one_out"]), f"Figure 5. Accuracy by layer.{bars}")
-    report.table("accuracy", accuracy.T, f"Accuracy of {NAMES[settings['losses']]}, as in Figure 5.", show=True)
+    by_layer = accuracy.T.rename_axis(columns=None)
+    report.table("accuracy", by_layer, f"Accuracy of {NAMES[settings['losses']]}, as in Figure 5.", show=True)
     if "temporal" in results["model"] and settings["losses"] != "temporal":
         alone = figures.layers(compared["odd_one_out"].sel(model="temporal"))
         report.figure("figure6a", alone, f"Figure 6a. The same for a model trained on the temporal loss alone.{bars}")
@@ -150,11 +153,12 @@ def _bridge(report: Report, results: xr.Dataset, settings: dict[str, Any], top: 
 
 def _described(settings: dict[str, Any], counts: dict[str, Any]) -> str:
     train, test = counts["train"], counts["test"]
+    changes = [f"{name}={settings[name]}" for name, value in asdict(Settings()).items() if settings[name] != value]
     return (
         f"{train['category']:,} categories in {train['context']:,} contexts. Trained on {train['frame']:,} frames of "
         f"{train['object']:,} objects, and tested on {test['frame']:,} frames of {test['object']:,} others. Seeds "
         "share this split, so intervals cover the chance in training and not that in the choice of objects. "
-        f"Settings: {', '.join(f'{name}={value}' for name, value in settings.items())}."
+        f"The settings are the paper's{', but for ' * bool(changes)}{', '.join(changes)}."
     )
 
 

@@ -48,7 +48,8 @@ class Checkpoint:
         for key, value in tensors.items():
             group, name = key.split(".", 1)
             groups[group][name] = value
-        return cls(**rest | {"settings": Settings(**rest["settings"])} | groups)
+        rest.update(groups, settings=Settings(**rest["settings"]))
+        return cls(**rest)
 
 
 _GROUPS = ("network", "optimizer", "losses")

@@ -185,19 +185,22 @@ def crop(images: Tensor, windows: np.ndarray) -> Tensor:
 
 def fingerprint(frames: pd.DataFrame, columns: list[str], *, file_times: bool = False) -> str:
     """Digest these columns, the camera's windows and the files' sizes."""
-    digest = hashlib.sha256(
-        frames.filter([*columns, *WINDOW]).to_csv(index=False, float_format="%.9f", lineterminator="\n").encode()
-    )
+    table = frames[columns].copy()
+    table[WINDOW] = _windows(frames)
+    digest = hashlib.sha256(table.to_csv(index=False, float_format="%.9f", lineterminator="\n").encode())
     for path in frames["path"].unique():
         status = Path(path).stat()
         digest.update(f"{status.st_size},{status.st_mtime_ns if file_times else ''};".encode())
     return digest.hexdigest()
 
 
+def _windows(frames: pd.DataFrame) -> np.ndarray:
+    return frames[WINDOW].to_numpy() if WINDOW[0] in frames else np.tile(WHOLE, (len(frames), 1))
+
+
 class _Decoder(Dataset[Tensor | Exception]):
     def __init__(self, frames: pd.DataFrame, size: int) -> None:
-        self.paths, self.size = frames["path"].tolist(), size
-        self.windows = frames[WINDOW].to_numpy() if WINDOW[0] in frames else np.tile(WHOLE, (len(frames), 1))
+        self.paths, self.windows, self.size = frames["path"].tolist(), _windows(frames), size
 
     def __getitem__(self, rows: np.ndarray) -> Tensor | Exception:
         pixels = torch.empty((len(rows), 3, self.size, self.size), dtype=torch.uint8)

@@ -101,7 +101,9 @@ class Settings:
         known = [field.name for field in fields(cls)]
         if unknown := [key for key in changes if key not in known]:
             raise ValueError(f"There is no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
-        return cls(**PRESETS[name] | ({"steps": None} if "epochs" in changes else {}) | changes)
+        if "epochs" in changes:
+            changes.setdefault("steps", None)
+        return cls(**PRESETS[name] | changes)
 
     @property
     def n_views(self) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import count, islice, tee
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -174,7 +175,7 @@ class Trainer:
         self.done = 0
         if saved is not None:
             self._restore(saved)
-        self.optimizer = fabric.setup_optimizers(self.adamw)
+        self.optimizer: Any = fabric.setup_optimizers(self.adamw)
 
     def steps(self, footage: Footage, workers: int = 0) -> Iterator[None]:
         """Take the remaining steps, and yield after each."""
@@ -233,7 +234,7 @@ class Trainer:
     def _step(self, inputs: Tensor, categories: Tensor) -> None:
         losses = self.module(inputs, categories, self.fabric.world_size > 1)
         self.optimizer.zero_grad()
-        self.fabric.backward(sum(losses.values()))
+        self.fabric.backward(torch.stack(list(losses.values())).sum())
         self.optimizer.step()
         for name, loss in losses.items():
             self._log(name)[self.done] = self.fabric.strategy.all_reduce(loss.detach().clone(), reduce_op="mean")
@@ -269,7 +270,7 @@ def _check_room(network: Network, n_pairs: int) -> None:
     needed = n_pairs * settings.n_views * network.backbone.bytes_per_image(settings.image_size)
     if needed > (free := psutil.virtual_memory().available):
         raise MemoryError(
-            f"A batch of {n_pairs} pairs needs about {needed / 1e9:,.0f} GB, and {free / 1e9:,.0f} GB is free. {_SHRINK}"
+            f"A batch of {n_pairs} pairs needs {needed / 1e9:,.0f} GB, and {free / 1e9:,.0f} GB is free. {_SHRINK}"
         )
 
 

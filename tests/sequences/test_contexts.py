@@ -13,7 +13,8 @@ def read(tmp_path, name, text):
 def test_csv_and_json_agree_and_labels_stay_text(tmp_path):
     expected = {"007": "Kitchen", "NA": "Kitchen", "17": "null"}
     text = "\ufeff Context ,Category\nKitchen, 007\n,\nKitchen,NA\nnull,17\nUncertain,4\n"
-    assert read(tmp_path, "a.csv", text) == expected
+    for separator in ",;\t":
+        assert read(tmp_path, "a.csv", text.replace(",", separator)) == expected
     assert (
         read(tmp_path, "a.json", '{"Kitchen": ["007"], "null": [17], "Uncertain": [4], "Kitchen": ["NA"]}') == expected
     )
@@ -27,7 +28,7 @@ def test_csv_and_json_agree_and_labels_stay_text(tmp_path):
         ("a.csv", "category,context\nmug,A\nsoap,A\n", "at least two"),
         ("a.csv", "category,context\nmug,Hall\nsoap,hall\n", "one way"),
         ("a.csv", "category,context\nmug,big,A\nsoap,small,B\n", "cannot be read"),
-        ("a.csv", "category;context\nmug;A\n", "commas"),
+        ("a.csv", "thing,room\nmug,A\n", "first row must name"),
         ("a.csv", "", "cannot be read"),
         ("a.json", '{"mug": "A"}', "list of categories"),
         ("a.json", '[["A", ["mug"]]]', "list of categories"),

@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +112,5 @@ def test_the_paper_preset_trains_on_mvimgnets_layout_with_the_authors_table(data
 
 def test_the_manuals_examples_run(inputs, run_examples):
     draw(f"clips/{name}/{thing}/images/{frame}.png" for name in CONTEXTS for thing in "abcd" for frame in range(10))
-    shutil.copytree("clips/mug/a/images", "photos/mug")
     names = run_examples("docs/ssltt.md")
     assert names["accuracy"].notnull().all()
