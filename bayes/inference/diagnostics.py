@@ -69,6 +69,7 @@ def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, A
         found.append(
             f"{listed(few.index, 4)} rest on few effective draws (down to {few['ess_bulk'].min():.0f}, where "
             f"{MIN_ESS} are advised), so their intervals are imprecise. Try {more}."
+            + (" Or use method='nuts'." if "pareto_k" in record else "")
         )
     if "n_steps" in statistics and (statistics["n_steps"] >= 2**MAX_TREE_DEPTH - 1).mean() > 0.2:
         found.append(

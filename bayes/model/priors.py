@@ -11,11 +11,11 @@ from numpyro.distributions import transforms
 class UnsavedPrior(dist.Distribution):
     """Stands in a loaded fit for a prior of the user's own class, of which only the name could be stored."""
 
-    pytree_aux_fields = ("description", "support")
+    pytree_aux_fields = ("description",)
+    support = dist.constraints.unit_interval  # Within every parameter's range.
 
     def __init__(self, description: str) -> None:
         self.description = description
-        self.support = dist.constraints.interval(0.0, 1.0)
         super().__init__()
 
     def sample(self, *_: Any, **__: Any) -> Any:

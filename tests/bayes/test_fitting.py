@@ -13,7 +13,7 @@ from scipy import special, stats
 
 import bayes
 from bayes import plots
-from bayes.inference import nuts
+from bayes.inference import diagnostics, importance, nuts
 from tests.bayes.enumeration import animals, random_trials, random_world, study
 
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
@@ -82,10 +82,18 @@ def test_importance_sampling_says_when_it_fails(model, trials, monkeypatch):
     """A proposal far narrower than the posterior, and never adapted."""
     monkeypatch.setattr("bayes.inference.importance.ROUNDS", 0)
     narrow = stats.multivariate_t
-    monkeypatch.setattr(stats, "multivariate_t", lambda centre, shape, _: narrow(centre, shape / 50, 500))
+    monkeypatch.setattr(stats, "multivariate_t", lambda centre, shape, _: narrow(centre, shape / 500, 500))
     with pytest.warns(UserWarning) as caught:
         model.fit(trials, **QUICK)
-    assert "Use method='nuts'" in str(caught[0].message)
+    assert "method='nuts'" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("k", [0.3, 1.0])
+def test_pareto_k_is_the_tail_index_of_the_weights(k, fit):
+    found = importance.smoothed(k * np.random.default_rng(0).exponential(size=100_000))[1]
+    assert found == pytest.approx(k, abs=0.15)
+    problems = diagnostics.problems(fit.summary(), xr.Dataset(), fit.info | {"pareto_k": found})
+    assert ["cannot be trusted" in problem for problem in problems] == [True] * (k > 0.7)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
