@@ -54,18 +54,32 @@ class LabelTables:
         values = np.unique(value)
         asked = [query[value == response].tolist() for response in values]
         features, weight, _ = self._split([shown.examples, shown.negatives, *asked])
-        return features, weight, values, np.array([*map(len, asked), len(shown.examples), len(shown.negatives)])
+        kept = np.flatnonzero(weight)
+        kept = kept[np.argsort(features[kept, CLASS], kind="stable")]
+        return (
+            features[kept],
+            weight[kept],
+            values,
+            np.array([*map(len, asked), len(shown.examples), len(shown.negatives)]),
+        )
 
     def commitments(
         self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
     ) -> tuple[Components, np.ndarray, np.ndarray, np.ndarray]:
         """Components, and the mass, value and count of each slot: every response, inside and outside."""
         features, weights, values, lengths = zip(*trials, strict=True)
-        widest = max(map(len, weights)) * max(map(len, values))
-        check_memory(8 * len(trials) * widest, "The model's tables", TOO_LARGE)
-        table = stacked([part.T for part in features], fill=0, multiple=4)
-        shown = np.array([part[-2:] for part in lengths])
-        components = self._assembled(table, stacked(weights, fill=0, multiple=4), shown, group)
+        # A column keeps one class in every row, so that shared parameters need one logarithm a column.
+        classes = [part[:, CLASS] for part in features]
+        room = np.max([np.bincount(of, minlength=len(self.classes)) for of in classes], axis=0)
+        room[-1] += -room.sum() % 4
+        depth = max(part.shape[1] for part in features)
+        check_memory(4 * len(trials) * depth * room.sum(), "The model's tables", TOO_LARGE)
+        table, weight = np.zeros((len(trials), depth, room.sum()), int), np.zeros((len(trials), room.sum()))
+        table[:, CLASS], starts = np.repeat(np.arange(len(room)), room), room.cumsum() - room
+        for row, of in enumerate(classes):
+            column = starts[of] + np.arange(len(of)) - of.searchsorted(of)
+            table[row, : features[row].shape[1]][:, column], weight[row, column] = features[row].T, weights[row]
+        components = self._assembled(table, weight, np.array([part[-2:] for part in lengths]), group)
         inside = table[:, NEGATIVES_IN + 1 :]
         outside = stacked([part[:-2] for part in lengths], fill=0)[..., None] - inside
         mass = np.repeat([1.0, 0.0], inside.shape[1])[None, :, None]
