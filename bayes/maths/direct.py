@@ -43,13 +43,21 @@ def posterior(items: Items, theta: Mapping[str, Array], shown: Context) -> np.nd
     score = NUMPY.log(space._weight) + log_prior(theta, space._size, log_size, space._basic)
     score = score - theta["strength"] * len(shown.examples) * log_size
     for numbers, positive in ((shown.examples, True), (shown.negatives, False)):
-        distinct, times = np.unique(np.array(numbers, int), return_counts=True)
-        for mass, count in zip(items.mass(distinct), times, strict=True):
+        for mass, count in _masses(items, np.array(numbers, int)):
             chance = mix(mass, share, theta["noise"]) if positive else mix(1 - mass, 1 - share, theta["noise"])
             score = score + count * NUMPY.log(chance)
     if (score.max(axis=1) < NEVER / 2).any():
         raise ValueError(f"In this space {NO_HYPOTHESIS}")
     return special.softmax(score, axis=1)
+
+
+def _masses(items: Items, numbers: np.ndarray) -> list[tuple[Array, Array]]:
+    """The items' masses in each hypothesis, each with how many items have it."""
+    if len(numbers) and items.all_labels(numbers):
+        held = items.label_mass(numbers).sum(axis=0)
+        return [(1.0, held), (0.0, len(numbers) - held)]
+    distinct, times = np.unique(numbers, return_counts=True)
+    return list(zip(items.mass(distinct), times, strict=True))
 
 
 def p_yes(items: Items, theta: Mapping[str, Array], shown: Context, queries: np.ndarray) -> np.ndarray:

@@ -40,10 +40,8 @@ def _inside(point: Any, data: Dense) -> Any:
 
 
 def _answers(xp: Any, belief: Any, data: Dense) -> Any:
-    """``belief`` is (trial, item)."""
-    p = np.float32(1 - TRUTH["lapse"]) * xp.take_along_axis(belief, data.queries, axis=1) + np.float32(
-        TRUTH["lapse"] / 2
-    )
+    """``belief`` is (trial, query)."""
+    p = np.float32(1 - TRUTH["lapse"]) * belief + np.float32(TRUTH["lapse"] / 2)
     return (data.yeses * xp.log(p) + data.noes * xp.log1p(-p)).sum()
 
 
@@ -51,7 +49,7 @@ def _direct(xp: Any, softmax: Callable[..., Any], point: Any, data: Dense) -> An
     inside = _inside(point, data)
     evidence = xp.log(inside / data.size)[data.examples].sum(1)
     posterior = softmax(evidence + (xp.log(data.n_nodes * data.size) - data.size / point["sigma"]), axis=-1)
-    return _answers(xp, posterior @ inside.T, data)
+    return _answers(xp, xp.take_along_axis(posterior @ inside.T, data.queries, axis=1), data)
 
 
 def direct_numpyro(workload: Workload, names: list[str]) -> Gradient:
@@ -86,7 +84,7 @@ def direct_pymc(workload: Workload, names: list[str]) -> Gradient:
 
 def memo_lang(workload: Workload, names: list[str]) -> Gradient:
     data = workload.dense()
-    domains = zip(("Trial", "Item", "Hypothesis"), (len(data.examples), *data.mass.shape), strict=True)
+    domains = zip(("Trial", "Query", "Hypothesis"), (*data.queries.shape, len(data.size)), strict=True)
     source = Path(__file__).parent / "data" / "learner.memo"
     belief = runpy.run_path(str(source), {name: jnp.arange(n) for name, n in domains})["belief"]
 
@@ -97,7 +95,7 @@ def memo_lang(workload: Workload, names: list[str]) -> Gradient:
             + jnp.log(data.n_nodes * data.size)
             - data.size / point["sigma"]
         )
-        return _answers(jnp, belief(jnp.exp(score - score.max(axis=1, keepdims=True)), inside), data)
+        return _answers(jnp, belief(jnp.exp(score - score.max(axis=1, keepdims=True)), inside, data.queries), data)
 
     return _differentiated(log_likelihood, data)
 

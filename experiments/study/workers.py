@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 
 
@@ -22,6 +22,12 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[Executor | None]:
     elif jobs > 1:
         # A forked child would inherit JAX's locks without its threads.
         with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
-            yield pool
+            try:
+                yield pool
+            except BrokenExecutor:
+                raise ChildProcessError(
+                    "A worker process died, most often for lack of memory. Run again with fewer --jobs; "
+                    "the finished parts are kept."
+                ) from None
     else:
         yield None
