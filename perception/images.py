@@ -41,10 +41,10 @@ def find_images(images: Images) -> dict[str, Path]:
         found = {str(item): Path(path) for item, path in images.items()}
     elif not isinstance(images, str | os.PathLike):
         found = _listed(map(Path, images), base=Path())
-    elif Path(images).is_dir():
-        found = _below(Path(images))
-    elif Path(images).suffix.lower() == ".txt":
-        found = _listed(_lines(Path(images)), base=Path(images).parent)
+    elif (source := Path(images).expanduser()).is_dir():
+        found = _below(source)
+    elif source.suffix.lower() == ".txt":
+        found = _listed(_lines(source), base=source.parent)
     else:
         found = _listed([Path(images)], base=Path())
     if not found:
@@ -124,7 +124,7 @@ def _lines(listing: Path) -> list[Path]:
 def _listed(entries: Iterable[Path], base: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for entry in entries:
-        path = base / entry
+        path = base / entry.expanduser()
         if path.is_dir():
             found |= {(entry / item).as_posix(): photo for item, photo in _below(path).items()}
         elif path.is_file():

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="imagenet, wordnet, a CSV or a folder (default: WordNet above its ids, else the folders' nesting)",
     )
     add_classifier_arguments(parser)
+    parser.add_argument("--sigma", type=float, default=200.0, help="in leaves (default: 200, the paper's for 1,000)")
     parser.add_argument(
         "--hold-out",
         metavar="WHAT",
@@ -66,6 +67,7 @@ def run(args: argparse.Namespace) -> Report:
         features,
         gist=perception.extract_features(photos, "gist", cache=cache),
         labels=_true_labels(list(photos), taxonomy),
+        sigma=args.sigma,
         hold_out=args.hold_out,
         fit=args.fit,
         seed=args.seed,
@@ -76,6 +78,7 @@ def run(args: argparse.Namespace) -> Report:
         confusions = compare_confusions(trained, train, features, seed=args.seed)
     report = report_concepts(evaluation, confusions)
     report.summary |= {
+        "sigma": args.sigma,
         "encoder": encoder.name,
         "image_size": encoder.image_size,
         "classifier": {"temperature": classifier.temperature, **classifier.diagnostics},

@@ -56,6 +56,7 @@ def report_photos(
 
     # Not renormalised, so that a photo of something outside the taxonomy shows as doubtful.
     seen = top_classes(whole.percepts(features).sel(leaf=list(head.leaves)))
+    seen["name"] = seen["leaf"].map(space.to_frame()["name"]).fillna(seen["name"])
     described = seen.rename(columns={"name": "seen_as", "probability": "p_seen_as"}).set_index("item")
     concepts = _concepts(model.hypotheses(items["example"], negatives=items["negative"]), space)
     ranked = described.loc[items["query"], ["seen_as", "p_seen_as"]].rename_axis("query").reset_index()

@@ -121,7 +121,7 @@ class Classifier:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a safetensors file, whole or not at all, that `load_classifier` reads."""
-        storage.write(vars(self), Path(path))
+        storage.write(vars(self), Path(path).expanduser())
 
     def __repr__(self) -> str:
         return (
@@ -164,7 +164,7 @@ class Classifier:
 
 def load_classifier(path: str | os.PathLike[str]) -> Classifier:
     """Read what `Classifier.save` wrote."""
-    return Classifier(**storage.read(Path(path)))
+    return Classifier(**storage.read(Path(path).expanduser()))
 
 
 def feature_values(features: xr.DataArray) -> np.ndarray:

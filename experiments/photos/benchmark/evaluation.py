@@ -129,6 +129,7 @@ def evaluate_concepts(
     *,
     gist: xr.DataArray | None = None,
     labels: Mapping[str, str] | None = None,
+    sigma: float = 200.0,
     hold_out: str | None = None,
     fit: bool = False,
     seed: int = 0,
@@ -146,6 +147,8 @@ def evaluate_concepts(
         The photos' features from the classifier's encoder, and from ``"gist"`` for NV.
     labels
         Each photo's true label by its id, for NP.
+    sigma
+        For VG, VG-full and NP. It is counted in leaves, and the paper chose 200 for a taxonomy of 1,000.
     hold_out
         What the five folds keep together: ``"participant"`` (the default where there are several), ``"trial"``,
         ``"examples"`` (trials that are linked by a common example), or another column.
@@ -169,13 +172,13 @@ def evaluate_concepts(
     hold_out = hold_out or ("participant" if several else "trial")
     folds = _Folds(questions, assign_folds(trials, questions, hold_out, seed), yeses, answers)
 
-    model = GeneralizationModel(taxonomy, percepts)
+    model = GeneralizationModel(taxonomy, percepts, sigma=sigma)
     items = percepts["item"].values
     top_class = classifier.confusion is None
     paper = _even_confusion(percepts) if top_class else classifier.percepts(features, "confusion")
     untuned = {
         "VG-full": (model.predict, items),
-        "VG": (GeneralizationModel(taxonomy, paper).predict, items),
+        "VG": (model.replace(items=paper).predict, items),
         "NN": (baselines.nearest_neighbour, features.transpose("item", ...).values),
         "PM": (baselines.prototype, percepts.values),
         "HC": (baselines.histogram, percepts.values),
@@ -186,7 +189,7 @@ def evaluate_concepts(
     if labels is not None:
         if unlabelled := [item for item in items if item not in labels]:
             raise ValueError(f"There is no label for the photo {listed(unlabelled, 3)}. Label all photos, or none.")
-        untuned["NP"] = (GeneralizationModel(taxonomy).predict, np.array([labels[item] for item in items], object))
+        untuned["NP"] = (model.replace(items=None).predict, np.array([labels[item] for item in items], object))
     by_question = {
         name: questions.score(*method) for name, method in tqdm(untuned.items(), "methods", disable=None, leave=False)
     }

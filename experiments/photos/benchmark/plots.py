@@ -46,7 +46,7 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
     figure = Figure(figsize=(11, 2.3 * n_rows + 0.7), layout="constrained")
     width, colours = 0.85 / len(queries), seaborn.color_palette("viridis", len(queries))
     names = [str(level) for level in examples]
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if max(map(len, names)) > 5 else {}
+    slant: dict[str, Any] = {"rotation": 90} if max(map(len, names)) > 5 else {}
     for place, source in enumerate(sources):
         axes = figure.add_subplot(n_rows, _PANELS_A_ROW, place + 1, ylim=(0, 1.02))
         grid = shares[source].unstack().reindex(index=examples, columns=queries)

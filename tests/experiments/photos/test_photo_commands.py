@@ -1,0 +1,119 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayes
+from experiments.photos.predict import report_photos
+from experiments.photos.speed import time_extraction
+from experiments.run import main
+
+
+def run(out, *arguments):
+    assert main([*map(str, arguments), "--out", str(out)]) == 0
+    return json.loads((out / "summary.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def train(lay_out, tmp_path_factory):
+    return lay_out(tmp_path_factory.mktemp("train"), 5, seed=1)
+
+
+@pytest.fixture(scope="module")
+def perceived(photos, train, tmp_path_factory):
+    out = tmp_path_factory.mktemp("perceived")
+    run(out, "perceive", photos, "--train", train, "--encoder", "gist")
+    return out
+
+
+def test_perceive_writes_percepts_and_a_classifier_that_gives_them_again(photos, perceived, tmp_path):
+    percepts = bayes.read_percepts(perceived / "percepts.nc")
+    assert percepts.idxmax("leaf").values.tolist() == [item.split("/")[-2] for item in percepts["item"].values]
+    summary = run(tmp_path, "perceive", photos, "--classifier", perceived / "classifier.safetensors")
+    assert (summary["accuracy"], summary["n_photos"], summary["doubtful"]) == (1, 128, [])
+    assert np.allclose(bayes.read_percepts(tmp_path / "percepts.nc"), percepts)
+
+
+def test_concepts_on_generated_trials(photos, train, tmp_path):
+    summary = run(tmp_path, "concepts", photos, "--train", train, "--encoder", "gist", "--n-trials", 16, "--refits")
+    assert summary["ground_truth"] == "the sampled node"
+    assert set(summary["methods"]) == {"VG", "VG-full", "NP", "NV", "PM", "HC", "HB", "IC", "NN"}
+    assert summary["methods"]["VG-full"]["ap"] > summary["methods"]["PM"]["ap"]
+    assert list(summary["confusion"]) == ["training", "validation", "unlearned", "ten refits"]
+
+
+def predict(photos, perceived, examples, queries, negatives=()):
+    return report_photos(
+        [str(next(photos.rglob(name))) for name in examples],
+        [str(query) for query in queries],
+        negatives=[str(next(photos.rglob(name))) for name in negatives],
+        taxonomy=bayes.Taxonomy.from_folders(photos),
+        encoder=None,
+        parameters={"sigma": 4.0},
+        classifier=perceived / "classifier.safetensors",
+    )
+
+
+def test_varied_examples_widen_the_concept_and_negatives_narrow_it(photos, perceived, tmp_path):
+    report = predict(photos, perceived, ["0000-0.png", "0001-0.png", "0011-0.png"], [photos / "c0"])
+    report.write(tmp_path)
+    assert "concept is c00 " in report.answer
+    ranked = pd.read_csv(tmp_path / "queries.csv")
+    assert (ranked["p_yes"] > 0.5).tolist() == ["/c00/" in query for query in ranked["query"]]
+    assert ranked["p_yes"].is_monotonic_decreasing
+    alone, told = (predict(photos, perceived, ["0000-0.png"], [], no) for no in ([], ["0001-0.png"]))
+    assert told.summary["hypotheses"][0]["probability"] > alone.summary["hypotheses"][0]["probability"] + 0.3
+
+
+def test_a_photo_of_nothing_in_the_taxonomy_is_pointed_out(photos, perceived, tmp_path):
+    odd = shutil.copy(next(photos.rglob("1111-0.png")), tmp_path / "$odd_$.png")
+    with pytest.warns(UserWarning, match="other 8 classes"):
+        report = predict(photos / "c0", perceived, ["0000-0.png"], [odd])
+    assert report.summary["doubtful"] == [odd.as_posix()]
+    assert "no known class" in str(report)
+
+
+def test_real_dalmatians_and_dogs(data):
+    folder = data / "lewis-frank-2018/upstream/images"
+
+    def concept(*names):
+        examples = [str(folder / f"c3_{name}.jpg") for name in names]
+        report = report_photos(examples, [], negatives=[], taxonomy=None, encoder="resnet18.a1_in1k", parameters={})
+        return report.summary["hypotheses"][0]["name"]
+
+    assert (concept("sub3", "sub4", "sub5"), concept("sub3", "bas2", "bas4")) == ("dalmatian", "dog")
+
+
+def test_bad_input_is_one_message_and_no_output(photos, perceived, tmp_path, capsys):
+    (tmp_path / "broken.jpg").write_text("no photo")
+    stored = ["--classifier", perceived / "classifier.safetensors"]
+    for arguments, message in [
+        (["perceive", tmp_path, *stored], "broken.jpg"),
+        (["perceive", tmp_path / "gone"], "no photo or folder"),
+        (["perceive", photos / "c0/c00/c000/c0000", *stored, "--image-size", 32], "another encoder"),
+        (["concepts", photos, "--refits"], "--train"),
+        (["stimuli", tmp_path], "no class folder"),
+    ]:
+        assert main([*map(str, arguments), "--out", str(tmp_path / "out")]) == 2
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_timed_loops_compute_the_same_features(monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 1)
+    table = time_extraction(n_photos=2)
+    assert len(table) == 3
+    assert table["largest_difference"].max() < 1e-3
+
+
+def test_the_manual(photos, train, tmp_path, monkeypatch, run_examples):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(photos, "photos")
+    shutil.copytree(train, "labelled")
+    (tmp_path / "new").mkdir()
+    for name, photo in zip("abc", sorted(photos.rglob("*.png"))[::40], strict=False):
+        shutil.copy(photo, f"new/{name}.jpg")
+    namespace = run_examples("docs/photos.md")
+    assert namespace["evaluation"].summary()["ap"]["IC"] == 1

@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bayes
+from experiments.photos.stimuli import photo_trials
+from experiments.run import main
+from perception import find_images, load_image
+
+
+@settings(max_examples=8)
+@given(seed=st.integers(0, 2**32 - 1), n_trials=st.integers(1, 12))
+def test_a_trial_shows_25_different_photos_of_the_right_classes(photos, seed, n_trials):
+    trials = photo_trials(photos, bayes.Taxonomy.from_folders(photos), n_trials=n_trials, seed=seed)
+    assert trials["trial"].nunique() == n_trials
+    for (_, examples, concept), rows in trials.groupby(["trial", "examples", "concept"]):
+        assert len({*examples.split("|"), *rows["query"]} & find_images(photos).keys()) == 25
+        assert all(f"{concept}/" in example for example in examples.split("|"))
+        assert rows["in_concept"].tolist() == [f"{concept}/" in query for query in rows["query"]]
+        assert not rows["query_level"].is_monotonic_increasing
+
+
+def test_too_few_photos_are_refused_and_bare_leaves_are_announced(photos):
+    taxonomy, found = bayes.Taxonomy.from_folders(photos), find_images(photos)
+    with pytest.raises(ValueError, match="fewer of 'c0000'"):
+        photo_trials(dict(list(found.items())[1:]), taxonomy)
+    with pytest.warns(UserWarning, match="no photos of 'c0000'"):
+        trials = photo_trials(dict(list(found.items())[8:]), taxonomy)
+    assert not trials["query"].str.contains("c0000").any()
+
+
+def test_the_experiments_files_agree_with_the_design(photos, tmp_path):
+    assert main(["stimuli", str(photos), "--n-trials", "4", "--out", str(tmp_path)]) == 0
+    stimuli = json.loads((tmp_path / "stimuli.json").read_text())
+    design = bayes.read_trials(tmp_path / "design.csv", responses=False).to_frame()
+    assert (stimuli["blicket_format"], stimuli["format_version"]) == ("stimuli", 1)
+    assert [query for trial in stimuli["trials"] for query in trial["queries"]] == design["query"].tolist()
+    for trial in stimuli["trials"]:
+        shown = zip(trial["examples"] + trial["queries"], trial["example_images"] + trial["query_images"], strict=True)
+        for item, url in shown:
+            assert np.abs(np.int16(load_image(tmp_path / url)) - load_image(photos / item)).mean() < 6
+    page = (tmp_path / "experiment.html").read_text()
+    assert json.JSONDecoder().raw_decode(page.partition("shuffle(")[2])[0] == stimuli["trials"]
+    items = pd.read_csv(tmp_path / "items.csv")
+    assert items["label"].tolist() == [item.split("/")[-2] for item in items["item"]]
