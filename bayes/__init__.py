@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bayes import plots
+    import bayes.plots as plots
     from bayes.inference.fit import Fit
     from bayes.inference.saving import load_fit
     from bayes.model.model import GeneralizationModel

@@ -115,10 +115,15 @@ class Fit:
         conditions: Mapping[str, Any] | None = None,
         participant: object = None,
     ) -> xr.DataArray:
-        """The posterior over ``hypothesis``, best first, averaged over the draws. Arguments as for `predict`."""
+        """The posterior over ``hypothesis``, best first, averaged over the draws. Arguments as for `predict`.
+
+        A space of over 5,000 hypotheses gets fewer, evenly spaced draws: about 240 for all of WordNet.
+        """
         items = self.model._items
         shown = direct.context(items, examples, negatives)
-        chunks = direct.in_chunks(self._theta(conditions, participant), len(items.space))
+        step = 1 + self._n_draws * len(items.space) // 20_000_000
+        theta = {name: values[::step] for name, values in self._theta(conditions, participant).items()}
+        chunks = direct.in_chunks(theta, len(items.space))
         total = np.sum([direct.posterior(items, chunk, shown).sum(axis=0) for chunk in chunks], axis=0)
         return direct.ranked(items, total / total.sum())
 

@@ -4,6 +4,7 @@ import sys
 import warnings
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -26,13 +27,15 @@ class Settings:
     seed: int = 0
     draws: int = 1000
     chains: int = 4
-    warmup: int = 500
+    warmup: Any = None
     target_accept: float = 0.9
     method: str = "nuts"
     backend: str = "numpyro"
     progress: bool = False
 
     def __post_init__(self) -> None:
+        if self.warmup is None:
+            object.__setattr__(self, "warmup", 1000 if self.backend == "pymc" else 300)
         for name, least in (("seed", 0), ("draws", 10), ("chains", 1), ("warmup", 10)):
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise ValueError(f"{name} is {value!r}. Give a whole number, {least} or more.")

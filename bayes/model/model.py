@@ -149,7 +149,7 @@ class GeneralizationModel:
         seed: int = 0,
         draws: int = 1000,
         chains: int = 4,
-        warmup: int = 500,
+        warmup: int | None = None,
         target_accept: float = 0.9,
         method: Literal["nuts", "importance"] = "nuts",
         backend: Literal["numpyro", "pymc"] = "numpyro",
@@ -160,7 +160,8 @@ class GeneralizationModel:
         Parameters
         ----------
         draws, chains, warmup, target_accept
-            As for any NUTS sampler; ``draws`` and ``warmup`` count per chain.
+            As for any NUTS sampler; ``draws`` and ``warmup`` count per chain. The default warm-up is 300 steps,
+            as NumPyro starts from a Laplace approximation; PyMC, which does not, gets 1,000.
         method
             ``"importance"`` is quick for a few global parameters, and also gives the marginal likelihood.
         backend

@@ -52,7 +52,7 @@ def add_sampler(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the sampler")
     group.add_argument("--draws", type=int, help="draws a chain (default: 1000)")
     group.add_argument("--chains", type=int, help="(default: 4)")
-    group.add_argument("--warmup", type=int, help="tuning steps a chain (default: 500)")
+    group.add_argument("--warmup", type=int, help="tuning steps a chain (default: 300; for PyMC 1000)")
     group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
     group.add_argument("--method", choices=("nuts", "importance"), help="importance is quick for a few parameters")
     group.add_argument("--backend", choices=("numpyro", "pymc"), help="whose NUTS (default: numpyro)")
