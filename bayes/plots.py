@@ -226,6 +226,7 @@ def comparison(table: pd.DataFrame) -> Figure:
     """Each model's log score from the best one's, with two standard errors, from `compare`."""
     figure, ((axes,),) = _panels(1, 1, 7.0, 1.0 + 0.35 * len(table))
     axes.axvline(0, color="0.7", lw=1)
+    axes.locator_params("x", nbins=5)
     axes.errorbar(table["elpd_diff"], range(len(table)), xerr=2 * table["dse"], fmt="o", color=_colours(1)[0])
     axes.set_yticks(range(len(table)), [literal(name) for name in table.index])
     axes.set(xlabel="Log score, from the best model's (nats)", ylim=(len(table) - 0.5, -0.5))

@@ -55,6 +55,9 @@ def run(args: argparse.Namespace) -> Report:
             report.warn(f"Not installed, so not measured: {', '.join(absent)}. memo-lang needs Python 3.12.")
     if "posterior" in args.parts:
         costs, agreement = benchmarks.posteriors(workload, args.draws, args.seed)
+        for method, problems in costs.pop("problems").items():
+            if problems:
+                report.warn(f"{method}: {problems}")
         quick = costs.loc["importance"]
         answers.append(f"A posterior with an ESS of {quick['ess']:,.0f} takes {quick['process_s']:.0f} s.")
         add("posterior", costs, "Sigma, noise, lapse and guess, in double precision; process_s includes start-up")

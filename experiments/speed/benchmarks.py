@@ -64,7 +64,7 @@ def _fitted(model: bayes.GeneralizationModel, trials: bayes.Trials, options: Row
         # What a sampler as efficient as this one takes: its warm-up, and as many draws as give an ESS of 400.
         iterations = fit.info["chains"] * (fit.info["warmup"] + fit.info["draws"] * 400 / row["ess"])
         row["gradients_to_400"] = iterations * fit._statistics["n_steps"].mean().item()
-    return row | {"table": table}
+    return row | {"table": table, "problems": " ".join(fit.problems())}
 
 
 def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
