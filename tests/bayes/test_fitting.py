@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 
 import arviz as az
 import jax
@@ -254,3 +256,14 @@ def test_a_failed_save_leaves_the_earlier_file(fit, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         fit.save(tmp_path / "fit.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_the_model_runs_when_arviz_is_imported_first():
+    code = """
+import arviz, numpyro.distributions, bayes, pandas
+from numpyro.infer.util import log_density
+model = bayes.GeneralizationModel(bayes.HypothesisSpace.from_sets({"a": [1]}), lapse=0.5)
+trials = pandas.DataFrame({"examples": [1], "query": 1, "response": 1})
+print(log_density(model.to_numpyro(trials), (), {}, {})[0])
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", code], text=True)) == pytest.approx(np.log(0.75))
