@@ -21,7 +21,6 @@ from bayes.trials.trials import Trials
 from bayes.workflow import parts, scoring
 
 CEILING = "noise ceiling"
-SAMPLER = ("draws", "chains", "warmup", "target_accept", "method", "backend")
 
 
 def compare(
@@ -76,7 +75,9 @@ def compare(
         if method == "loo" and isinstance(given, Fit):
             continue
         _ = binding.problem  # Bad input is refused here, before any sampling.
-        options = ({key: given.info[key] for key in SAMPLER} if isinstance(given, Fit) else {}) | dict(sampler or {})
+        options = ({key: given.info[key] for key in parts.SAMPLER} if isinstance(given, Fit) else {}) | dict(
+            sampler or {}
+        )
         mark = parts.fingerprint(binding.model, trials) if store else ""
         for number, test in enumerate(tests):
             rest = (levels.dims[:-2], parts.part_settings(options, seed, number))

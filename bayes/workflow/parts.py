@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from dataclasses import asdict
+from dataclasses import fields
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from bayes.netcdf import check_format, read_whole, write_whole
 from bayes.trials.trials import Trials
 
 FORMAT = {"blicket_format": "part", "format_version": 1}
+SAMPLER = tuple(field.name for field in fields(Settings) if field.name not in ("seed", "progress"))
 
 
 class Part(NamedTuple):
@@ -44,9 +45,8 @@ def fingerprint(model: GeneralizationModel, trials: Trials) -> str:
 
 def part_settings(options: Mapping[str, Any] | None, seed: int, *place: int) -> Settings:
     """A part's sampler settings. Its seed depends on its place in the job, never on where or when it runs."""
-    allowed = [name for name in asdict(Settings()) if name not in ("seed", "progress")]
-    if unknown := [name for name in options or {} if name not in allowed]:
-        raise ValueError(f"{unknown[0]!r} is not a setting of the sampler here. Use {', '.join(allowed)}.")
+    if unknown := [name for name in options or {} if name not in SAMPLER]:
+        raise ValueError(f"{unknown[0]!r} is not a setting of the sampler here. Use {', '.join(SAMPLER)}.")
     return Settings(int(np.random.SeedSequence([seed, *place]).generate_state(1)[0]), **(options or {}))
 
 
