@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes.fast.layout import distinct, squeezed
-from bayes.fast.tables import Components, Factor, Factored
-from bayes.maths.arrays import NEVER
+from bayes.fast.tables import Components, Factor
 from bayes.spaces.space import HypothesisSpace
 
 MAX_TABLES = 6  # Each is compiled on its own, so past this many, trials with different numbers of examples share one.
@@ -46,16 +45,3 @@ def mean_mass(inside: np.ndarray, weight: np.ndarray) -> np.ndarray:
     mass = inside / np.where(weight > 0, weight, 1)
     mass[mass > 1 - 1e-13] = 1
     return mass
-
-
-def factored(components: Components, mass: np.ndarray) -> Factored:
-    """For a table whose rows all have the same components and number of examples."""
-    reference = (1 - components.n_examples[0]) * components.log_size[0]
-    log_weight = components.log_weight + reference
-    top = log_weight.max(axis=1, keepdims=True)
-    weight = np.where(top < NEVER / 2, 0, np.exp(log_weight - top)).T.copy()
-    product = np.empty((len(weight), *mass.shape[:2]))
-    for start in range(0, len(mass), 16):  # In blocks that fit the cache, as this transposes the table.
-        rows = slice(start, start + 16)
-        product[:, rows] = mass[rows].transpose(2, 0, 1) * weight[:, rows, None]
-    return Factored(reference, weight, product.reshape(len(weight), -1))

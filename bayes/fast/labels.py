@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayes.fast.classes import MAX_TABLES, TOO_LARGE, Classes, Context, factored, mean_mass
+from bayes.fast.classes import MAX_TABLES, TOO_LARGE, Classes, Context, mean_mass
+from bayes.fast.factoring import factored
 from bayes.fast.layout import Grid, distinct, grid, in_buckets, members, stacked
 from bayes.fast.tables import Cells, Components, Factor
 from bayes.limits import check_memory

@@ -51,7 +51,7 @@ class Grid(NamedTuple):
     kind: np.ndarray  # (row,)
     group: np.ndarray  # (row,)
     entry: np.ndarray  # (row, query)
-    cell: np.ndarray  # each request's place in the flattened grid
+    cell: np.ndarray  # each request's place in the grid, counted down its columns
 
 
 def grid(kind: np.ndarray, group: np.ndarray, entry: np.ndarray) -> Grid:
@@ -62,11 +62,11 @@ def grid(kind: np.ndarray, group: np.ndarray, entry: np.ndarray) -> Grid:
     # A row's posterior costs about as much as four queries.
     width = min(np.unique(lengths), key=lambda width: (-(-lengths // width)).sum() * (width + 4))
     n_rows = -(-lengths // width)
-    cell = width * (n_rows.cumsum() - n_rows)[unit] + np.arange(len(first)) - start[unit]
+    row, query = np.divmod(width * (n_rows.cumsum() - n_rows)[unit] + np.arange(len(first)) - start[unit], width)
     leader = np.repeat(first[start], n_rows)
-    entries = np.repeat(entry[leader], width)
-    entries[cell] = entry[first]
-    return Grid(kind[leader], group[leader], entries.reshape(-1, width), cell[request])
+    entries = np.repeat(entry[leader, None], width, axis=1)
+    entries[row, query] = entry[first]
+    return Grid(kind[leader], group[leader], entries, (query * len(leader) + row)[request])
 
 
 def in_buckets(

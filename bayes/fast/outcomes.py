@@ -23,6 +23,7 @@ class Structure:
     family: Family
     sample: bool  # decision="sample"
     noise: float | None  # None where it is free
+    strength: float | None  # None where it is free, or where the prior has no sigma
     nearest: bool  # exemplar is not fixed at 0
     in_logs: bool  # no lapse keeps P(yes) away from 0 and 1
 
@@ -34,7 +35,11 @@ class Tabulator:
         self.design, self.structure, self.trial_group = design, structure, group
         self.context, self.group = design.context[design.trial], group[design.trial]
         used = design.used
-        self.tables = LabelTables(items, used) if items.all_labels(used) else PhotoTables(items, used, structure.noise)
+        self.tables = (
+            LabelTables(items, used)
+            if items.all_labels(used)
+            else PhotoTables(items, used, structure.noise, structure.strength)
+        )
         self._beliefs: dict[bool, tuple[Beliefs, np.ndarray]] = {}
 
     def beliefs(self, joint: bool = True) -> tuple[Beliefs, np.ndarray]:
@@ -62,7 +67,7 @@ class Tabulator:
         context, query, group = self.context[first], self.design.query[first], self.group[first]
         tables, cell = self.tables.cells(self.design.contexts, context, query, group) if joint else ((), group)
         if not self.structure.nearest:
-            groups = [np.repeat(cells.components.group, cells.mass.shape[1]) for cells in tables]
+            groups = [np.tile(cells.components.group, cells.mass.shape[1]) for cells in tables]
             return Beliefs(tables, None, (), None, np.concatenate(groups)), cell[request]
         singles, single_cell = self._singles(context, query, group)
         kept, outcome = distinct(cell, *single_cell.T)

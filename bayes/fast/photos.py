@@ -10,7 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from bayes.fast.classes import MAX_TABLES, TOO_LARGE, Classes, Context, factored, mean_mass
+from bayes.fast.classes import MAX_TABLES, TOO_LARGE, Classes, Context, mean_mass
+from bayes.fast.factoring import factored, skeleton
 from bayes.fast.layout import Grid, distinct, in_buckets, stacked
 from bayes.fast.tables import Cells, Components, Factor
 from bayes.limits import check_memory
@@ -21,9 +22,9 @@ CHUNK = 2_000_000  # values at a time
 
 
 class PhotoTables:
-    def __init__(self, items: Items, used: np.ndarray, noise: float | None) -> None:
-        """``noise`` is its fixed value, or None where it is free."""
-        space, self.used, self.noise = items.space, used, noise
+    def __init__(self, items: Items, used: np.ndarray, noise: float | None, strength: float | None) -> None:
+        """``noise`` and ``strength`` are as in `Structure`."""
+        space, self.used, self.noise, self.strength = items.space, used, noise, strength
         self.classes = Classes(space)
         sets: dict[bytes, int] = {}
         extension = [sets.setdefault(space._extension(h).tobytes(), len(sets)) for h in range(len(space))]
@@ -66,7 +67,7 @@ class PhotoTables:
         if terms > 1 and width >= len(self.of):
             check_memory((laid.entry.size + len(shown) * degree) * len(self.of), "The model's tables", TOO_LARGE)
             return Cells(self._hypotheses(shown, laid.group), self.mass[laid.entry])
-        check_memory(2 * laid.entry.size * width, "The model's tables", TOO_LARGE)
+        check_memory(3 * laid.entry.size * width, "The model's tables", TOO_LARGE)
         log_weight, mass = np.empty((len(shown), width)), np.empty((*laid.entry.shape, width))
         step = max(1, CHUNK // (len(self.of) * max(laid.entry.shape[1], degree)))
         for start in range(0, len(shown), step):
@@ -77,8 +78,12 @@ class PhotoTables:
         evidence = [Factor(one, zero, terms - 1 - k), Factor(zero, one, k)]
         of = np.repeat(np.arange(len(self.classes)), terms)[None]
         components = self.classes.components(of, log_weight, _n_examples(shown), evidence, laid.group)
-        shared = components.n_examples.size == 1 and not laid.group.any()
-        return Cells(components, mass, factored(components, mass) if shared else None)
+        if components.n_examples.size > 1 or laid.group.any():
+            return Cells(components, mass)
+        if self.strength is None:
+            return Cells(components, mass, factored(components, mass))
+        whole = factored(components, mass, self.strength)
+        return Cells(components, mass, whole._replace(skeleton=skeleton(whole.table, self.classes)))
 
     def _summed(self, shown: list[Context], queries: np.ndarray, terms: int) -> tuple[np.ndarray, np.ndarray]:
         """The components' log weights, (row, component), and masses, (row, query, component)."""

@@ -30,12 +30,20 @@ class Components(NamedTuple):
     group: Array  # (row,)
 
 
+class Skeleton(NamedTuple):
+    """A few components that stand for all of a factored table's, wherever sigma is at least ``least_sigma``."""
+
+    least_sigma: Array
+    kept: Array  # Their places among the components.
+    table: Array
+
+
 class Factored(NamedTuple):
     """A table whose rows share their components, laid out for `bayes.maths.factored`."""
 
     reference: Array  # (component,): the log of a typical f, moved into the weights to keep products in range
-    weight: Array  # (component, row), at most 1 in each row
-    mass: Array  # (component, row · query): weight · mass
+    table: Array  # (component, (2 + query) · row): weight, then weight · share, then weight · mass of each query
+    skeleton: Skeleton | None = None
 
 
 class Cells(NamedTuple):
@@ -47,7 +55,7 @@ class Cells(NamedTuple):
 
 
 class Beliefs(NamedTuple):
-    """What P(yes) of each outcome needs. Cells are counted through the flattened tables, one after another."""
+    """What P(yes) of each outcome needs. Cells are counted down the columns of one table after another."""
 
     joint: tuple[Cells, ...]
     joint_cell: Array  # (outcome,), or None where the outcomes are the cells

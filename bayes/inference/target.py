@@ -39,10 +39,19 @@ def by_participant(problem: Problem) -> np.ndarray:
 
 
 def as_sites(problem: Problem, z: Array) -> dict[str, Array]:
+    """Each site's unconstrained value.
+
+    Data pin down lapse · guess, the floor of P(yes), far better than either, which bends their posterior into a thin
+    arc. So the vector holds the log odds of a guessed yes and of a guessed no, each against no lapse, in which it is
+    straight. The Jacobian of that change is 1. The moves of `participants` need the sites themselves.
+    """
     sites, start = {}, 0
     for name, _, shape in problem.sites:
         sites[name] = z[start : start + math.prod(shape)].reshape(shape)
         start += math.prod(shape)
+    if "lapse" in sites and "guess" in sites and not by_participant(problem).any():
+        yes, no = sites["lapse"], sites["guess"]
+        sites |= {"lapse": jnp.logaddexp(yes, no), "guess": yes - no}
     return sites
 
 

@@ -24,8 +24,8 @@ class Ops:
     stop_gradient: Callable[[Array], Array]
     # Σ over component of (row, query, component) · (row, component)
     weigh: Callable[[Array, Array], Array] = lambda table, weights: (table * weights[:, None, :]).sum(axis=-1)
-    # Gives plain(theta, cells), by a quicker way where it knows one.
-    shortcut: Callable[..., Array] = lambda plain, theta, cells: plain(theta, cells)
+    # A quicker way to `bayes.maths.equations.joint`, of theta and cells.
+    shortcut: Callable[[Any, Any], Array] | None = None
 
     def log(self, x: Array) -> Array:
         return self.xp.where(x <= 0, NEVER, self.xp.log(self.xp.where(x <= 0, 1.0, x)))

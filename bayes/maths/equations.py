@@ -63,7 +63,7 @@ def joint(ops: Ops, theta: Theta, cells: Cells) -> Array:
 
 def p_yes(ops: Ops, theta: Theta, beliefs: Beliefs) -> Array:
     """(outcome,)."""
-    own, joint_of = _at(theta, beliefs.group, 0), partial(ops.shortcut, partial(joint, ops), theta)
+    own, joint_of = _at(theta, beliefs.group, 0), partial(ops.shortcut or partial(joint, ops), theta)
     belief = _gathered(ops, joint_of, beliefs.joint, beliefs.joint_cell)
     if beliefs.singles:
         singles = _gathered(ops, joint_of, beliefs.singles, beliefs.single_cell)
@@ -125,7 +125,7 @@ def _log_p_answer(ops: Ops, theta: Theta, beliefs: Beliefs, yes: bool) -> Array:
 def _gathered(ops: Ops, function: Callable[[Cells], Array], tables: tuple[Cells, ...], cell: Array | None) -> Array:
     if not tables:
         return 0.0
-    values = ops.xp.concatenate([function(cells).reshape((-1,)) for cells in tables])
+    values = ops.xp.concatenate([function(cells).T.reshape((-1,)) for cells in tables])
     return values if cell is None else values[cell]
 
 

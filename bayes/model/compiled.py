@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes.maths import equations
 from bayes.maths.arrays import NEVER, Array
-from bayes.maths.factored import JAX
+from bayes.maths.factored import JAX, log_likelihood
 from bayes.messages import listed
 from bayes.model.binding import Binding
 from bayes.trials.trials import Trials
@@ -79,6 +79,5 @@ def _p_yes(theta: dict[str, Array], beliefs: Any, outcome: Array) -> jax.Array:
 
 @jax.jit
 def _log_prob(theta: dict[str, Array], likelihood: Any) -> jax.Array:
-    likelihood = jax.lax.optimization_barrier(likelihood)
-    total = (likelihood.counts * equations.scores(JAX, theta, likelihood)).sum()
+    total = log_likelihood(theta, jax.lax.optimization_barrier(likelihood))
     return jnp.where(total < NEVER / 2, -jnp.inf, total)

@@ -9,8 +9,8 @@ import numpyro.distributions as dist
 
 from bayes.fast.tables import Likelihood
 from bayes.maths.arrays import Array, Ops
-from bayes.maths.equations import Theta, scores
-from bayes.maths.factored import JAX
+from bayes.maths.equations import Theta
+from bayes.maths.factored import JAX, log_likelihood
 from bayes.model.effects import Term
 from bayes.model.parameters import shifted
 
@@ -36,7 +36,7 @@ def generalization(problem: Problem) -> None:
         name: numpyro.sample(name, problem.priors[name].expand(shape).to_event()) for name, _, shape in problem.sites
     }
     theta = parameters(JAX, problem, values, lambda name, value, _: numpyro.deterministic(name, value))
-    numpyro.factor("response", problem.likelihood.counts @ scores(JAX, theta, problem.likelihood))
+    numpyro.factor("response", log_likelihood(theta, problem.likelihood))
 
 
 def parameters(

@@ -241,8 +241,10 @@ class GeneralizationModel:
     def _structure(self) -> Structure:
         constant = {name: value for name, value in self._fixed.items() if name not in self.effects}
         in_logs = constant.get("lapse") == 0 or constant.get("guess") in (0, 1)
-        nearest = constant.get("exemplar") != 0
-        return Structure(self._family, self.decision == "sample", constant.get("noise"), nearest, in_logs)
+        noise, strength = constant.get("noise"), constant.get("strength") if "sigma" in self._settings else None
+        return Structure(
+            self._family, self.decision == "sample", noise, strength, constant.get("exemplar") != 0, in_logs
+        )
 
     def _all_fixed(self, method: str) -> dict[str, float]:
         if self._varying:

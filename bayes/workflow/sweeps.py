@@ -14,8 +14,7 @@ from bayes.fast.tables import Likelihood
 from bayes.inference.target import in_batches
 from bayes.limits import check_memory
 from bayes.maths.arrays import NEVER, Array
-from bayes.maths.equations import scores
-from bayes.maths.factored import JAX
+from bayes.maths.factored import log_likelihood
 from bayes.messages import listed
 from bayes.model.binding import Binding
 from bayes.model.model import GeneralizationModel
@@ -70,4 +69,4 @@ def _swept(model: GeneralizationModel, trials: Trials, points: dict[str, list[fl
 @jax.jit
 def _totals(tables: tuple[dict[str, Array], Likelihood], points: dict[str, Array]) -> Array:
     fixed, likelihood = tables
-    return jax.vmap(lambda point: likelihood.counts @ scores(JAX, fixed | point, likelihood))(points)
+    return jax.vmap(lambda point: log_likelihood(fixed | point, likelihood))(points)

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--taxonomy", default="imagenet", metavar="T", help="of the simulated study (default: imagenet)"
     )
     parser.add_argument("--n-trials", type=int, default=4000, metavar="N", help="its trials (default: 4000)")
-    parser.add_argument("--draws", type=int, default=400, help="of the NUTS run, in each of 4 chains (default: 400)")
+    parser.add_argument("--draws", type=int, default=1000, help="of the NUTS run, in each of 4 chains (default: 1000)")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="both public data sets' files (default: download)")
 
 

@@ -17,12 +17,13 @@ from experiments.speed.workload import TRUTH, Workload, simulated
 
 FREE: dict[str, Any] = dict.fromkeys(("sigma", "noise", "lapse", "guess"), "infer")
 CASES = {"inferred": ["noise", "sigma"], "fixed": ["sigma"]}
+# Away from the truth, where the gradient is far from 0 and so can be compared.
+POINT = {name: value / 2 for name, value in TRUTH.items()}
 Row = dict[str, Any]
 
 
 def _gradient(name: str, workload: Workload, names: list[str]) -> Row:
-    # Away from the truth, where the gradient is far from 0 and so can be compared.
-    point = {parameter: np.float32(TRUTH[parameter] / 2) for parameter in names}
+    point = {parameter: np.float32(POINT[parameter]) for parameter in names}
     function, set_up = timed(contenders.available()[name], workload, names)
     (value, slopes), first = timed(function, point)
     seconds = typical(function, point)
@@ -36,15 +37,23 @@ def bandwidth() -> float:
     return array.nbytes / typical(lambda: total(array).block_until_ready())
 
 
+def _bytes_read(workload: Workload, names: list[str]) -> int:
+    """The counts and the tables that one gradient reads, in single precision."""
+    likelihood = workload.model(**dict.fromkeys(names, "infer"))._bind(workload.trials).likelihood
+    values = likelihood.counts.size
+    for cells in likelihood.beliefs.joint:
+        few = cells.factored and cells.factored.skeleton
+        read = few if few and few.least_sigma <= POINT["sigma"] else cells.factored
+        values += (read.table if read else cells.mass).size
+    return 4 * values
+
+
 def gradients(workload: Workload) -> pd.DataFrame:
     """Each contender's gradient, with noise inferred and fixed. Raises if one's values are not blicket's."""
     rows, rate = [], bandwidth()
     for case, names in CASES.items():
         own = {name: apart(_gradient, name, workload, names) for name in contenders.available()}
-        cells = workload.model(**dict.fromkeys(names, "infer"))._bind(workload.trials).likelihood.beliefs.joint
-        own["blicket"]["floor_ms"] = (
-            1000 * 4 * sum(np.size(x) for one in cells for x in one.factored or [one.mass]) / rate
-        )
+        own["blicket"]["floor_ms"] = 1000 * _bytes_read(workload, names) / rate
         for name, row in own.items():
             error = np.abs(np.divide(row["values"], own["blicket"]["values"]) - 1).max()
             if not error < 5e-3:
@@ -72,7 +81,7 @@ def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame,
     model = workload.model(**FREE)
     methods: dict[str, Row] = {
         "importance": {"method": "importance", "chains": 2},
-        "nuts": {"warmup": 100, "draws": draws},
+        "nuts": {"draws": draws},
     }
     rows = {name: apart(_fitted, model, workload.trials, {"seed": seed, **how}) for name, how in methods.items()}
     quick, slow = (row.pop("table") for row in rows.values())

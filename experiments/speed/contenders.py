@@ -15,8 +15,7 @@ import numpy as np
 import numpyro
 from numpyro.infer.util import log_density
 
-from bayes.maths.equations import scores
-from bayes.maths.factored import JAX
+from bayes.maths import factored
 from experiments.speed.workload import TRUTH, Dense, Workload
 
 Point = dict[str, np.float32]
@@ -31,7 +30,7 @@ def _differentiated(log_likelihood: Callable[[Point, Any], Any], data: Any) -> G
 def blicket(workload: Workload, names: list[str]) -> Gradient:
     model = workload.model(**dict.fromkeys(names, "infer"))
     likelihood = model._bind(workload.trials).likelihood
-    return _differentiated(lambda point, data: data.counts @ scores(JAX, model._fixed | point, data), likelihood)
+    return _differentiated(lambda point, data: factored.log_likelihood(model._fixed | point, data), likelihood)
 
 
 def _inside(point: Any, data: Dense) -> Any:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes
-from tests.bayes.enumeration import DEFAULTS, random_parameters, random_trials, random_world, shown
+from tests.bayes.enumeration import DEFAULTS, World, random_parameters, random_trials, random_world, shown
 
 seeds = st.integers(0, 2**32 - 1)
 decisions = st.sampled_from(["average", "sample"])
@@ -177,3 +177,53 @@ def test_labels_among_many_classes_equal_enumeration(monkeypatch):
     compiled = world.model(**p | {"noise": "infer"}).compile(frame)
     assert compiled._shared.likelihood.beliefs.joint[0].factored is not None
     assert compiled.log_prob(noise=p["noise"]) == pytest.approx(expected.sum(), rel=1e-5)
+
+
+def many_sizes(rng):
+    """Forty small sizes and a few large ones, some of them marked basic."""
+    world = random_world(rng, photos=True, n_leaves=400)
+    edges = world.edges.assign(size=np.nan)
+    small = dict(zip(world.leaves, rng.choice(rng.uniform(1, 64, 40), 400), strict=True))
+    edges["size"] = edges.child.map(small | {"leaf0": 90, "leaf1": 250, "top": 400})
+    return World(edges, world.percepts)
+
+
+@pytest.mark.parametrize("fixed", [{"strength": 1}, {"strength": 0.4, "noise": 0.1}])
+def test_a_skeleton_of_the_classes_equals_enumeration_on_both_sides_of_its_least_sigma(monkeypatch, fixed):
+    monkeypatch.setattr("bayes.fast.factoring.WORTHWHILE", 0)
+    rng = np.random.default_rng(1)
+    world = many_sizes(rng)
+    frame = random_trials(rng, world, 4, (3,), negatives=False)
+    p = {name: x for name, x in random_parameters(rng).items() if name not in {*fixed, "exemplar"}}
+    compiled = world.model(**dict.fromkeys(p, "infer"), **fixed).compile(frame)
+    _, whole, skeleton = compiled._shared.likelihood.beliefs.joint[0].factored
+    assert (skeleton.least_sigma, len(skeleton.table) < len(whole) / 2) == (16, True)
+    sigmas = np.array([0.5, 4, 15.99, 16, 23, 200, 1e9])
+
+    def expected(sigma):
+        return world.log_likelihood(frame, **fixed | p | {"sigma": sigma}).sum()
+
+    with jax.enable_x64(True):
+        p_yes = jax.jit(lambda sigma: compiled.p_yes(**p | {"sigma": sigma}))
+        by_log_sigma = jax.jit(jax.value_and_grad(lambda x: compiled.log_prob(**p | {"sigma": jax.numpy.exp(x)})))
+        for sigma in sigmas:
+            np.testing.assert_allclose(p_yes(sigma), world.p_yes(frame, **fixed | p | {"sigma": sigma}), rtol=1e-12)
+            slope = (expected(sigma * np.exp(1e-5)) - expected(sigma * np.exp(-1e-5))) / 2e-5
+            assert by_log_sigma(np.log(sigma)) == pytest.approx((expected(sigma), slope), rel=1e-7, abs=1e-9)
+        np.testing.assert_allclose(jax.vmap(p_yes)(sigmas), [p_yes(sigma) for sigma in sigmas], rtol=1e-12)
+
+
+def test_second_derivatives_through_the_one_pass_equal_enumeration():
+    rng = np.random.default_rng(2)
+    world = random_world(rng, photos=True, n_leaves=40)
+    frame, names = random_trials(rng, world, 6, (2, 3), negatives=False), ("sigma", "noise", "lapse")
+    compiled, point = world.model(**dict.fromkeys(names, "infer")).compile(frame), np.array([3, 0.2, 0.1])
+    with jax.enable_x64(True):
+        found = jax.jit(jax.hessian(lambda x: compiled.log_prob(**dict(zip(names, x, strict=True)))))(point)
+
+    def value(x):
+        return world.log_likelihood(frame, **dict(zip(names, point + x, strict=True))).sum()
+
+    steps = 1e-4 * np.eye(3)
+    expected = [[(value(a + b) - value(a - b) - value(b - a) + value(-a - b)) / 4e-8 for a in steps] for b in steps]
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)

@@ -52,6 +52,19 @@ def test_nuts_and_importance_sampling_equal_quadrature(model, trials, fit, quadr
     assert quick.info["log_marginal_likelihood"] == pytest.approx(evidence, abs=0.05)
 
 
+def test_lapse_and_guess_together_equal_quadrature(model, trials):
+    """The samplers see these two in other coordinates."""
+    both = model.replace(sigma=3, guess="infer")
+    grid = {"lapse": np.linspace(0.002, 0.4, 100), "guess": np.linspace(0.005, 0.995, 100)}
+    log_prior = stats.beta.logpdf(grid["lapse"], 1, 9)[:, None] + stats.beta.logpdf(grid["guess"], 2, 2)
+    log_mass = bayes.sweep(both, trials, grid).values + log_prior + sum(np.log(x[1] - x[0]) for x in grid.values())
+    quick, weights = both.fit(trials, **QUICK), special.softmax(log_mass)
+    assert quick.info["log_marginal_likelihood"] == pytest.approx(special.logsumexp(log_mass), abs=0.05)
+    for name, other in (("lapse", 1), ("guess", 0)):
+        found = quick.summary().loc[name]
+        assert found["mean"] == pytest.approx(weights.sum(other) @ grid[name], abs=0.12 * found["sd"])
+
+
 def test_chains_that_move_in_step_find_the_same_posterior(monkeypatch):
     rng = np.random.default_rng(0)
     world = random_world(rng, photos=True)
