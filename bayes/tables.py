@@ -29,7 +29,11 @@ TRUTH |= {"0": 0, "0.0": 0, "-1": 0, "-1.0": 0, "−1": 0, "no": 0, "n": 0, "fal
 
 
 def fold(text: str) -> str:
-    """Text without the differences that people do not mean: case, spacing, underscores and Unicode form."""
+    """Text without the differences that people do not mean: case, spacing, underscores and Unicode form.
+
+    Nor does an apostrophe count that only keeps a spreadsheet from taking the text for a formula.
+    """
+    text = text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import pkgutil
 import shlex
 import sys
@@ -62,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = notice  # type: ignore[assignment]
             report = args.run(args)
-        print(report)
+        _show(report)
         for message in noticed:
             report.warn(message)
         report.write(args.out, command=shlex.join(["blicket", *typed]), seed=args.seed)
@@ -74,8 +75,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("blicket: interrupted; earlier results are as they were.", file=sys.stderr)
         return 130
-    print(f"\nReport: {args.out / 'report.html'}")
+    _show(f"\nReport: {args.out / 'report.html'}")
     return 0
+
+
+def _show(text: object) -> None:
+    """Print. A reader that has had enough, as `head` soon has, must not cost the files."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _check_folder(out: Path) -> None:

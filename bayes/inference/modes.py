@@ -10,6 +10,8 @@ from bayes.model.generative import Problem
 
 STARTS = 6
 WITHIN = 6.0  # nats below the best, past which a mode holds next to no mass
+# SciPy's own ftol is relative to the log likelihood, and so with much data stops partway along a narrow valley.
+STOP = {"ftol": 1e-13, "gtol": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def find_modes(problem: Problem, rng: np.random.Generator) -> list[Mode]:
     if not searched.any():
         return [Mode(np.zeros(0), np.zeros((0, 0)), 0.0)]
     starts = [np.zeros(searched.sum()), *rng.uniform(-2.5, 2.5, (STARTS - 1, searched.sum()))]
-    found = [optimize.minimize(objective, start, jac=True, method="L-BFGS-B") for start in starts]
+    found = [optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=STOP) for start in starts]
     found.sort(key=lambda result: result.fun)
     if found[0].fun > 1e25:
         raise ValueError("No parameter values were found that allow these responses. Infer lapse, or widen the priors.")
@@ -48,6 +50,9 @@ def find_modes(problem: Problem, rng: np.random.Generator) -> list[Mode]:
         hessian = optimize.approx_fprime(result.x, lambda x: objective(x)[1], 1e-5).reshape(len(result.x), -1)
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         variance = 1 / np.maximum(np.abs(curvature), 0.05)
+        # A search that gave up on a slope found no mode, and its curvature would mislead the samplers.
+        if modes and (result.jac @ axes) ** 2 @ variance > 1:
+            continue
         modes.append(Mode(result.x, (axes * variance) @ axes.T, np.log(variance).sum() / 2 - result.fun))
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass - WITHIN]

@@ -45,9 +45,8 @@ class Binding:
 
     def with_responses(self, trials: Trials) -> "Binding":
         """The same design with other responses, sharing the tables."""
-        other = object.__new__(Binding)
-        vars(other).update(model=self.model, trials=trials, design=self.design)
-        vars(other).update(effects=self.effects, tabulator=self.tabulator)
+        other = Binding(self.model, trials, self._group)
+        other.effects, other.tabulator = self.effects, self.tabulator
         return other
 
     @cached_property

@@ -20,7 +20,7 @@ from bayes.model.binding import Binding
 from bayes.model.compiled import CompiledModel
 from bayes.model.effects import parse
 from bayes.model.generative import generalization
-from bayes.model.parameters import Setting, bounds, resolved
+from bayes.model.parameters import UNGUARDED, Setting, bounds, resolved
 from bayes.model.simulation import simulate
 from bayes.spaces.items import Items, ItemsLike
 from bayes.spaces.space import HypothesisSpace
@@ -240,7 +240,7 @@ class GeneralizationModel:
     @property
     def _structure(self) -> Structure:
         constant = {name: value for name, value in self._fixed.items() if name not in self.effects}
-        in_logs = constant.get("lapse") == 0 or constant.get("guess") in (0, 1)
+        in_logs = any(constant.get(name) == value for name, value in UNGUARDED)
         noise, strength = constant.get("noise"), constant.get("strength") if "sigma" in self._settings else None
         return Structure(
             self._family, self.decision == "sample", noise, strength, constant.get("exemplar") != 0, in_logs

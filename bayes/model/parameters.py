@@ -17,6 +17,9 @@ POSITIVE = ("sigma", "precision")
 REAL = ("strength", "basic_bias")
 # All others are probabilities.
 
+# At these values no lapse keeps P(yes) away from 0 and 1, so answers must be scored in logs.
+UNGUARDED = (("lapse", 0), ("guess", 0), ("guess", 1))
+
 
 def bounds(name: str) -> tuple[float, float]:
     return (-math.inf, math.inf) if name in REAL else (0, math.inf if name in POSITIVE else 1)

@@ -18,7 +18,7 @@ from bayes.maths.factored import log_likelihood
 from bayes.messages import listed
 from bayes.model.binding import Binding
 from bayes.model.model import GeneralizationModel
-from bayes.model.parameters import resolved
+from bayes.model.parameters import UNGUARDED, resolved
 from bayes.tables import Source
 from bayes.trials.trials import Trials
 from bayes.workflow import parts
@@ -58,10 +58,9 @@ def sweep(
 
 
 def _swept(model: GeneralizationModel, trials: Trials, points: dict[str, list[float]]) -> xr.Dataset:
-    # Only a lapse above 0 keeps the probabilities within a float's range.
-    unguarded = 0 in points.get("lapse", ()) or {0, 1} & set(points.get("guess", ()))
+    unguarded = any(value in points.get(name, ()) for name, value in UNGUARDED)
     likelihood = Binding(model, trials).likelihood
-    tables = (model._fixed, replace(likelihood, in_logs=likelihood.in_logs or bool(unguarded)))
+    tables = (model._fixed, replace(likelihood, in_logs=likelihood.in_logs or unguarded))
     batches = in_batches(_totals, tables, {name: np.array(values) for name, values in points.items()})
     return xr.Dataset({"total": ("point", np.concatenate(list(batches)))})
 

@@ -2,6 +2,6 @@
 
 from experiments.aubret.bridge import context_generalization
 from experiments.aubret.protocol import run_protocol
-from experiments.aubret.reporting import make_report
+from experiments.aubret.reporting import report_ssltt
 
-__all__ = ["context_generalization", "make_report", "run_protocol"]
+__all__ = ["context_generalization", "report_ssltt", "run_protocol"]

@@ -19,7 +19,7 @@ from perception.ssltt import Settings
 RATE_TOLERANCE = 0.05
 
 
-def make_report(results: xr.Dataset) -> Report:
+def report_ssltt(results: xr.Dataset) -> Report:
     """Turn the results of `run_protocol` into figures, tables and a summary.
 
     Returns

@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> Report:
     from perception import ssltt  # isort: skip
 
     import bayes
-    from experiments.aubret import make_report, run_protocol
+    from experiments.aubret import report_ssltt, run_protocol
 
     changes = dict(args.set)
     if args.p_switch:
@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> Report:
     )
     if results is None:
         raise SystemExit(0)  # Under torchrun, the first process writes the report.
-    report = make_report(results)
+    report = report_ssltt(results)
     report.section("Data")
     objects = train.assign(split="train").merge(test.assign(split="test"), how="outer").drop_duplicates("object")
     objects = objects[["context", "category", "object", "split"]].sort_values(["context", "category", "object"])

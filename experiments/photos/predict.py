@@ -1,6 +1,6 @@
 """The concept that a few photos suggest, and which other photos belong to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -21,13 +21,13 @@ _LISTED_CONCEPTS = 50
 
 
 def report_photos(
-    examples: list[str],
-    queries: list[str],
+    examples: Sequence[str | Path],
+    queries: Sequence[str | Path],
     *,
-    negatives: list[str],
-    taxonomy: bayes.HypothesisSpace | None,
-    encoder: str | None,
-    parameters: dict[str, float | None],
+    negatives: Sequence[str | Path] = (),
+    taxonomy: bayes.HypothesisSpace | None = None,
+    encoder: str | None = None,
+    parameters: Mapping[str, float | None] | None = None,
     classifier: Path | None = None,
 ) -> Report:
     """Infer a concept from photos, and rank other photos by P(yes).
@@ -43,6 +43,7 @@ def report_photos(
     parameters
         Values for `bayes.GeneralizationModel`.
     """
+    parameters = dict(parameters or {})
     photos: dict[str, Path] = {}
     items: dict[str, list[str]] = {}
     for role, paths in {"example": examples, "negative": negatives, "query": queries}.items():

@@ -18,6 +18,7 @@ from experiments.jia.generator import generate_trials
 from experiments.photos.gallery import gallery
 from experiments.photos.taxonomies import cut_to
 from experiments.report import Report
+from experiments.report.export import write_csv
 from perception.images import Images, find_images, folder_labels, load_image
 
 __all__ = ["photo_trials", "report_stimuli"]
@@ -99,9 +100,9 @@ def report_stimuli(trials: pd.DataFrame, images: Images, taxonomy: Taxonomy) -> 
     texts = {
         "stimuli.json": json.dumps(FORMAT | {"trials": timeline}, ensure_ascii=False),
         "experiment.html": page.render(trials=timeline),
-        "design.csv": trials.to_csv(index=False, lineterminator="\n"),
-        "items.csv": items.to_csv(index=False, lineterminator="\n"),
     }
+    report.file("design.csv", partial(write_csv, trials))
+    report.file("items.csv", partial(write_csv, items))
     for name, text in texts.items():
         report.file(name, partial(Path.write_text, data=text, encoding="utf-8"))
     for item, url in urls.items():

@@ -3,20 +3,20 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 import psutil
+import torch
 import xarray as xr
 from scipy import special
 
-from perception.classifier import storage
 from perception.classifier.confusion import accuracy, smoothed_confusion
 from perception.classifier.temperature import fit_temperature
 from perception.features.encoders import same_probe
 from perception.images import folder_labels
+from perception.storage import read_tensors, write_tensors
 
 Kind = Literal["probabilities", "confusion"]
 
@@ -24,6 +24,8 @@ _PERCEPTS_FORMAT = {"blicket_format": "percepts", "format_version": 1}
 # Other hardware and mixed precision stay well within this; other weights or another image size do not.
 _SAME_ENCODER = 0.05
 _CHUNK = 1024
+# The fields that are stored as tensors, each with its name in the file. The others are its description.
+_TENSORS = {"weights": "weights", "bias": "bias", "confusion": "confusion", "_probe": "encoder_probe"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +123,9 @@ class Classifier:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a safetensors file, whole or not at all, that `load_classifier` reads."""
-        storage.write(vars(self), Path(path).expanduser())
+        fields = vars(self)
+        tensors = {name: torch.tensor(fields[key]) for key, name in _TENSORS.items() if fields[key] is not None}
+        write_tensors(path, "classifier", tensors, {key: fields[key] for key in fields if key not in _TENSORS})
 
     def __repr__(self) -> str:
         return (
@@ -164,7 +168,9 @@ class Classifier:
 
 def load_classifier(path: str | os.PathLike[str]) -> Classifier:
     """Read what `Classifier.save` wrote."""
-    return Classifier(**storage.read(Path(path).expanduser()))
+    tensors, fields = read_tensors(path, "classifier")
+    fields |= {key: tensors[name].numpy().copy() for key, name in _TENSORS.items() if name in tensors}
+    return Classifier(**fields | {key: tuple(fields[key]) for key in ("leaves", "names")})
 
 
 def feature_values(features: xr.DataArray) -> np.ndarray:

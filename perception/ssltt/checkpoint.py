@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from perception.ssltt.footage import to_pixels
 from perception.ssltt.network import Network
 from perception.ssltt.settings import Settings
-from perception.ssltt.storage import read_tensors, write_tensors
+from perception.storage import read_tensors, write_tensors
 
 FORMAT = "ssltt-checkpoint"
 

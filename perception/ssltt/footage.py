@@ -20,7 +20,7 @@ from perception.images import load_image
 from perception.ssltt.distributed import find_device
 from perception.ssltt.network import Backbone
 from perception.ssltt.settings import Settings
-from perception.ssltt.storage import read_tensors, write_tensors
+from perception.storage import read_tensors, write_tensors
 from sequences.camera import WINDOW
 from sequences.clips import require_columns
 
@@ -230,7 +230,7 @@ def _features(
         "image_size": settings.image_size,
         "frames": fingerprint(footage.frames, ["path"], file_times=True),
     }
-    if cache is not None and Path(cache).exists():
+    if cache is not None and Path(cache).expanduser().exists():
         tensors, stored = read_tensors(cache, "ssltt-features")
         if stored == source:
             return tensors["features"]

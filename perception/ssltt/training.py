@@ -71,7 +71,7 @@ def train(
         raise ValueError(f"The checkpoint is named {str(checkpoint)!r}. Give a name that ends in .safetensors.")
     footage = ready_footage(frames, settings, device, workers, progress)
     schedule = Schedule(footage.frames, settings, seed)
-    saved = Checkpoint.read(checkpoint) if Path(checkpoint).exists() else None
+    saved = Checkpoint.read(checkpoint) if Path(checkpoint).expanduser().exists() else None
     if saved is not None:
         _check_same_run(saved, schedule, checkpoint)
     if saved is None or len(saved.log) < schedule.n_steps:

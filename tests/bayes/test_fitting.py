@@ -15,7 +15,7 @@ from scipy import special, stats
 
 import bayes
 from bayes import plots
-from bayes.inference import diagnostics, importance, nuts
+from bayes.inference import diagnostics, importance, modes, nuts, target
 from tests.bayes.enumeration import animals, random_trials, random_world, study
 
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
@@ -63,6 +63,14 @@ def test_lapse_and_guess_together_equal_quadrature(model, trials):
     for name, other in (("lapse", 1), ("guess", 0)):
         found = quick.summary().loc[name]
         assert found["mean"] == pytest.approx(weights.sum(other) @ grid[name], abs=0.12 * found["sd"])
+
+
+def test_a_search_that_ends_on_a_slope_adds_no_mode(model, trials, monkeypatch):
+    monkeypatch.setattr(modes, "STOP", {"maxiter": 4})
+    monkeypatch.setattr(modes, "WITHIN", 1e9)
+    with target.double_precision():
+        problem = target.on_device(model.replace(guess="infer")._bind(trials).problem)
+        assert len(modes.find_modes(problem, np.random.default_rng(0))) == 1
 
 
 def test_chains_that_move_in_step_find_the_same_posterior(monkeypatch):

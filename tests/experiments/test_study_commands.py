@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -83,6 +84,16 @@ def test_bad_input_gives_one_message_and_writes_nothing(arguments, message, caps
 def test_help_loads_no_heavy_library():
     code = "import sys, experiments.run as r; r._parser(); print({'numpy', 'jax', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_reader_that_leaves_costs_no_file(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "experiments.run", "predict", "--examples", "pug", "--queries", "pug"]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (tmp_path / "results/predict/report.html").exists()
 
 
 def test_users_text_stays_text(tmp_path):

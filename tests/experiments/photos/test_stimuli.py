@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -47,3 +48,17 @@ def test_the_experiments_files_agree_with_the_design(photos, tmp_path):
     assert json.JSONDecoder().raw_decode(page.partition("shuffle(")[2])[0] == stimuli["trials"]
     items = pd.read_csv(tmp_path / "items.csv")
     assert items["label"].tolist() == [item.split("/")[-2] for item in items["item"]]
+
+
+def test_folders_named_like_formulas_stay_text_and_are_read_back(photos, tmp_path):
+    folder, out = tmp_path / "photos", tmp_path / "out"
+    for name, new in (("c0", "=c0"), ("c1", "@c1")):
+        shutil.copytree(photos / name, folder / new)
+    assert main(["stimuli", str(folder), "--n-trials", "4", "--out", str(out)]) == 0
+    for name in ("design.csv", "items.csv"):
+        assert not pd.read_csv(out / name, dtype=str).stack().str.startswith(("=", "@")).any()
+    taxonomy, labels = bayes.Taxonomy.from_folders(folder), {item: item.split("/")[-2] for item in find_images(folder)}
+    expected = bayes.GeneralizationModel(taxonomy, labels).compile(photo_trials(folder, taxonomy, n_trials=4))
+    for items in (labels, out / "items.csv"):
+        found = bayes.GeneralizationModel(taxonomy, items).compile(out / "design.csv")
+        np.testing.assert_allclose(found.p_yes(), expected.p_yes(), rtol=1e-5)

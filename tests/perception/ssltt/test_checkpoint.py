@@ -7,8 +7,9 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+from perception import storage
 from perception.images import load_image
-from perception.ssltt import embed, load_encoder, storage, train
+from perception.ssltt import embed, load_encoder, train
 from perception.ssltt.checkpoint import Checkpoint
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -43,7 +44,7 @@ def test_other_files_are_refused_by_name(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"run\.safetensors"):
         load_encoder(path)
     for metadata, cause in [
-        (None, "not in blicket's format"),
+        (None, "holds no ssltt-checkpoint"),
         ({"blicket_format": "ssltt-checkpoint", "format_version": "2"}, "version 2.*Upgrade"),
     ]:
         save_file({"weight": torch.ones(3)}, path, metadata)
@@ -56,13 +57,13 @@ def test_other_files_are_refused_by_name(tmp_path):
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     path = tmp_path / "run.safetensors"
-    storage.write_tensors(path, "kind", {"weight": torch.ones(1)}, {})
+    storage.write_tensors(path, "classifier", {"weight": torch.ones(1)}, {})
 
     def run_out_of_room(_):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(storage.os, "fsync", run_out_of_room)
     with pytest.raises(OSError, match="No space"):
-        storage.write_tensors(path, "kind", {"weight": torch.zeros(1)}, {})
-    assert storage.read_tensors(path, "kind")[0]["weight"] == 1
+        storage.write_tensors(path, "classifier", {"weight": torch.zeros(1)}, {})
+    assert storage.read_tensors(path, "classifier")[0]["weight"] == 1
     assert list(tmp_path.iterdir()) == [path]

@@ -11,16 +11,21 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-FORMAT_VERSION = 1
+# Each format's version, and what writes it.
+FORMATS = {
+    "classifier": (1, "`blicket perceive --train` or Classifier.save"),
+    "ssltt-checkpoint": (1, "SSLTT training"),
+    "ssltt-features": (1, "load_footage"),
+}
 
 
 def write_tensors(
     path: str | os.PathLike[str], kind: str, tensors: Mapping[str, Tensor], description: Mapping[str, Any]
 ) -> None:
     """Write a file whole or not at all."""
-    path = Path(path)
+    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
-    metadata = {"blicket_format": kind, "format_version": str(FORMAT_VERSION), "description": json.dumps(description)}
+    metadata = {"blicket_format": kind, "format_version": str(FORMATS[kind][0]), "description": json.dumps(description)}
     with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         staged = Path(folder, path.name)
         # Copied, since safetensors refuses tensors that share memory, as tied weights do.
@@ -35,17 +40,19 @@ def write_tensors(
 
 def read_tensors(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """Read what `write_tensors` wrote, and refuse any other file."""
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
+    path, (newest, writer) = Path(path).expanduser(), FORMATS[kind]
+    mend = f"Give a file that {writer} wrote."
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}. {mend}")
     try:
         with safe_open(path, framework="pt") as file:
             metadata = file.metadata() or {}
             if metadata.get("blicket_format") != kind:
-                raise ValueError(f"{path} is not in blicket's format {kind!r}. Give a file that SSLTT training wrote.")
-            if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
+                raise ValueError(f"{path} holds no {kind}. {mend}")
+            if (version := int(metadata["format_version"])) > newest:
                 raise ValueError(
-                    f"{path} has version {version} of the format {kind!r}, and this blicket reads version "
-                    f"{FORMAT_VERSION}. Upgrade blicket."
+                    f"{path} has {kind} format version {version}, and this blicket reads up to {newest}. "
+                    "Upgrade blicket."
                 )
             return {name: file.get_tensor(name) for name in file.offset_keys()}, json.loads(metadata["description"])
     except SafetensorError as error:
