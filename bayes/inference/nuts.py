@@ -31,7 +31,20 @@ THIN_BY_PARTICIPANT = 2  # Those short trajectories are cheap and correlated, so
 LARGE = 8_000_000  # values in the factored tables, past which the chains move in step and share each pass over them
 
 
-Trades = tuple[participants.Trade, ...]
+class Target(NamedTuple):
+    """The posterior in the sampler's coordinates, which ``axes`` turns into the vector.
+
+    NumPyro adds a fixed amount to the variances that it adapts to, and with much data that swamps the narrow
+    directions. So the coordinates are those in which the best mode is a unit sphere. With effects by participant,
+    whose mass matrix is adapted here, they are the vector's own.
+    """
+
+    problem: Problem
+    trades: tuple[participants.Trade, ...]
+    axes: Array | None
+
+    def vector(self, position: Array) -> Array:
+        return position if self.axes is None else self.axes @ position
 
 
 class Tuning(NamedTuple):
@@ -39,9 +52,9 @@ class Tuning(NamedTuple):
     target_accept: float
 
 
-def _kernel(problem: Problem, start: ParamInfo, inverse_mass: Array, key: Array, tuning: Tuning) -> tuple[Any, Any]:
-    initialise, step = hmc(partial(potential, problem))
-    varying = bool(by_participant(problem).any())
+def _kernel(target: Target, start: ParamInfo, inverse_mass: Array, key: Array, tuning: Tuning) -> tuple[Any, Any]:
+    initialise, step = hmc(lambda position: potential(target.problem, target.vector(position)))
+    varying = target.axes is None
     state = initialise(
         start,
         tuning.warmup,
@@ -58,27 +71,27 @@ def _kernel(problem: Problem, start: ParamInfo, inverse_mass: Array, key: Array,
 
 
 @partial(jax.jit, static_argnames="tuning")
-def _begin(problem: Problem, start: ParamInfo, inverse_mass: Array, seed: Array, tuning: Tuning) -> HMCState:
-    state = _kernel(problem, start, inverse_mass, jax.random.PRNGKey(seed), tuning)[0]
+def _begin(target: Target, start: ParamInfo, inverse_mass: Array, seed: Array, tuning: Tuning) -> HMCState:
+    state = _kernel(target, start, inverse_mass, jax.random.PRNGKey(seed), tuning)[0]
     # Strong types, as after a step, so that the first stride and the rest share one compilation.
     return jax.tree.map(lambda x: jax.numpy.asarray(x, jax.numpy.result_type(x)), state)
 
 
 @partial(jax.jit, static_argnames="tuning")
-def _advance(problem: Problem, trades: Trades, state: HMCState, tuning: Tuning) -> tuple[HMCState, dict[str, Array]]:
+def _advance(target: Target, state: HMCState, tuning: Tuning) -> tuple[HMCState, dict[str, Array]]:
     # NumPyro's step learns its adaptation schedule from a call to initialise, whose result is not needed here.
     start = ParamInfo(state.z, state.potential_energy, state.z_grad)
-    step = _kernel(problem, start, state.adapt_state.inverse_mass_matrix, state.rng_key, tuning)[1]
+    step = _kernel(target, start, state.adapt_state.inverse_mass_matrix, state.rng_key, tuning)[1]
 
     def iteration(state: HMCState, _: None) -> tuple[HMCState, dict[str, Array]]:
-        if by_participant(problem).any():
+        if target.axes is None:
             key, own = jax.random.split(state.rng_key)
-            z = participants.move(problem, trades, state.z, own)
-            energy, gradient = potential_and_gradient(problem, z)
+            z = participants.move(target.problem, target.trades, state.z, own)
+            energy, gradient = potential_and_gradient(target.problem, z)
             state = state._replace(z=z, potential_energy=energy, z_grad=gradient, rng_key=key)
         state = step(state)
         return state, {
-            "z": state.z,
+            "z": target.vector(state.z),
             "gradient": state.z_grad,
             "diverging": state.diverging,
             "energy": state.energy,
@@ -92,10 +105,8 @@ def _advance(problem: Problem, trades: Trades, state: HMCState, tuning: Tuning) 
 
 
 @partial(jax.jit, static_argnames="tuning")
-def _advance_together(
-    problem: Problem, trades: Trades, states: HMCState, tuning: Tuning
-) -> tuple[HMCState, dict[str, Array]]:
-    return jax.vmap(lambda state: _advance(problem, trades, state, tuning))(states)
+def _advance_together(target: Target, states: HMCState, tuning: Tuning) -> tuple[HMCState, dict[str, Array]]:
+    return jax.vmap(lambda state: _advance(target, state, tuning))(states)
 
 
 def sample(
@@ -111,26 +122,28 @@ def sample(
     The chains start overdispersed and spread over the modes, so that R-hat notices if there are several.
     """
     n_chains, n_draws = shape
-    states = [_first_state(problem, modes[chain % len(modes)], tuning, rng) for chain in range(n_chains)]
+    varying = by_participant(problem).any()
+    target = Target(problem, participants.trades(problem), None if varying else np.linalg.cholesky(modes[0].covariance))
+    states = [_first_state(target, modes[chain % len(modes)], tuning, rng) for chain in range(n_chains)]
 
     tables = (*problem.likelihood.beliefs.joint, *problem.likelihood.beliefs.singles)
     together = not problem.terms and table_size([cells.factored for cells in tables]) > LARGE
-    stride, trades = _advance_together if together else _advance, participants.trades(problem)
+    stride = _advance_together if together else _advance
     states = [jax.tree.map(lambda *chains: np.stack(chains), *states)] if together else states
 
     def advance(state: HMCState) -> tuple[HMCState, dict[str, Array]]:
         with double_precision():
-            return jax.block_until_ready(stride(problem, trades, state, tuning))
+            return jax.block_until_ready(stride(target, state, tuning))
 
-    stride.lower(problem, trades, states[0], tuning).compile()  # Once, rather than in every thread.
-    thin = THIN_BY_PARTICIPANT if by_participant(problem).any() else 1
+    stride.lower(target, states[0], tuning).compile()  # Once, rather than in every thread.
+    thin = THIN_BY_PARTICIPANT if varying else 1
     total, strides, history = tuning.warmup + thin * n_draws, [], []
     with ThreadPoolExecutor(min(n_chains, os.cpu_count() or 1)) as pool:
         for done in range(0, total, STRIDE):
             states, records = map(list, zip(*pool.map(advance, states), strict=True))
             strides.append(records[0] if together else jax.tree.map(lambda *chains: np.stack(chains), *records))
             gradient = strides[-1].pop("gradient")
-            if by_participant(problem).any() and done + STRIDE < 0.8 * tuning.warmup:
+            if varying and done + STRIDE < 0.8 * tuning.warmup:
                 history.append((strides[-1]["z"], gradient))
                 mass = _mass(problem, *np.concatenate(history[len(history) // 2 :], axis=2))
                 states = [_with_mass(state, mass) for state in states]
@@ -157,16 +170,18 @@ def _with_mass(state: HMCState, mass: Array) -> HMCState:
     return state._replace(adapt_state=state.adapt_state._replace(**scales))
 
 
-def _first_state(problem: Problem, mode: Mode, tuning: Tuning, rng: np.random.Generator) -> HMCState:
-    varying = by_participant(problem)
+def _first_state(target: Target, mode: Mode, tuning: Tuning, rng: np.random.Generator) -> HMCState:
+    varying = by_participant(target.problem)
     for spread in (2.0, 1.0, 0.0):
         z = spread * rng.uniform(-0.25, 0.25, len(varying))
         z[~varying] = mode.centre + spread * np.linalg.cholesky(mode.covariance) @ rng.normal(size=len(mode.centre))
-        start = ParamInfo(z, *potential_and_gradient(problem, z))
-        if float(start.potential_energy) < 1e25 and np.isfinite(start.z_grad).all():
+        energy, gradient = potential_and_gradient(target.problem, z)
+        if float(energy) < 1e25 and np.isfinite(gradient).all():
             break
-    inverse_mass = mode.covariance
-    if varying.any():
-        inverse_mass = np.where(np.char.endswith(names(problem), "_z"), 0.3, 0.003)
+    if target.axes is None:
+        inverse_mass = np.where(np.char.endswith(names(target.problem), "_z"), 0.3, 0.003)
         inverse_mass[~varying] = np.diag(mode.covariance)
-    return _begin(problem, start, inverse_mass, rng.integers(2**31), tuning)
+    else:
+        inverse = np.linalg.inv(target.axes)
+        z, gradient, inverse_mass = inverse @ z, gradient @ target.axes, inverse @ mode.covariance @ inverse.T
+    return _begin(target, ParamInfo(z, energy, gradient), inverse_mass, rng.integers(2**31), tuning)
