@@ -73,7 +73,11 @@ def _adapted(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> _
     for attempt in range(ROUNDS):
         z, log_ratios = _propose(problem, mixture, n, rng, lambda _: None)
         weights = np.exp(smoothed(log_ratios)[0])
-        good = _effective(weights) > 0.6 * n
+        efficiency = _effective(weights) / n
+        good = efficiency > 0.6
+        if attempt and efficiency > 0.3:
+            # Once the bulk is covered, a power leans the fit to where the weights are high, such as a ridge's ends.
+            weights = weights**1.5 / (weights**1.5).sum()
         if attempt == 0 and not good:
             added = [
                 stats.multivariate_t(at, parts[0].shape, DEGREES_OF_FREEDOM) for at in rng.choice(z, ADDED, p=weights)
