@@ -89,7 +89,8 @@ def lewis_frank_counts() -> Dataset:
         for trial, ((order, example_level), yeses) in enumerate(_YESES.items(), start=1)
         for (query_level, (query, n_queries)), n_yes in zip(_QUERIES.items(), yeses, strict=True)
     ]
-    return Dataset(bayes.read_trials(pd.DataFrame(rows)), *lewis_frank.design(), lewis_frank.CITATION)
+    frame = pd.DataFrame(rows).astype({"example_level": pd.CategoricalDtype(list(lewis_frank.EXAMPLES))})
+    return Dataset(bayes.read_trials(frame), *lewis_frank.design(), lewis_frank.CITATION)
 
 
 def jia_means() -> xr.DataArray:
