@@ -30,7 +30,7 @@ def skeleton(table: np.ndarray, classes: Classes) -> Skeleton | None:
     """For a table factored at a fixed strength, whose components run through the classes in equal blocks.
 
     All that tells the small classes apart is then exp(−size / sigma). For every large sigma at once, that is one fixed
-    combination of its values in about a dozen of them, to a relative error of 10⁻¹³. The interpolative decomposition
+    combination of its values in about a dozen of them, to a relative error of 10⁻¹². The interpolative decomposition
     finds those classes and that combination.
     """
     least_sigma = LEAST_SIGMA * classes.size.max()
