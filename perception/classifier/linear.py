@@ -170,7 +170,8 @@ def load_classifier(path: str | os.PathLike[str]) -> Classifier:
     """Read what `Classifier.save` wrote."""
     tensors, fields = read_tensors(path, "classifier")
     fields |= {key: tensors[name].numpy().copy() for key, name in _TENSORS.items() if name in tensors}
-    return Classifier(**fields | {key: tuple(fields[key]) for key in ("leaves", "names")})
+    fields |= {key: tuple(fields[key]) for key in ("leaves", "names")}
+    return Classifier(**fields)
 
 
 def feature_values(features: xr.DataArray) -> np.ndarray:
