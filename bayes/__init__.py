@@ -1,4 +1,4 @@
-"""Bayesian generalization from examples: hypothesis spaces, trials, the model, fitting and comparison.
+"""Bayesian generalization from examples: hypothesis spaces, trials, models, fitting and comparison.
 
 Names load on first use, so that reading a taxonomy or trials does not start JAX.
 """
@@ -9,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import bayes.plots as plots
     from bayes.inference.fit import Fit
-    from bayes.inference.saving import load_fit
-    from bayes.model.model import GeneralizationModel
+    from bayes.models.custom import CustomModel
+    from bayes.models.example import example_fit
+    from bayes.models.generalization.model import GeneralizationModel
+    from bayes.models.loading import load_fit
+    from bayes.models.similarity.model import SimilarityModel
     from bayes.spaces.clusters import cluster_hypotheses
     from bayes.spaces.items import read_items
     from bayes.spaces.percepts import read_percepts, write_percepts
+    from bayes.spaces.similarities import read_similarities
     from bayes.spaces.space import HypothesisSpace
     from bayes.spaces.taxonomy import Taxonomy
     from bayes.trials.reader import read_trials
@@ -23,17 +27,21 @@ if TYPE_CHECKING:
     from bayes.workflow.sweeps import sweep
 
 __all__ = [
+    "CustomModel",
     "Fit",
     "GeneralizationModel",
     "HypothesisSpace",
+    "SimilarityModel",
     "Taxonomy",
     "Trials",
     "cluster_hypotheses",
     "compare",
+    "example_fit",
     "load_fit",
     "plots",
     "read_items",
     "read_percepts",
+    "read_similarities",
     "read_trials",
     "recover",
     "sweep",
@@ -41,16 +49,20 @@ __all__ = [
 ]
 
 _HOMES = {
+    "CustomModel": "models.custom",
     "Fit": "inference.fit",
-    "GeneralizationModel": "model.model",
+    "GeneralizationModel": "models.generalization.model",
     "HypothesisSpace": "spaces.space",
+    "SimilarityModel": "models.similarity.model",
     "Taxonomy": "spaces.taxonomy",
     "Trials": "trials.trials",
     "cluster_hypotheses": "spaces.clusters",
     "compare": "workflow.comparison",
-    "load_fit": "inference.saving",
+    "example_fit": "models.example",
+    "load_fit": "models.loading",
     "read_items": "spaces.items",
     "read_percepts": "spaces.percepts",
+    "read_similarities": "spaces.similarities",
     "read_trials": "trials.reader",
     "recover": "workflow.recovery",
     "sweep": "workflow.sweeps",

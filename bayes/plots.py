@@ -4,7 +4,6 @@ import io
 import itertools
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from bayes.inference.fit import Fit
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.taxonomy import Taxonomy
-
-if TYPE_CHECKING:
-    from bayes.inference.fit import Fit
 
 __all__ = ["comparison", "hypotheses", "per_level", "posterior", "predictive", "recovery", "scatter"]
 
@@ -84,7 +81,23 @@ def _slots(axes: Axes, facet: xr.Dataset) -> np.ndarray:
 
 
 def per_level(levels: xr.Dataset) -> Figure:
-    """Bars of `Fit.per_level`: people beside the model, one row for each condition."""
+    """Bars of `Fit.per_level`: people beside the model, one row for each condition.
+
+    Parameters
+    ----------
+    levels
+        From `Fit.per_level`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> figure = bayes.plots.per_level(fit.per_level(by="order"))
+    """
     facets = list(_facets(levels))
     figure, axes = _panels(len(facets), 2, 5.2, 3.0, sharey=True)
     for row, (condition, facet) in zip(axes, facets, strict=True):
@@ -101,7 +114,23 @@ def per_level(levels: xr.Dataset) -> Figure:
 
 
 def scatter(levels: xr.Dataset) -> Figure:
-    """The model against people, one point for each cell of `Fit.per_level`."""
+    """The model against people, one point for each cell of `Fit.per_level`.
+
+    Parameters
+    ----------
+    levels
+        From `Fit.per_level`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> figure = bayes.plots.scatter(fit.per_level())
+    """
     cells = levels.to_dataframe().dropna().reset_index()
     figure, ((axes,),) = _panels(1, 1, 5.8, 4.2)
     axes.axline((0, 0), (1, 1), color="0.7", lw=1, zorder=0)
@@ -122,7 +151,23 @@ def scatter(levels: xr.Dataset) -> Figure:
 
 
 def predictive(check: xr.Dataset) -> Figure:
-    """A predictive check: the central 90% of the simulated studies, and people as black points."""
+    """A predictive check: the central 90% of the simulated studies, and people as black points.
+
+    Parameters
+    ----------
+    check
+        From `Fit.posterior_predictive`, or a model's ``prior_predictive``.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> figure = bayes.plots.predictive(fit.posterior_predictive())
+    """
     facets = list(_facets(check)) if check.sizes["example_level"] * check.sizes["query_level"] <= 100 else []
     figure, axes = _panels(len(facets) + 1, 1, 7.5, 2.8)
     for panel, (condition, facet) in zip(axes[:, 0], facets, strict=False):
@@ -142,9 +187,25 @@ def predictive(check: xr.Dataset) -> Figure:
     return figure
 
 
-def posterior(fit: "Fit") -> Figure:
-    """Each parameter's posterior, with one outline a chain."""
-    draws = fit._scalars(participants=False)
+def posterior(fit: Fit) -> Figure:
+    """Each parameter's posterior, with one outline a chain.
+
+    Parameters
+    ----------
+    fit
+        With at least one inferred parameter.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> figure = bayes.plots.posterior(fit)
+    """
+    draws = fit.draws.scalars(participants=False)
     if not draws:
         raise ValueError("Every parameter of this fit is fixed, so there is no posterior to draw.")
     figure, axes = _panels(-(-len(draws) // 4), min(len(draws), 4), 2.6, 2.0)
@@ -160,7 +221,24 @@ def posterior(fit: "Fit") -> Figure:
 
 
 def recovery(table: pd.DataFrame) -> Figure:
-    """Recovered against true values, from ``Recovery.parameters``."""
+    """Recovered against true values.
+
+    Parameters
+    ----------
+    table
+        The ``parameters`` of what `recover` returns.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> result = bayes.recover(fit.model, fit.trials, n_sets=3, sampler={"method": "importance"})
+    >>> figure = bayes.plots.recovery(result.parameters)
+    """
     groups = table.groupby(["model", "parameter"], sort=False)
     figure, axes = _panels(-(-len(groups) // 4), min(len(groups), 4), 2.8, 2.8)
     for panel, ((model, name), rows) in zip(axes.flat, groups, strict=False):
@@ -169,7 +247,7 @@ def recovery(table: pd.DataFrame) -> Figure:
         sns.scatterplot(rows, x="truth", y="mean", color=_colours(1)[0], s=18, ax=panel)
         panel.set(xlabel="True value", ylabel="Recovered")
         panel.set_title(literal(f"{model}: {name}" if table["model"].nunique() > 1 else name), fontsize=10)
-        if name in ("sigma", "precision"):
+        if name in table.attrs.get("log_scale", ()):
             panel.set(xscale="log", yscale="log")
     for panel in axes.flat[len(groups) :]:
         panel.set_visible(False)
@@ -183,6 +261,20 @@ def hypotheses(probabilities: xr.DataArray, space: HypothesisSpace, top: int = 1
     ----------
     probabilities
         From `GeneralizationModel.hypotheses` or `Fit.hypotheses`.
+    space
+        The model's.
+    top
+        How many to show.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> figure = bayes.plots.hypotheses(fit.hypotheses(["pug"]), fit.model.space)
     """
     series = probabilities.to_series().nlargest(top)
     series = series[series > 0]
@@ -223,7 +315,23 @@ def _nearest_shown(taxonomy: Taxonomy, shown: list[str]) -> dict[str, str | None
 
 
 def comparison(table: pd.DataFrame) -> Figure:
-    """Each model's log score from the best one's, with two standard errors, from `compare`."""
+    """Each model's log score from the best one's, with two standard errors.
+
+    Parameters
+    ----------
+    table
+        From `compare`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> figure = bayes.plots.comparison(bayes.compare({"fitted": fit}))
+    """
     figure, ((axes,),) = _panels(1, 1, 7.0, 1.0 + 0.35 * len(table))
     axes.axvline(0, color="0.7", lw=1)
     axes.locator_params("x", nbins=5)

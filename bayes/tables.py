@@ -10,6 +10,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -80,22 +81,56 @@ def read_table(
     name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
     groups = [(wanted,) if isinstance(wanted, str) else wanted for wanted in required]
     header = _Header(name, groups, optional, columns or {})
-    try:
+    with _decoding(name):
         if isinstance(source, pd.DataFrame):
             table = _from_frame(source, header)
         else:
             names, rows, separator = header.find(_readings(Path(source).expanduser()))
             table = _from_rows(names, rows, name)
             table.attrs["separator"] = separator
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{name} is not UTF-8 text ({error.reason}). Save it as 'CSV UTF-8' or as .xlsx.") from None
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise ValueError(f"{name} is damaged, or not what its ending says ({error}). Save it again.") from None
     table = table[table.ne("").any(axis=1)]
     if table.empty:
         raise ValueError(f"{name} has a header and no rows.")
     table.attrs["source"] = name
     return table
+
+
+def read_grid(source: Source) -> pd.DataFrame:
+    """A table without a known header, as text: the header is a row like any other, and empty lines are dropped.
+
+    Of the separators, or of a workbook's sheets, the one that fills the most rows and columns serves.
+    """
+    name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+    readings = []
+    if isinstance(source, pd.DataFrame):
+        counted = isinstance(source.index, pd.RangeIndex) and not source.index.equals(source.columns)
+        frame = source if counted else source.reset_index(allow_duplicates=True)
+        readings.append(([(0, frame.columns.tolist()), *enumerate(frame.to_numpy(object).tolist(), start=1)], ""))
+    else:
+        with _decoding(name):
+            for rows, separator in _readings(Path(source).expanduser()):
+                with suppress(csv.Error):  # Quotes that only make sense with another separator.
+                    readings.append((list(rows), separator))
+    grids = []
+    for lines, separator in readings:
+        columns = itertools.zip_longest(*(cells for _, cells in lines))
+        grid = pd.DataFrame(dict(enumerate(columns)), [row for row, _ in lines], dtype=object).map(as_text)
+        grid = grid.loc[grid.ne("").any(axis=1), grid.ne("").any(axis=0)]
+        grids.append(grid.set_axis(range(grid.shape[1]), axis=1))
+        grids[-1].attrs = {"source": name, "separator": separator}
+    if not any(grid.size for grid in grids):
+        raise ValueError(f"{name} is empty, or its quotation marks do not match.")
+    return max(grids, key=lambda grid: (grid.ne("").sum(axis=1) > 1).sum() * grid.head(3).ne("").sum(axis=1).median())
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{name} is not UTF-8 text ({error.reason}). Save it as 'CSV UTF-8' or as .xlsx.") from None
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"{name} is damaged, or not what its ending says ({error}). Save it again.") from None
 
 
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:

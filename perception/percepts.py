@@ -37,5 +37,5 @@ def perceive(
         encoder = load_encoder(classifier.encoder, image_size=classifier.image_size)
     encoder = as_encoder(encoder or DEFAULT_ENCODER)
     classifier = classifier or pretrained_classifier(encoder)
-    classifier._check_kind(kind)
+    classifier.check_kind(kind)
     return classifier.percepts(extract_features(photos, encoder, cache=cache), kind)

@@ -2,25 +2,53 @@
 
 import doctest
 import importlib
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
+import bayes
+from bayes.models.generalization import generative
+from tests.release import NOT_CONSTRUCTED
+
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/model.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/fitting.md", "docs/model.md", "docs/similarity.md", "docs/custom.md"]
+)
 def test_page(page, run_examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "bayes" in run_examples(page)
 
 
-@pytest.mark.parametrize("module", ["model.model", "spaces.space", "spaces.taxonomy", "trials.reader"])
-def test_docstrings(module):
-    result = doctest.testmod(importlib.import_module(f"bayes.{module}"))
+def public_callables():
+    values = {name: getattr(module, name) for module in (bayes, bayes.plots) for name in module.__all__}
+    found = {name: value for name, value in values.items() if callable(value)}
+    for kind in filter(inspect.isclass, values.values()):
+        methods = {name: getattr(kind, name) for name in dir(kind) if not name.startswith("_")}
+        found |= {method.__qualname__: method for method in filter(callable, methods.values())}
+    return found
+
+
+@pytest.mark.parametrize("name", public_callables())
+def test_a_public_callable_names_its_parameters_and_its_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    function = public_callables()[name]
+    text = inspect.getdoc(function)
+    if name not in NOT_CONSTRUCTED:
+        described = re.findall(r"\w+", " ".join(re.findall(r"^\S.*", text.partition("Parameters\n---")[2], re.M)))
+        assert set(inspect.signature(function).parameters) - {"self", *described} == set()
+    result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, name, None, None))
     assert result.attempted
     assert not result.failed
+
+
+def test_the_models_page_shows_the_story_as_it_is():
+    page = (ROOT / "docs/model.md").read_text(encoding="utf-8")
+    for function in (generative.teacher, generative.experiment, generative.posterior):
+        assert inspect.getsource(function) in page
 
 
 def test_links_lead_somewhere():

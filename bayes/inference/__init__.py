@@ -1,1 +1,1 @@
-"""Fitting: finding modes, NUTS, importance sampling, diagnostics, and the fit with its file."""
+"""Fitting: finding modes, NUTS, importance sampling, diagnostics, predictive draws, and the fit with its file."""

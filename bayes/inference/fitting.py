@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,19 +10,19 @@ import numpy as np
 import xarray as xr
 from tqdm import tqdm
 
+from bayes.core.arrays import NUMPY, double_precision
+from bayes.core.bound import BoundModel
+from bayes.core.population import Population, Posterior
 from bayes.inference import importance, nuts, target
-from bayes.inference.fit import Fit
+from bayes.inference.draws import Draws
 from bayes.inference.modes import find_modes
-from bayes.messages import warn
-from bayes.model.binding import Binding
-from bayes.model.generative import Problem
 
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """See `GeneralizationModel.fit`."""
+    """See a model's ``fit``."""
 
     seed: int = 0
     draws: int = 1000
@@ -54,30 +54,26 @@ def progress_bar(total: int, description: str, shown: bool) -> tqdm:
     return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False, bar_format=BAR)
 
 
-def fit(binding: Binding, settings: Settings) -> Fit:
-    result = sample(binding, binding.problem, settings)
-    for message in result.problems():
-        warn(message)
-    return result
-
-
-def sample(binding: Binding, problem: Problem, settings: Settings) -> Fit:
-    """Fit without warning. ``problem`` may count only some of the binding's trials."""
+def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
+    """Fit without warning. ``posterior`` may count only some of the trials."""
     record = {name: value for name, value in asdict(settings).items() if name != "progress"}
-    if not problem.sites:
-        empty = xr.Dataset(coords={"chain": [0], "draw": [0]})
-        evidence = float(problem.likelihood.counts @ binding.fixed_scores({}))
-        return Fit(binding, empty, empty, record | {"log_marginal_likelihood": evidence})
+    population = posterior.population
+    if not population.sites:
+        empty, likelihood = xr.Dataset(coords={"chain": [0], "draw": [0]}), posterior.likelihood
+        evidence = float(likelihood.counts @ likelihood.scores(NUMPY, population.theta(NUMPY, {})))
+        return Draws(bound, empty, empty, record | {"log_marginal_likelihood": evidence})
     if settings.method == "importance":
-        importance.check_suitable(problem)
+        importance.check_suitable(posterior)
+    if settings.backend == "pymc":
+        bound.spec.learner.check_pymc()
     rng = np.random.default_rng(settings.seed)
-    with target.double_precision():
-        loaded = target.on_device(problem)
+    with double_precision():
+        loaded = target.on_device(posterior)
         modes = find_modes(loaded, rng)
         if settings.backend == "pymc":
-            starts = np.zeros((settings.chains, len(searched := ~target.by_participant(problem))))
+            starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
             starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
-            return Fit(binding, *_with_pymc(binding, problem, _variables(loaded, starts), settings), record)
+            return Draws(bound, *_with_pymc(bound, posterior, _variables(loaded.population, starts), settings), record)
         if settings.method == "importance":
             with progress_bar(settings.chains * settings.draws, "Sampling", settings.progress) as bar:
                 z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
@@ -87,32 +83,26 @@ def sample(binding: Binding, problem: Problem, settings: Settings) -> Fit:
             with progress_bar(settings.warmup + settings.draws, "Sampling", settings.progress) as bar:
                 statistics = nuts.sample(loaded, modes, shape, tuning, rng, bar.update)
         z = statistics.pop("z")
-        values = _variables(loaded, z.reshape(-1, z.shape[-1]))
+        values = _variables(loaded.population, z.reshape(-1, z.shape[-1]))
     coords = {"chain": np.arange(z.shape[0]), "draw": np.arange(z.shape[1])}
-    posterior = {
+    variables = {
         name: (("chain", "draw", *dims), values[name].reshape(*z.shape[:2], *values[name].shape[1:]))
-        for name, dims in variable_dims(problem).items()
+        for name, dims in population.variables.items()
     }
     statistics_set = xr.Dataset({name: (("chain", "draw"), values) for name, values in statistics.items()}, coords)
-    return Fit(binding, xr.Dataset(posterior, coords | binding.effects.coords), statistics_set, record)
+    return Draws(bound, xr.Dataset(variables, coords | bound.effects.coords), statistics_set, record)
 
 
-def variable_dims(problem: Problem) -> dict[str, tuple[str, ...]]:
-    """The posterior's variables: the sample sites, and each participant's effects."""
-    dims = {name: dims for name, dims, _ in problem.sites}
-    return dims | {term.name: dims[f"{term.name}_z"] for term in problem.terms if term.level_dim}
-
-
-def _variables(problem: Problem, z: np.ndarray) -> dict[str, np.ndarray]:
-    prior = replace(problem, likelihood=None)  # type: ignore[arg-type]
-    return {name: np.asarray(value) for name, value in target.variables(prior, z).items()}
+def _variables(population: Population, z: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: np.asarray(value) for name, value in target.variables(population, z).items()}
 
 
 def _with_pymc(
-    binding: Binding, problem: Problem, starts: dict[str, np.ndarray], settings: Settings
+    bound: BoundModel, posterior: Posterior, starts: dict[str, np.ndarray], settings: Settings
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    from bayes.model.pymc import pm, to_pymc
+    from bayes.core.programs.in_pymc import for_sampling, pm  # PyMC is optional.
 
+    names = [site.name for site in posterior.population.sites]
     with warnings.catch_warnings():
         # The chains run PyTensor alone, so JAX's caution about forking does not apply to them.
         warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
@@ -121,14 +111,14 @@ def _with_pymc(
             tune=settings.warmup,
             chains=settings.chains,
             target_accept=settings.target_accept,
-            initvals=[{name: starts[name][chain] for name, _, _ in problem.sites} for chain in range(settings.chains)],
+            initvals=[{name: starts[name][chain] for name in names} for chain in range(settings.chains)],
             random_seed=settings.seed,
             progressbar=settings.progress,
             compute_convergence_checks=False,
-            model=to_pymc(binding, problem),
+            model=for_sampling(bound, posterior),
         )
-    posterior, statistics = (xr.Dataset(dict(result[group].data_vars)) for group in ("posterior", "sample_stats"))
+    draws, statistics = (xr.Dataset(dict(result[group].data_vars)) for group in ("posterior", "sample_stats"))
     kept = [
         name for name in ("diverging", "energy", "lp", "n_steps", "acceptance_rate", "step_size") if name in statistics
     ]
-    return posterior[list(variable_dims(problem))], statistics[kept]
+    return draws[list(posterior.population.variables)], statistics[kept]

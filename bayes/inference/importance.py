@@ -7,9 +7,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
+from bayes.core.population import Posterior
 from bayes.inference.modes import Mode
 from bayes.inference.target import by_participant, in_batches, potentials
-from bayes.model.generative import Problem
 
 MAX_PARAMETERS = 20
 DEGREES_OF_FREEDOM = 5
@@ -32,8 +32,8 @@ def smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
     return special.log_softmax(log_weights), float(k)
 
 
-def check_suitable(problem: Problem) -> None:
-    varying = by_participant(problem)
+def check_suitable(posterior: Posterior) -> None:
+    varying = by_participant(posterior.population)
     if varying.any() or len(varying) > MAX_PARAMETERS:
         raise ValueError(
             f"method='importance' is for up to {MAX_PARAMETERS} parameters, none by participant, and this model has "
@@ -42,10 +42,10 @@ def check_suitable(problem: Problem) -> None:
 
 
 def sample(
-    problem: Problem, modes: list[Mode], n_draws: int, rng: np.random.Generator, tick: Callable[[int], object]
+    posterior: Posterior, modes: list[Mode], n_draws: int, rng: np.random.Generator, tick: Callable[[int], object]
 ) -> tuple[np.ndarray, dict[str, float]]:
     """Equally weighted draws of the vector, and the diagnostics and marginal likelihood."""
-    z, log_ratios = _propose(problem, _adapted(problem, modes, rng), n_draws, rng, tick)
+    z, log_ratios = _propose(posterior, _adapted(posterior, modes, rng), n_draws, rng, tick)
     log_weights, k = smoothed(log_ratios)
     weights = np.exp(log_weights)
     chosen = weights.cumsum().searchsorted((rng.random() + np.arange(n_draws)) / n_draws).clip(max=n_draws - 1)
@@ -66,12 +66,12 @@ class _Mixture(NamedTuple):
         return np.log(self.shares)[:, None] + np.array([part.logpdf(z) for part in self.parts])
 
 
-def _adapted(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
+def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
     """One t a mode. Where that fits badly, as it does a skewed or curved posterior, more are added and fitted by EM."""
     parts = [stats.multivariate_t(mode.centre, mode.covariance, DEGREES_OF_FREEDOM) for mode in modes]
     mixture, n = _Mixture(parts, special.softmax([mode.log_mass for mode in modes])), 100 * (1 + len(modes[0].centre))
     for attempt in range(ROUNDS):
-        z, log_ratios = _propose(problem, mixture, n, rng, lambda _: None)
+        z, log_ratios = _propose(posterior, mixture, n, rng, lambda _: None)
         weights = np.exp(smoothed(log_ratios)[0])
         efficiency = _effective(weights) / n
         good = efficiency > 0.6
@@ -95,13 +95,13 @@ def _adapted(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> _
 
 
 def _propose(
-    problem: Problem, mixture: _Mixture, n: int, rng: np.random.Generator, tick: Callable[[int], object]
+    posterior: Posterior, mixture: _Mixture, n: int, rng: np.random.Generator, tick: Callable[[int], object]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draws, and their log importance ratios."""
     counts = rng.multinomial(n, mixture.shares / mixture.shares.sum())
     z = np.concatenate([part.rvs(k, rng).reshape(k, -1) for part, k in zip(mixture.parts, counts, strict=True) if k])
     energies = []
-    for batch in in_batches(potentials, problem, z):
+    for batch in in_batches(potentials, posterior, z):
         energies.append(np.nan_to_num(batch, nan=1e30, posinf=1e30))
         tick(len(batch))
     return z, -np.concatenate(energies) - special.logsumexp(mixture.by_part(z), axis=0)

@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse, stats
 
+from bayes.core.numbering import summing
 from bayes.limits import check_memory
-from bayes.model.binding import summing
-from bayes.trials.trials import Trials
+from bayes.trials.trials import Trials, columns_named
 
 
 class Levels:
@@ -24,8 +24,8 @@ class Levels:
     """
 
     def __init__(self, trials: Trials, by: str | Sequence[str] | None) -> None:
-        answers, self.trials = trials._answers, trials
-        columns = {name: answers[name] for name in trials._columns(by)}
+        answers, self.trials = trials.answers, trials
+        columns = {name: answers[name] for name in columns_named(trials, by)}
         for level, stand_in in (("example_level", "examples"), ("query_level", "query")):
             columns[level] = answers[level if level in answers else stand_in]
         self.dims = list(columns)
@@ -35,19 +35,19 @@ class Levels:
             codes[name], labels = pd.factorize(column, sort=ordered, use_na_sentinel=False)
             self.labels[name] = xr.Variable(name, np.asarray(labels), {"ordered": int(ordered)})
         self.cell, self.places = pd.MultiIndex.from_arrays(list(codes.values())).factorize()
-        self.n_answers = np.bincount(self.cell, trials._counts)
+        self.n_answers = np.bincount(self.cell, trials.counts)
         self.mean = sparse.diags_array(1 / np.maximum(self.n_answers, 1)) @ summing(self.cell)
 
     def people(self, responses: np.ndarray, prob: float) -> dict[str, np.ndarray]:
         """Means with Wilson intervals. With participants, the sample size allows for each one's answers being alike."""
         mean, n = self.mean @ responses, np.maximum(self.n_answers, 1)
-        if "participant" in self.trials._answers:
-            places = (self.cell, self.trials._person[self.trials._trial])
-            residuals = sparse.csr_array((responses - mean[self.cell] * self.trials._counts, places))
+        if "participant" in self.trials.answers:
+            places = (self.cell, self.trials.person[self.trials.row_trial])
+            residuals = sparse.csr_array((responses - mean[self.cell] * self.trials.counts, places))
             people = np.diff(sparse.csr_array((np.ones(len(self.cell)), places)).indptr)
             variance = (residuals**2).sum(axis=1) / n**2 * people / np.maximum(people - 1, 1)
             effective = mean * (1 - mean) / np.maximum(variance, 1e-300)
-            n = np.where(variance > 1e-15, effective if self.trials._ratings else np.minimum(effective, n), people)
+            n = np.where(variance > 1e-15, effective if self.trials.ratings else np.minimum(effective, n), people)
         z = stats.norm.ppf((1 + prob) / 2)
         centre = (mean + z**2 / (2 * n)) / (1 + z**2 / n)
         half = z * np.sqrt(np.maximum(mean * (1 - mean), 0) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
+from bayes.core.population import Posterior
 from bayes.inference.target import by_participant, potential_and_gradient
-from bayes.model.generative import Problem
 
 STARTS = 6
 WITHIN = 6.0  # nats below the best, past which a mode holds next to no mass
@@ -23,14 +23,14 @@ class Mode:
     log_mass: float
 
 
-def find_modes(problem: Problem, rng: np.random.Generator) -> list[Mode]:
+def find_modes(posterior: Posterior, rng: np.random.Generator) -> list[Mode]:
     """The modes that matter, best first, with every participant's effects held at 0."""
-    searched = ~by_participant(problem)
+    searched = ~by_participant(posterior.population)
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         z = np.zeros(len(searched))
         z[searched] = point
-        value, gradient = (np.asarray(part) for part in potential_and_gradient(problem, z))
+        value, gradient = (np.asarray(part) for part in potential_and_gradient(posterior, z))
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return 1e300, np.zeros_like(point)
         return float(value), gradient[searched]

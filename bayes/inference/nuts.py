@@ -11,24 +11,17 @@ import numpy as np
 from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
+from bayes.core.arrays import Array, double_precision
+from bayes.core.population import Posterior
 from bayes.inference import participants
 from bayes.inference.modes import Mode
-from bayes.inference.target import (
-    by_participant,
-    double_precision,
-    names,
-    potential,
-    potential_and_gradient,
-    table_size,
-)
-from bayes.maths.arrays import Array
-from bayes.model.generative import Problem
+from bayes.inference.target import by_participant, potential, potential_and_gradient, roles
 
 STRIDE = 25  # iterations between updates of the progress bar
 MAX_TREE_DEPTH = 10
 DEPTH_BETWEEN_MOVES = 5  # The moves of `participants` cover the directions that would need long trajectories.
 THIN_BY_PARTICIPANT = 2  # Those short trajectories are cheap and correlated, so a draw takes two.
-LARGE = 8_000_000  # values in the factored tables, past which the chains move in step and share each pass over them
+LARGE = 8_000_000  # values that one pass reads, past which the chains move in step and share each pass over them
 
 
 class Target(NamedTuple):
@@ -39,7 +32,7 @@ class Target(NamedTuple):
     whose mass matrix is adapted here, they are the vector's own.
     """
 
-    problem: Problem
+    posterior: Posterior
     trades: tuple[participants.Trade, ...]
     axes: Array | None
 
@@ -53,7 +46,7 @@ class Tuning(NamedTuple):
 
 
 def _kernel(target: Target, start: ParamInfo, inverse_mass: Array, key: Array, tuning: Tuning) -> tuple[Any, Any]:
-    initialise, step = hmc(lambda position: potential(target.problem, target.vector(position)))
+    initialise, step = hmc(lambda position: potential(target.posterior, target.vector(position)))
     varying = target.axes is None
     state = initialise(
         start,
@@ -86,8 +79,8 @@ def _advance(target: Target, state: HMCState, tuning: Tuning) -> tuple[HMCState,
     def iteration(state: HMCState, _: None) -> tuple[HMCState, dict[str, Array]]:
         if target.axes is None:
             key, own = jax.random.split(state.rng_key)
-            z = participants.move(target.problem, target.trades, state.z, own)
-            energy, gradient = potential_and_gradient(target.problem, z)
+            z = participants.move(target.posterior, target.trades, state.z, own)
+            energy, gradient = potential_and_gradient(target.posterior, z)
             state = state._replace(z=z, potential_energy=energy, z_grad=gradient, rng_key=key)
         state = step(state)
         return state, {
@@ -110,7 +103,7 @@ def _advance_together(target: Target, states: HMCState, tuning: Tuning) -> tuple
 
 
 def sample(
-    problem: Problem,
+    posterior: Posterior,
     modes: list[Mode],
     shape: tuple[int, int],
     tuning: Tuning,
@@ -122,12 +115,13 @@ def sample(
     The chains start overdispersed and spread over the modes, so that R-hat notices if there are several.
     """
     n_chains, n_draws = shape
-    varying = by_participant(problem).any()
-    target = Target(problem, participants.trades(problem), None if varying else np.linalg.cholesky(modes[0].covariance))
+    varying = by_participant(posterior.population).any()
+    target = Target(
+        posterior, participants.trades(posterior), None if varying else np.linalg.cholesky(modes[0].covariance)
+    )
     states = [_first_state(target, modes[chain % len(modes)], tuning, rng) for chain in range(n_chains)]
 
-    tables = (*problem.likelihood.beliefs.joint, *problem.likelihood.beliefs.singles)
-    together = not problem.terms and table_size([cells.factored for cells in tables]) > LARGE
+    together = not posterior.population.terms and posterior.likelihood.read_once > LARGE
     stride = _advance_together if together else _advance
     states = [jax.tree.map(lambda *chains: np.stack(chains), *states)] if together else states
 
@@ -145,7 +139,7 @@ def sample(
             gradient = strides[-1].pop("gradient")
             if varying and done + STRIDE < 0.8 * tuning.warmup:
                 history.append((strides[-1]["z"], gradient))
-                mass = _mass(problem, *np.concatenate(history[len(history) // 2 :], axis=2))
+                mass = _mass(posterior, *np.concatenate(history[len(history) // 2 :], axis=2))
                 states = [_with_mass(state, mass) for state in states]
             tick(min(STRIDE, total - done) / (1 if done < tuning.warmup else thin))
     chains = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, tuning.warmup : total], *strides)
@@ -153,7 +147,7 @@ def sample(
     return {name: values[:, thin - 1 :: thin] for name, values in chains.items()} | {"diverging": diverging}
 
 
-def _mass(problem: Problem, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _mass(posterior: Posterior, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """A diagonal mass matrix from (chain, draw, place) of the warm-up so far.
 
     The usual choice, one over the draws' variance, spans both modes of a participant who has two, and so forces tiny
@@ -161,7 +155,7 @@ def _mass(problem: Problem, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """
     curvature = (gradient**2).mean(axis=(0, 1))
     usual = np.clip(1 / (z.var(axis=(0, 1)) + 1e-12), curvature / 64, curvature)
-    return np.where(np.char.endswith(names(problem), "_z"), curvature, usual)
+    return np.where(roles(posterior.population) == "z", curvature, usual)
 
 
 def _with_mass(state: HMCState, mass: Array) -> HMCState:
@@ -171,15 +165,15 @@ def _with_mass(state: HMCState, mass: Array) -> HMCState:
 
 
 def _first_state(target: Target, mode: Mode, tuning: Tuning, rng: np.random.Generator) -> HMCState:
-    varying = by_participant(target.problem)
+    varying = by_participant(target.posterior.population)
     for spread in (2.0, 1.0, 0.0):
         z = spread * rng.uniform(-0.25, 0.25, len(varying))
         z[~varying] = mode.centre + spread * np.linalg.cholesky(mode.covariance) @ rng.normal(size=len(mode.centre))
-        energy, gradient = potential_and_gradient(target.problem, z)
+        energy, gradient = potential_and_gradient(target.posterior, z)
         if float(energy) < 1e25 and np.isfinite(gradient).all():
             break
     if target.axes is None:
-        inverse_mass = np.where(np.char.endswith(names(target.problem), "_z"), 0.3, 0.003)
+        inverse_mass = np.where(roles(target.posterior.population) == "z", 0.3, 0.003)
         inverse_mass[~varying] = np.diag(mode.covariance)
     else:
         inverse = np.linalg.inv(target.axes)

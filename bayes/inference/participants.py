@@ -10,19 +10,18 @@ NUTS alone mixes slowly there, for two reasons, and each has a move that leaves 
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import biject_to
 
-from bayes.inference.target import as_sites
-from bayes.maths.arrays import Array
-from bayes.maths.equations import scores
-from bayes.maths.factored import JAX
-from bayes.model.effects import Term
-from bayes.model.generative import Problem, parameters
-from bayes.model.parameters import shifted
+from bayes.core.arrays import JAX, Array
+from bayes.core.effects import Term
+from bayes.core.parameters import Link
+from bayes.core.population import Posterior
+from bayes.inference.target import constrained
 
 JUMPS = 16
 REDRAWS = 8
@@ -34,30 +33,34 @@ Values = dict[str, Array]
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Trade:
-    """Adding δ to one coefficient of ``site`` does what adding δ · ``by_level`` to the effects ``term`` does."""
+    """Adding δ to one coefficient of ``site`` does what adding δ · ``by_level`` to the effects sd · z does."""
 
     mask: Array
     by_level: Array
     site: str = field(metadata={"static": True})
-    term: str = field(metadata={"static": True})
-    linked: bool = field(metadata={"static": True})  # The site is a parameter, and δ is on its link's scale.
+    sd: str = field(metadata={"static": True})
+    z: str = field(metadata={"static": True})
+    link: Link = field(metadata={"static": True})  # δ is on this scale.
 
 
-def trades(problem: Problem) -> tuple[Trade, ...]:
-    shapes, found = {name: shape for name, _, shape in problem.sites}, []
-    for term in problem.terms:
+def trades(posterior: Posterior) -> tuple[Trade, ...]:
+    known, found = {site.name: site for site in posterior.population.sites}, []
+    for term in posterior.population.terms:
         if term.level_dim is None:
             continue
-        own = [other for other in problem.terms if other.parameter == term.parameter and other.level_dim is None]
+        own = [
+            other
+            for other in posterior.population.terms
+            if other.parameter == term.parameter and other.level_dim is None
+        ]
         sites = {other.name: np.asarray(other.columns) for other in own}
-        if term.parameter in shapes:
+        if term.parameter in known:
             sites[term.parameter] = np.ones((len(term.level), 1))
         for site, columns in sites.items():
             for mask, column in zip(np.eye(columns.shape[1]), columns.T, strict=True):
                 if (by_level := _matching(term, column)) is not None:
-                    shape = shapes[f"{term.name}_z"]
-                    linked = site == term.parameter
-                    found.append(Trade(mask.reshape(shapes[site]), by_level.reshape(shape), site, term.name, linked))
+                    arrays = mask.reshape(known[site].shape), by_level.reshape(known[term.z].shape)
+                    found.append(Trade(*arrays, site, term.sd, term.z, known[site].link))
     return tuple(found)
 
 
@@ -71,36 +74,35 @@ def _matching(term: Term, target: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def move(problem: Problem, trades: tuple[Trade, ...], z: Array, key: Array) -> Array:
+def move(posterior: Posterior, trades: tuple[Trade, ...], z: Array, key: Array) -> Array:
     """The unconstrained vector after all the moves."""
-    constrain = {name: biject_to(prior.support) for name, prior in problem.priors.items()}
-    values = {name: constrain[name](x) for name, x in as_sites(problem, z).items()}
-    for dim in dict.fromkeys(term.level_dim for term in problem.terms if term.level_dim):
+    constrain = {name: biject_to(prior.support) for name, prior in posterior.population.priors.items()}
+    values = constrained(posterior.population, z)[0]
+    for dim in dict.fromkeys(term.level_dim for term in posterior.population.terms if term.level_dim):
         key, own = jax.random.split(key)
-        values = _jump(problem, [term for term in problem.terms if term.level_dim == dim], values, own)
+        values = _jump(posterior, [term for term in posterior.population.terms if term.level_dim == dim], values, own)
     values = jax.lax.scan(
-        lambda x, key: (_redraw(problem, trades, x, key), None), values, jax.random.split(key, REDRAWS)
+        lambda x, key: (_redraw(posterior, trades, x, key), None), values, jax.random.split(key, REDRAWS)
     )[0]
-    return jnp.concatenate([constrain[name].inv(values[name]).ravel() for name, _, _ in problem.sites])
+    return jnp.concatenate([constrain[site.name].inv(values[site.name]).ravel() for site in posterior.population.sites])
 
 
-def _jump(problem: Problem, terms: list[Term], values: Values, key: Array) -> Values:
+def _jump(posterior: Posterior, terms: list[Term], values: Values, key: Array) -> Values:
     """Each level's z, proposed afresh or by a step of random length, and accepted level by level."""
-    likelihood, names = problem.likelihood, [f"{term.name}_z" for term in terms]
+    likelihood, names = posterior.likelihood, [term.z for term in terms]
     blocks = [values[name].reshape(len(values[name]), -1) for name in names]
     start, cuts = jnp.concatenate(blocks, axis=1), np.cumsum([block.shape[1] for block in blocks])[:-1]
-    group = likelihood.beliefs.group if likelihood.commitments is None else likelihood.commitments.components.group
-    level = terms[0].level[jnp.resize(group, likelihood.counts.shape)]
+    level = terms[0].level[likelihood.group]
 
     def filled(z: Array) -> Values:
         parts = zip(names, jnp.split(z, cuts, axis=1), strict=True)
         return values | {name: part.reshape(values[name].shape) for name, part in parts}
 
     def log_density(z: Array) -> Array:
-        counted = likelihood.counts * scores(JAX, parameters(JAX, problem, filled(z)), likelihood)
+        counted = likelihood.counts * likelihood.scores(JAX, posterior.population.theta(JAX, filled(z)))
         return jax.ops.segment_sum(counted, level, len(z)) - (z**2).sum(axis=1) / 2
 
-    def attempt(state: tuple[Array, Array], key: Array) -> tuple[tuple[Array, Array], None]:
+    def attempt(state: Any, key: Array) -> tuple[Any, None]:
         z, density = state
         choice, length, threshold = jax.random.uniform(jax.random.fold_in(key, 0), (3, len(z), 1))
         normal = jax.random.normal(jax.random.fold_in(key, 1), z.shape)
@@ -116,14 +118,14 @@ def _jump(problem: Problem, terms: list[Term], values: Values, key: Array) -> Va
     return filled(jax.lax.scan(attempt, (start, log_density(start)), jax.random.split(key, JUMPS))[0][0])
 
 
-def _redraw(problem: Problem, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:
-    varying = [term.name for term in problem.terms if term.level_dim]
+def _redraw(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:
+    varying = [term for term in posterior.population.terms if term.level_dim]
     steps = iter(jax.random.normal(jax.random.fold_in(key, 0), (len(trades) + len(varying),)))
     uniforms = iter(jax.random.uniform(jax.random.fold_in(key, 1), (len(trades) + 2 * len(varying),)))
 
     def log_prior(changed: Values) -> Array:
-        priors = [(problem.priors[name], x) for name, x in changed.items()]
-        return sum(jnp.where(prior.support(x), prior.log_prob(x), -jnp.inf).sum() for prior, x in priors)
+        priors = [(posterior.population.priors[name], x) for name, x in changed.items()]
+        return jnp.stack([jnp.where(prior.support(x), prior.log_prob(x), -jnp.inf).sum() for prior, x in priors]).sum()
 
     def tried(changed: Values, log_jacobian: Array) -> Values:
         gain = log_prior(changed) - log_prior({name: values[name] for name in changed}) + log_jacobian
@@ -131,17 +133,15 @@ def _redraw(problem: Problem, trades: tuple[Trade, ...], values: Values, key: Ar
         return values | {name: jnp.where(accepted, x, values[name]) for name, x in changed.items()}
 
     for trade in trades:
-        pull = trade.by_level / values[f"{trade.term}_sd"]
+        pull = trade.by_level / values[trade.sd]
         step = 2.4 * next(steps) / jnp.sqrt((pull**2).sum())
-        if trade.linked:
-            moved, slope = jax.value_and_grad(shifted, argnums=2)(JAX, trade.site, values[trade.site], step)
-        else:
-            moved, slope = values[trade.site] + step * trade.mask, 1.0
-        values = tried({trade.site: moved, f"{trade.term}_z": values[f"{trade.term}_z"] - step * pull}, jnp.log(slope))
-    for name in varying:
-        sd, z = values[f"{name}_sd"], values[f"{name}_z"]
+        moved = trade.link.shifted(JAX, values[trade.site], step * trade.mask)
+        slope = trade.link.slope(moved) / trade.link.slope(values[trade.site])
+        values = tried({trade.site: moved, trade.z: values[trade.z] - step * pull}, jnp.log(slope).sum())
+    for term in varying:
+        sd, z = values[term.sd], values[term.z]
         mask = (jnp.arange(sd.size) == jnp.floor(next(uniforms) * sd.size)).reshape(sd.shape)
         step = 2.4 * next(steps) / np.sqrt(2 * len(z))
         scale = jnp.exp(step * mask)
-        values = tried({f"{name}_sd": sd * scale, f"{name}_z": z / scale}, (1 - len(z)) * step)
+        values = tried({term.sd: sd * scale, term.z: z / scale}, (1 - len(z)) * step)
     return values

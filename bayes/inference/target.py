@@ -1,6 +1,6 @@
 """The posterior as a function of one unconstrained vector.
 
-The compiled functions take the problem as an argument, so a refit of the same shape compiles nothing.
+The compiled functions take the posterior as an argument, so a refit of the same shape compiles nothing.
 """
 
 import math
@@ -11,34 +11,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import biject_to
-from numpyro.infer.util import potential_energy
 
-from bayes.maths.arrays import Array
-from bayes.maths.factored import JAX
-from bayes.model.generative import Problem, generalization, parameters
-
-
-def double_precision() -> Any:
-    """A context that holds for this thread alone, and leaves JAX's global setting as it is."""
-    return jax.enable_x64(True)
+from bayes.core.arrays import JAX, Array, double_precision
+from bayes.core.population import Population, Posterior
 
 
 def on_device(tree: Any) -> Any:
     return jax.tree.map(lambda x: jnp.asarray(x, int if jnp.result_type(x).kind in "iu" else float), tree)
 
 
-def names(problem: Problem) -> np.ndarray:
-    """The site that each place in the vector belongs to."""
-    return np.array([name for name, _, shape in problem.sites for _ in range(math.prod(shape))], dtype=str)
+def roles(population: Population) -> np.ndarray:
+    """The role of each place in the vector."""
+    return np.array([site.role for site in population.sites for _ in range(math.prod(site.shape))], dtype=str)
 
 
-def by_participant(problem: Problem) -> np.ndarray:
+def by_participant(population: Population) -> np.ndarray:
     """Which places in the vector belong to terms such as (1 | participant)."""
-    varying = [f"{term.name}_{part}" for term in problem.terms if term.level_dim for part in ("sd", "z")]
-    return np.isin(names(problem), varying)
+    return np.isin(roles(population), ["sd", "z"])
 
 
-def as_sites(problem: Problem, z: Array) -> dict[str, Array]:
+def as_sites(population: Population, z: Array) -> dict[str, Array]:
     """Each site's unconstrained value.
 
     Data pin down lapse · guess, the floor of P(yes), far better than either, which bends their posterior into a thin
@@ -46,28 +38,39 @@ def as_sites(problem: Problem, z: Array) -> dict[str, Array]:
     straight. The Jacobian of that change is 1. The moves of `participants` need the sites themselves.
     """
     sites, start = {}, 0
-    for name, _, shape in problem.sites:
-        sites[name] = z[start : start + math.prod(shape)].reshape(shape)
-        start += math.prod(shape)
-    if "lapse" in sites and "guess" in sites and not by_participant(problem).any():
+    for site in population.sites:
+        sites[site.name] = z[start : start + math.prod(site.shape)].reshape(site.shape)
+        start += math.prod(site.shape)
+    if "lapse" in sites and "guess" in sites and not by_participant(population).any():
         yes, no = sites["lapse"], sites["guess"]
         sites |= {"lapse": jnp.logaddexp(yes, no), "guess": yes - no}
     return sites
 
 
-def potential(problem: Problem, z: Array) -> Array:
+def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Array]:
+    """Each site's value, and the log prior density of the vector."""
+    values, log_prior = {}, jnp.zeros(())
+    for name, x in as_sites(population, z).items():
+        prior, constrain = population.priors[name], biject_to(population.priors[name].support)
+        values[name] = constrain(x)
+        log_prior += prior.log_prob(values[name]).sum() + constrain.log_abs_det_jacobian(x, values[name]).sum()
+    return values, log_prior
+
+
+def potential(posterior: Posterior, z: Array) -> Array:
     """−log(prior · likelihood), with the Jacobian of the constraints."""
-    return potential_energy(generalization, (problem,), {}, as_sites(problem, z))
+    values, log_prior = constrained(posterior.population, z)
+    return -log_prior - posterior.likelihood.total(posterior.population.theta(JAX, values))
 
 
 potential_and_gradient = jax.jit(jax.value_and_grad(potential, argnums=1))
 potentials = jax.jit(jax.vmap(potential, in_axes=(None, 0)))
 
 
-def _variables(problem: Problem, z: Array) -> dict[str, Array]:
-    values = {name: biject_to(problem.priors[name].support)(x) for name, x in as_sites(problem, z).items()}
+def _variables(population: Population, z: Array) -> dict[str, Array]:
+    values = constrained(population, z)[0]
     recorded: dict[str, Array] = {}
-    parameters(JAX, problem, values, lambda name, value, _: recorded.setdefault(name, value))
+    population.theta(JAX, values, lambda name, value, _: recorded.setdefault(name, value))
     return values | recorded
 
 

@@ -1,21 +1,14 @@
 """Hypotheses from embeddings, by hierarchical clustering."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any, TypeAlias
-
 import numpy as np
 import pandas as pd
-import xarray as xr
-from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.cluster import hierarchy
 
 from bayes.limits import check_memory
 from bayes.messages import listed
+from bayes.spaces.embeddings import Embeddings, labelled_vectors
 from bayes.spaces.space import HypothesisSpace
-from bayes.tables import as_text
-
-Embeddings: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[Hashable, ArrayLike]
 
 METHODS = ("average", "complete", "single", "ward")
 METRICS = ("cosine", "euclidean")
@@ -54,7 +47,8 @@ def cluster_hypotheses(
 
     Examples
     --------
-    >>> space = cluster_hypotheses({"mug": [1, 0.1], "kettle": [1, 0.2], "soap": [0, 1]})
+    >>> import bayes
+    >>> space = bayes.cluster_hypotheses({"mug": [1, 0.1], "kettle": [1, 0.2], "soap": [0, 1]})
     >>> space.leaves_of("cluster 1")
     ['kettle', 'mug']
     """
@@ -65,7 +59,7 @@ def cluster_hypotheses(
         )
     if not 0 <= weight < np.inf:
         raise ValueError(f"The weight is {weight}. Give a finite number, 0 or more.")
-    vectors = _vectors(embeddings)
+    vectors = labelled_vectors(embeddings)
     if taxonomy is None:
         taxonomy = HypothesisSpace.from_sets({label: [label] for label in sorted(set(vectors.index))})
     leaf_of = {label: _leaf(taxonomy, label) for label in vectors.index.unique()}
@@ -80,29 +74,6 @@ def cluster_hypotheses(
     known = {tuple(row) for row in taxonomy.membership.tolil().rows}
     clusters = [rows for rows in _clusters(merges, taxonomy.leaves.get_indexer(centres.index)) if rows not in known]
     return _joined(taxonomy, clusters, weight)
-
-
-def _vectors(embeddings: Embeddings) -> pd.DataFrame:
-    form = "Give vectors of one length by label: a DataFrame with the labels as its index, a DataArray or a dict."
-    values: Any
-    if isinstance(embeddings, xr.DataArray) and embeddings.ndim == 2 and embeddings.dims[0] in embeddings.coords:
-        labels, values = embeddings[embeddings.dims[0]].to_numpy().tolist(), embeddings.to_numpy()
-    elif isinstance(embeddings, pd.DataFrame):
-        labels, values = embeddings.index.tolist(), embeddings.to_numpy()
-    elif isinstance(embeddings, Mapping):
-        labels, values = list(embeddings), list(embeddings.values())
-    else:
-        raise ValueError(f"The embeddings are not one labelled row each. {form}")
-    try:
-        values = np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"The embeddings are no table of numbers ({error}). {form}") from None
-    if values.ndim != 2 or not values.size:
-        raise ValueError(f"The embeddings have the shape {values.shape}. {form}")
-    vectors = pd.DataFrame(values, index=[as_text(label) for label in labels])
-    if (bad := ~np.isfinite(values).all(axis=1) | (vectors.index == "")).any():
-        raise ValueError(f"The row of {listed(vectors.index[bad])} lacks a label or a finite number. Leave it out.")
-    return vectors
 
 
 def _leaf(taxonomy: HypothesisSpace, label: str) -> str:
@@ -136,7 +107,7 @@ def _joined(taxonomy: HypothesisSpace, clusters: list[tuple[int, ...]], weight: 
     prefix = "cluster "
     while taxonomy.ids.append(taxonomy.leaves).str.startswith(prefix).any():
         prefix = f"new {prefix}"
-    nodes = taxonomy.to_frame().assign(synonyms=taxonomy._synonyms, basic=taxonomy._basic)
+    nodes = taxonomy.to_frame().assign(synonyms=taxonomy.synonyms, basic=taxonomy.basic)
     leaf_names = nodes["name"].reindex(taxonomy.leaves).fillna(taxonomy.leaves.to_series()).to_numpy()
     names = [
         " + ".join([*leaf_names[list(rows[:3])], *[f"{len(rows) - 3:,} more"] * (len(rows) > 3)]) for rows in clusters

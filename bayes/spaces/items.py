@@ -14,14 +14,32 @@ from bayes.limits import check_memory
 from bayes.messages import listed
 from bayes.spaces.lookup import Lookup, Spellings
 from bayes.spaces.percepts import checked
-from bayes.spaces.space import HypothesisSpace
+from bayes.spaces.space import HypothesisSpace, label_mass
 from bayes.tables import Source, as_text, read_table, where
 
 ItemsLike: TypeAlias = Mapping[Any, Any] | pd.Series | xr.DataArray | Source | None
 
 
 def read_items(source: Source) -> dict[str, str]:
-    """Read a table with the columns item and label into a mapping from stimulus name to label."""
+    """Read what each stimulus shows.
+
+    Parameters
+    ----------
+    source
+        A file or a DataFrame with the columns item and label.
+
+    Returns
+    -------
+    dict
+        Each stimulus's label, for a model's ``items``.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> import pandas as pd
+    >>> bayes.read_items(pd.DataFrame({"item": ["01.jpg"], "label": ["pug"]}))
+    {'01.jpg': 'pug'}
+    """
     table = read_table(source, ["item", "label"])
     if (blank := (table[["item", "label"]] == "").any(axis=1)).any():
         raise ValueError(f"{where(table, blank.idxmax())} lacks its item or its label. Fill it in, or remove the row.")
@@ -50,11 +68,11 @@ class Items:
                 f"items is a {type(items).__name__}. Give a mapping from stimulus name to label, or percepts: "
                 "an xarray.DataArray with the dims (item, leaf)."
             )
-        self._labelled = {item: self._label_of(item) for item in self.labels}
+        self.labelled = {item: self._label_of(item) for item in self.labels}
 
     def _label_of(self, item: str) -> int:
         try:
-            return self.space._lookup.find(self.labels[item])
+            return self.space.lookup.find(self.labels[item])
         except ValueError as error:
             raise ValueError(f"The item {item!r} is not in the taxonomy. {error}") from None
 
@@ -65,8 +83,8 @@ class Items:
     def lookup(self) -> Lookup:
         if self.percepts is None:
             if not self.labels:
-                return self.space._lookup
-            return Lookup([self._labelled.items, *self.space._spellings()], self.space._describe)
+                return self.space.lookup
+            return Lookup([self.labelled.items, *self.space.lookup.tiers], self.space.lookup.describe)
         ids = self.percepts["item"].values.tolist()
         photos = list(zip(ids, range(self.first_photo, self.first_photo + len(ids)), strict=True))
         tiers: list[Spellings] = [
@@ -76,9 +94,9 @@ class Items:
         ]
 
         def describe(number: int) -> str:
-            return ids[number - self.first_photo] if number >= self.first_photo else self.space._describe(number)
+            return ids[number - self.first_photo] if number >= self.first_photo else self.space.lookup.describe(number)
 
-        return Lookup(tiers + self.space._spellings(), describe)
+        return Lookup([*tiers, *self.space.lookup.tiers], describe)
 
     def find(self, labels: Iterable[str]) -> np.ndarray:
         return np.array([self.lookup.find(label) for label in labels], dtype=int)
@@ -88,7 +106,7 @@ class Items:
 
     def label_mass(self, numbers: np.ndarray) -> sparse.csr_array:
         """Sparse (item, hypothesis), for items that are all labels."""
-        return self.space._label_mass(numbers)
+        return label_mass(self.space, numbers)
 
     def mass(self, numbers: np.ndarray) -> np.ndarray:
         """Dense (item, hypothesis)."""
@@ -97,10 +115,10 @@ class Items:
         mass = np.empty((len(numbers), len(self.space)))
         mass[~photo] = self.label_mass(numbers[~photo]).toarray()
         if photo.any():
-            percepts = self._rows(numbers[photo])
+            percepts = self.percept_rows(numbers[photo])
             # Rounding must not leave a sliver outside a hypothesis that holds every leaf the photo could be.
-            whole = (percepts > 0) @ self.space._holders == (percepts > 0).sum(1, keepdims=True)
-            mass[photo] = np.where(whole, 1.0, np.minimum(percepts @ self.space._holders, 1.0))
+            whole = (percepts > 0) @ self.space.holders == (percepts > 0).sum(1, keepdims=True)
+            mass[photo] = np.where(whole, 1.0, np.minimum(percepts @ self.space.holders, 1.0))
         return mass
 
     def expected_mass(self, numbers: np.ndarray, posterior: np.ndarray) -> np.ndarray:
@@ -109,13 +127,13 @@ class Items:
         expected = np.empty((len(posterior), len(numbers)))
         expected[:, ~photo] = (self.label_mass(numbers[~photo]) @ posterior.T).T
         if photo.any():
-            by_leaf = self.space._holders @ posterior.T
+            by_leaf = self.space.holders @ posterior.T
             places = np.flatnonzero(photo)
             for chunk in np.array_split(places, 1 + len(places) * len(by_leaf) // 4_000_000):
-                expected[:, chunk] = (self._rows(numbers[chunk]) @ by_leaf).T
+                expected[:, chunk] = (self.percept_rows(numbers[chunk]) @ by_leaf).T
         return expected
 
-    def _rows(self, numbers: np.ndarray) -> np.ndarray:
+    def percept_rows(self, numbers: np.ndarray) -> np.ndarray:
         assert self.percepts is not None
         rows = self.percepts.to_numpy()[numbers - self.first_photo].astype(float)
         return rows / rows.sum(1, keepdims=True)

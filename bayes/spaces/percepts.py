@@ -34,7 +34,27 @@ def checked(percepts: xr.DataArray, source: object = "The percepts") -> xr.DataA
 
 
 def read_percepts(path: str | Path) -> xr.DataArray:
-    """Read a percepts file, as `write_percepts` or ``blicket perceive`` wrote it."""
+    """Read a percepts file, as `write_percepts` or ``blicket perceive`` wrote it.
+
+    Parameters
+    ----------
+    path
+        The netCDF file.
+
+    Returns
+    -------
+    DataArray
+        P(true leaf | item), over (item, leaf).
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> import bayes
+    >>> percepts = xr.DataArray([[0.9, 0.1]], {"item": ["01.jpg"], "leaf": ["pug", "tabby"]})
+    >>> bayes.write_percepts(percepts, "percepts.nc")
+    >>> bayes.read_percepts("percepts.nc").shape
+    (1, 2)
+    """
     tree = read_whole(path, "percepts")
     if "blicket_format" in tree.attrs:
         check_format(tree.attrs, path, "percepts", newest=1)
@@ -44,5 +64,20 @@ def read_percepts(path: str | Path) -> xr.DataArray:
 
 
 def write_percepts(percepts: xr.DataArray, path: str | Path) -> None:
-    """Write percepts as netCDF, whole or not at all."""
+    """Write percepts as netCDF, whole or not at all.
+
+    Parameters
+    ----------
+    percepts
+        P(true leaf | item), over (item, leaf).
+    path
+        The file.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> import bayes
+    >>> percepts = xr.DataArray([[0.9, 0.1]], {"item": ["01.jpg"], "leaf": ["pug", "tabby"]})
+    >>> bayes.write_percepts(percepts, "percepts.nc")
+    """
     write_whole(checked(percepts).rename("percepts").assign_attrs(FORMAT), path)

@@ -25,6 +25,13 @@ class HypothesisSpace:
         The ids of the leaves.
     membership
         Sparse (hypothesis, leaf), 1 where the hypothesis holds the leaf.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> space = bayes.HypothesisSpace.from_sets({"even": [2, 4, 6], "small": [1, 2]})
+    >>> len(space), len(space.leaves)
+    (2, 4)
     """
 
     def __init__(self, nodes: pd.DataFrame, leaves: Iterable[str], membership: sparse.csr_array) -> None:
@@ -36,15 +43,15 @@ class HypothesisSpace:
         self.leaves = pd.Index(list(leaves), dtype=object, name="leaf")
         self.membership = sparse.csr_array(membership, dtype=np.float64)
         self.membership.sort_indices()
-        self._synonyms = nodes["synonyms"].to_numpy(object, na_value="")
-        self._n_leaves = np.diff(self.membership.indptr)
+        self.synonyms = nodes["synonyms"].to_numpy(object, na_value="")
+        self.n_leaves = np.diff(self.membership.indptr)
         size = nodes["size"].to_numpy(float)
-        self._size = np.where(np.isnan(size), self._n_leaves, size)
-        self._weight = nodes["weight"].to_numpy(float, na_value=1.0)
-        self._basic = nodes["basic"].to_numpy(float, na_value=0.0)
-        self._check("size", ~(np.isfinite(self._size) & (self._size > 0)), "above 0")
-        self._check("weight", ~(np.isfinite(self._weight) & (self._weight >= 0)), "0 or more")
-        if not self._weight.any():
+        self.sizes = np.where(np.isnan(size), self.n_leaves, size)
+        self.weights = nodes["weight"].to_numpy(float, na_value=1.0)
+        self.basic = nodes["basic"].to_numpy(float, na_value=0.0)
+        self._check("size", ~(np.isfinite(self.sizes) & (self.sizes > 0)), "above 0")
+        self._check("weight", ~(np.isfinite(self.weights) & (self.weights >= 0)), "0 or more")
+        if not self.weights.any():
             raise ValueError("Every hypothesis has weight 0. Give at least one a weight above 0.")
 
     def _check(self, column: str, bad: np.ndarray, allowed: str) -> None:
@@ -71,9 +78,14 @@ class HypothesisSpace:
         basic
             The ids of the basic-level hypotheses.
 
+        Returns
+        -------
+        HypothesisSpace
+
         Examples
         --------
-        >>> space = HypothesisSpace.from_sets({"even": [2, 4, 6], "small": [1, 2, 3]})
+        >>> import bayes
+        >>> space = bayes.HypothesisSpace.from_sets({"even": [2, 4, 6], "small": [1, 2, 3]})
         >>> space.leaves_of("small")
         ['2', '1', '3']
         """
@@ -102,12 +114,41 @@ class HypothesisSpace:
         return HypothesisSpace(nodes, leaves, sparse.csr_array((np.ones(len(indices)), indices, starts)))
 
     def leaves_of(self, label: Hashable) -> list[str]:
-        """The ids of the leaves that a label covers."""
-        return self.leaves[self._extension(self._lookup.find(as_text(label)))].tolist()
+        """The ids of the leaves that a label covers.
+
+        Parameters
+        ----------
+        label
+            An id or a name.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> import bayes
+        >>> space = bayes.HypothesisSpace.from_sets({"even": [2, 4, 6], "small": [1, 2]})
+        >>> space.leaves_of("even")
+        ['2', '4', '6']
+        """
+        return self.leaves[extension(self, self.lookup.find(as_text(label)))].tolist()
 
     def to_frame(self) -> pd.DataFrame:
-        """One row a hypothesis, by id: name, n_leaves, size, weight, basic."""
-        columns = {"n_leaves": self._n_leaves, "size": self._size, "weight": self._weight, "basic": self._basic > 0}
+        """One row a hypothesis, by id: name, n_leaves, size, weight, basic.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import bayes
+        >>> space = bayes.HypothesisSpace.from_sets({"even": [2, 4, 6], "small": [1, 2]})
+        >>> space.to_frame()["n_leaves"].to_dict()
+        {'even': 3, 'small': 2}
+        """
+        columns = {"n_leaves": self.n_leaves, "size": self.sizes, "weight": self.weights, "basic": self.basic > 0}
         return pd.DataFrame({"name": self.names.to_numpy(), **columns}, index=self.ids)
 
     def __len__(self) -> int:
@@ -120,20 +161,20 @@ class HypothesisSpace:
         return f"<b>{html.escape(self._headline())}</b><pre>{html.escape(self._outline())}</pre>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lookup"}
+        return {name: value for name, value in vars(self).items() if name != "lookup"}
 
     def _headline(self) -> str:
         return f"{type(self).__name__}: {len(self):,} hypotheses over {len(self.leaves):,} leaves"
 
     def _outline(self) -> str:
         shown = range(min(len(self), 10))
-        lines = [f"  {self.names[h]}: {listed(self.leaves[self._extension(h)], 6)}" for h in shown]
+        lines = [f"  {self.names[h]}: {listed(self.leaves[extension(self, h)], 6)}" for h in shown]
         return "\n".join(lines + ["  ..."] * (len(self) > 10))
 
     # A label resolves to a number: a hypothesis's position, or, counting on past those, a leaf's.
 
     @cached_property
-    def _lookup(self) -> Lookup:
+    def lookup(self) -> Lookup:
         return Lookup(self._spellings(), self._describe)
 
     def _spellings(self) -> list[Spellings]:
@@ -141,7 +182,7 @@ class HypothesisSpace:
 
     def _named(self) -> list[Spellings]:
         def synonyms() -> Iterator[tuple[str, int]]:
-            return ((word, h) for h, words in enumerate(self._synonyms) if words for word in words.split("|"))
+            return ((word, h) for h, words in enumerate(self.synonyms) if words for word in words.split("|"))
 
         positions = range(len(self))
         return [
@@ -153,27 +194,30 @@ class HypothesisSpace:
     def _describe(self, number: int) -> str:
         if number >= len(self):
             return self.leaves[number - len(self)]
-        return f"{self.ids[number]} ({self.names[number]}, {self._n_leaves[number]:,} leaves)"
-
-    def _extension(self, number: int) -> np.ndarray:
-        if number >= len(self):
-            return np.array([number - len(self)])
-        return self.membership.indices[self.membership.indptr[number] : self.membership.indptr[number + 1]]
+        return f"{self.ids[number]} ({self.names[number]}, {self.n_leaves[number]:,} leaves)"
 
     @cached_property
-    def _holders(self) -> sparse.csr_array:
+    def holders(self) -> sparse.csr_array:
         """(leaf, hypothesis)."""
         return self.membership.T.tocsr()
 
-    def _label_mass(self, numbers: np.ndarray) -> sparse.csr_array:
-        """(label, hypothesis): 1 where all the label's leaves are in the hypothesis."""
-        extensions = [self._extension(number) for number in numbers]
-        lengths = np.array([len(extension) for extension in extensions], dtype=int)
-        labels = sparse.csr_array(
-            (np.ones(lengths.sum()), np.concatenate([np.zeros(0, int), *extensions]), np.r_[0, lengths.cumsum()]),
-            shape=(len(numbers), len(self.leaves)),
-        )
-        mass = labels @ self._holders
-        mass.data = (mass.data == np.repeat(lengths, np.diff(mass.indptr))).astype(float)
-        mass.eliminate_zeros()
-        return mass
+
+def extension(space: HypothesisSpace, number: int) -> np.ndarray:
+    """The positions of the leaves that a label covers."""
+    if number >= len(space):
+        return np.array([number - len(space)])
+    return space.membership.indices[space.membership.indptr[number] : space.membership.indptr[number + 1]]
+
+
+def label_mass(space: HypothesisSpace, numbers: np.ndarray) -> sparse.csr_array:
+    """(label, hypothesis): 1 where all the label's leaves are in the hypothesis."""
+    extensions = [extension(space, number) for number in numbers]
+    lengths = np.array([len(leaves) for leaves in extensions], dtype=int)
+    labels = sparse.csr_array(
+        (np.ones(lengths.sum()), np.concatenate([np.zeros(0, int), *extensions]), np.r_[0, lengths.cumsum()]),
+        shape=(len(numbers), len(space.leaves)),
+    )
+    mass = labels @ space.holders
+    mass.data = (mass.data == np.repeat(lengths, np.diff(mass.indptr))).astype(float)
+    mass.eliminate_zeros()
+    return mass

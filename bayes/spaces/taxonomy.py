@@ -25,6 +25,13 @@ class Taxonomy(HypothesisSpace):
     ----------
     root
         The id of the node above all others.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> taxonomy = bayes.Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")])
+    >>> taxonomy.root
+    'animal'
     """
 
     def __init__(self, edges: pd.DataFrame) -> None:
@@ -42,28 +49,72 @@ class Taxonomy(HypothesisSpace):
             ids, roots = ids.append(pd.Index([added])), np.array([len(ids)])
         self.root: str = ids[roots[0]]
         self._down = sparse.csr_array((np.ones(len(child), bool), (parent, child)), shape=(len(ids), len(ids)))
-        self._up = self._down.T.tocsr()
+        self.up = self._down.T.tocsr()
         leaves = np.flatnonzero(np.diff(self._down.indptr) == 0)
         nodes = edges.drop_duplicates("child").set_index("child").reindex(ids)
-        super().__init__(nodes, ids[leaves].tolist(), _ancestors(self._up, leaves).T.tocsr())
+        super().__init__(nodes, ids[leaves].tolist(), _ancestors(self.up, leaves).T.tocsr())
 
     @classmethod
     def imagenet(cls) -> "Taxonomy":
-        """The 1,000 ILSVRC-2012 classes and their WordNet ancestors. Ids are WordNet's, such as ``n02110341``."""
+        """The 1,000 ILSVRC-2012 classes and their WordNet ancestors. Ids are WordNet's, such as ``n02110341``.
+
+        Returns
+        -------
+        Taxonomy
+
+        Examples
+        --------
+        >>> import bayes
+        >>> len(bayes.Taxonomy.imagenet().leaves_of("dog"))
+        118
+        """
         return cls(sources.wordnet_edges(sources.imagenet_leaves()))
 
     @classmethod
     def wordnet(cls, leaves: Iterable[str] | None = None) -> "Taxonomy":
-        """All WordNet 3.0 nouns; or just the given ``leaves`` (ids or names) and their ancestors."""
+        """All WordNet 3.0 nouns, or the part above some of them.
+
+        Parameters
+        ----------
+        leaves
+            Ids or names. With them, only they and their ancestors are kept.
+
+        Returns
+        -------
+        Taxonomy
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.Taxonomy.wordnet(["n02110341", "n02123045"]).leaves_of("n02084071")
+        ['n02110341']
+        """
         if leaves is None:
             return cls(sources.wordnet_edges())
         whole = cls.wordnet()
         labels = [leaves] if isinstance(leaves, str) else leaves
-        return cls(sources.wordnet_edges([whole.ids[whole._node(label)] for label in labels]))
+        return cls(sources.wordnet_edges([whole.ids[whole.lookup.find(as_text(label))] for label in labels]))
 
     @classmethod
     def read(cls, path: Source) -> "Taxonomy":
-        """Read a table with the columns child and parent, and optionally name, basic, size and weight."""
+        """Read a table of edges.
+
+        Parameters
+        ----------
+        path
+            A file or a DataFrame with the columns child and parent, and optionally name, basic, size and weight.
+
+        Returns
+        -------
+        Taxonomy
+
+        Examples
+        --------
+        >>> import bayes
+        >>> import pandas as pd
+        >>> bayes.Taxonomy.read(pd.DataFrame({"child": ["pug", "collie"], "parent": "dog"})).root
+        'dog'
+        """
         edges = sources.table_edges(path)
         try:
             return cls(edges)
@@ -72,11 +123,21 @@ class Taxonomy(HypothesisSpace):
 
     @classmethod
     def from_edges(cls, edges: Iterable[tuple[Hashable, Hashable | None]]) -> "Taxonomy":
-        """Build from (child, parent) pairs. A root needs no pair of its own, or has the parent None.
+        """Build from pairs of ids.
+
+        Parameters
+        ----------
+        edges
+            (child, parent) pairs. A root needs no pair of its own, or has the parent None.
+
+        Returns
+        -------
+        Taxonomy
 
         Examples
         --------
-        >>> Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")]).leaves_of("animal")
+        >>> import bayes
+        >>> bayes.Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")]).leaves_of("animal")
         ['pug', 'collie']
         """
         if isinstance(edges, pd.DataFrame):
@@ -91,42 +152,106 @@ class Taxonomy(HypothesisSpace):
         """Build from nested folders; files and hidden folders are ignored.
 
         A folder's id is its name, or its path under ``path`` where several folders share the name.
+
+        Parameters
+        ----------
+        path
+            The folder that holds the top categories.
+
+        Returns
+        -------
+        Taxonomy
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> import bayes
+        >>> with tempfile.TemporaryDirectory() as top:
+        ...     pathlib.Path(top, "dog", "pug").mkdir(parents=True)
+        ...     bayes.Taxonomy.from_folders(top).parents("pug")
+        ['dog']
         """
         return cls(sources.folder_edges(Path(path).expanduser()))
 
     def parents(self, label: Hashable) -> list[str]:
-        """The ids of the nodes directly above a label."""
-        return self.ids[_row(self._up, self._node(label))].tolist()
+        """The ids of the nodes directly above a label.
+
+        Parameters
+        ----------
+        label
+            An id or a name.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> import bayes
+        >>> taxonomy = bayes.Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")])
+        >>> taxonomy.parents("pug")
+        ['dog']
+        """
+        return self.ids[_row(self.up, self._node(label))].tolist()
 
     def children(self, label: Hashable) -> list[str]:
-        """The ids of the nodes directly below a label."""
+        """The ids of the nodes directly below a label.
+
+        Parameters
+        ----------
+        label
+            An id or a name.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> import bayes
+        >>> taxonomy = bayes.Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")])
+        >>> taxonomy.children("dog")
+        ['pug', 'collie']
+        """
         return self.ids[_row(self._down, self._node(label))].tolist()
 
     def edges(self) -> pd.DataFrame:
-        """The table that `read` takes: one row for each child and parent, and one for the root."""
-        child, parent = self._up.nonzero()
+        """The table that `read` takes: one row for each child and parent, and one for the root.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import bayes
+        >>> taxonomy = bayes.Taxonomy.from_edges([("pug", "dog"), ("collie", "dog"), ("dog", "animal")])
+        >>> taxonomy.edges()["parent"].tolist()
+        ['dog', 'dog', 'animal', '']
+        """
+        child, parent = self.up.nonzero()
         child, parents = np.r_[child, self.ids.get_loc(self.root)], np.r_[self.ids[parent], [""]]
         order = np.argsort(child, kind="stable")
         nodes = self.to_frame()
         # A size that is only the leaf count stays empty, so that it follows when the table is edited.
-        nodes = nodes.assign(size=nodes["size"].mask(nodes["size"] == nodes["n_leaves"]), basic=self._basic.astype(int))
+        nodes = nodes.assign(size=nodes["size"].mask(nodes["size"] == nodes["n_leaves"]), basic=self.basic.astype(int))
         table = nodes.iloc[child[order]].rename_axis("child").reset_index().assign(parent=parents[order])
         return table[["child", "parent", "name", "basic", "size", "weight"]]
 
     def _node(self, label: Hashable) -> int:
-        return self._lookup.find(as_text(label))
+        return self.lookup.find(as_text(label))
 
     def _spellings(self) -> list[Spellings]:
         return self._named()
 
     def _describe(self, number: int) -> str:
-        above = self.names[_row(self._up, number)]
+        above = self.names[_row(self.up, number)]
         return f"{self.ids[number]} ({self.names[number]}{''.join(f', under {name}' for name in above[:1])})"
 
     def _outline(self) -> str:
         def lines(node: int, depth: int) -> Iterator[str]:
-            below = sorted(_row(self._down, node), key=lambda child: -self._n_leaves[child])
-            yield "  " * depth + self.names[node] + (f" ({self._n_leaves[node]:,} leaves)" if below else "")
+            below = sorted(_row(self._down, node), key=lambda child: -self.n_leaves[child])
+            yield "  " * depth + self.names[node] + (f" ({self.n_leaves[node]:,} leaves)" if below else "")
             if depth < 3:
                 for child in below[:4]:
                     yield from lines(child, depth + 1)

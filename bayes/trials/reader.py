@@ -31,10 +31,16 @@ def read_trials(
     responses
         False reads a design for `GeneralizationModel.simulate`: responses are not needed, and any are ignored.
 
+    Returns
+    -------
+    Trials
+
     Examples
     --------
+    >>> import bayes
+    >>> import pandas as pd
     >>> frame = pd.DataFrame({"examples": "pug|pug", "query": ["pug", "tabby"], "response": ["yes", "no"]})
-    >>> read_trials(frame).n_answers
+    >>> bayes.read_trials(frame).n_answers
     2
     """
     required: list[str | tuple[str, ...]] = ["examples", ("query", "queries")]
@@ -97,7 +103,7 @@ def _labels(table: pd.DataFrame, column: str) -> pd.Series:
     return table[column].map(parsed.__getitem__)
 
 
-def _example_sets(table: pd.DataFrame) -> np.ndarray:
+def example_sets(table: pd.DataFrame) -> np.ndarray:
     """A number for each row's examples and negatives, whatever their order and case."""
     sets = {}
     for column in table.columns.intersection(["examples", "negatives"]):
@@ -108,12 +114,12 @@ def _example_sets(table: pd.DataFrame) -> np.ndarray:
 
 def _numbered_trials(table: pd.DataFrame, grid: bool) -> pd.Series:
     person = table["participant"] if "participant" in table else pd.Series("", table.index)
-    starts = (person != person.shift()) | (np.diff(_example_sets(table), prepend=-1) != 0) | grid
+    starts = (person != person.shift()) | (np.diff(example_sets(table), prepend=-1) != 0) | grid
     return starts.groupby(person).cumsum().astype(str).astype(object)
 
 
 def _check_one_set(table: pd.DataFrame, trial: np.ndarray) -> None:
-    sets = _example_sets(table)
+    sets = example_sets(table)
     first = np.unique(trial, return_index=True)[1][trial]
     if (differs := sets != sets[first]).any():
         at = differs.argmax()
@@ -225,3 +231,10 @@ def _condition(table: pd.DataFrame, column: str, original: pd.Series | None) -> 
             "case or spacing, and are kept apart. Spell them alike if they are one."
         )
     return text
+
+
+def as_trials(source: Trials | Source, ratings: bool, responses: bool | None = True) -> Trials:
+    """Trials as they are, or else read. ``responses=None`` reads them if there are any."""
+    if isinstance(source, Trials):
+        return source
+    return read_trials(source, ratings=ratings, responses=has_responses(source) if responses is None else responses)

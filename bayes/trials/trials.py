@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes.messages import suggest
-from bayes.tables import as_text, fold
+from bayes.tables import as_text, fold, where
 
 PER_ANSWER = ("query", "response", "n_answers", "query_level")
 
@@ -39,45 +39,81 @@ class Trials:
     """Answers grouped into trials. `read_trials` makes one; ``len`` counts its trials.
 
     Wherever a result has one value a trial, the order is that of `table`; one value an answer, that of `to_frame`.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> len(fit.trials), fit.trials.n_answers
+    (120, 600)
     """
 
     def __init__(self, answers: pd.DataFrame, trial: np.ndarray, ratings: bool = False) -> None:
         """``answers`` is indexed by source row; ``trial`` gives each row's trial."""
-        self._answers = answers
-        self._trial = pd.factorize(trial)[0]
-        self._first = np.unique(self._trial, return_index=True)[1]
-        self._ratings = ratings
+        self.answers = answers
+        self.row_trial = pd.factorize(trial)[0]
+        self.first_row = np.unique(self.row_trial, return_index=True)[1]
+        self.ratings = ratings
 
     def __len__(self) -> int:
-        return len(self._first)
+        return len(self.first_row)
 
     @property
     def n_answers(self) -> int:
         """The number of answers, with counts expanded."""
-        return int(self._counts.sum())
+        return int(self.counts.sum())
 
     def to_frame(self) -> pd.DataFrame:
-        """One row an answer. `read_trials` reads it back."""
-        return self._answers.reset_index(drop=True)
+        """One row an answer. `read_trials` reads it back.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> len(fit.trials.to_frame())
+        600
+        """
+        return self.answers.reset_index(drop=True)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row a trial, with the columns that never vary within a trial."""
         kept = []
-        for name, column in self._answers.items():
+        for name, column in self.answers.items():
             codes = pd.factorize(column)[0]
-            steady = name in ("examples", "negatives") or (codes == codes[self._first][self._trial]).all()
+            steady = name in ("examples", "negatives") or (codes == codes[self.first_row][self.row_trial]).all()
             if steady and name not in PER_ANSWER:
                 kept.append(name)
-        return self._answers.iloc[self._first][kept].reset_index(drop=True)
+        return self.answers.iloc[self.first_row][kept].reset_index(drop=True)
 
     def select(self, keep: ArrayLike) -> "Trials":
-        """The trials where ``keep``, one boolean a trial, is true: ``trials.select(trials.table.order == "a")``."""
+        """Some of the trials.
+
+        Parameters
+        ----------
+        keep
+            One boolean for each row of `table`.
+
+        Returns
+        -------
+        Trials
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> len(fit.trials.select(fit.trials.table["order"] == "early"))
+        60
+        """
         keep = np.asarray(keep)
         if keep.dtype != bool or keep.shape != (len(self),) or not keep.any():
             raise ValueError(f"Give one boolean for each of the {len(self):,} rows of `table`, at least one true.")
-        rows = keep[self._trial]
-        return Trials(self._answers[rows], self._trial[rows], self._ratings)
+        rows = keep[self.row_trial]
+        return Trials(self.answers[rows], self.row_trial[rows], self.ratings)
 
     def __repr__(self) -> str:
         return f"{self._headline()}\n{self.to_frame().head().to_string(max_colwidth=32)}"
@@ -86,30 +122,37 @@ class Trials:
         return f"<b>{html.escape(self._headline())}</b>{self.to_frame().to_html(max_rows=8)}"
 
     def _headline(self) -> str:
-        people = f" from {self._person.max() + 1:,} participants" if "participant" in self._answers else ""
+        people = f" from {self.person.max() + 1:,} participants" if "participant" in self.answers else ""
         return f"Trials: {self.n_answers:,} answers in {len(self):,} trials{people}"
 
     @property
-    def _counts(self) -> np.ndarray:
+    def counts(self) -> np.ndarray:
         """How many answers each row stands for."""
-        if "n_answers" in self._answers:
-            return self._answers["n_answers"].to_numpy(float)
-        return np.ones(len(self._answers))
+        if "n_answers" in self.answers:
+            return self.answers["n_answers"].to_numpy(float)
+        return np.ones(len(self.answers))
 
     @cached_property
-    def _person(self) -> np.ndarray:
+    def person(self) -> np.ndarray:
         """Each trial's participant, numbered from 0. Without participants, each trial stands alone."""
-        return pd.factorize(self.table["participant"])[0] if "participant" in self._answers else np.arange(len(self))
+        return pd.factorize(self.table["participant"])[0] if "participant" in self.answers else np.arange(len(self))
 
-    def _columns(self, names: str | Iterable[str] | None) -> list[str]:
-        """The columns that a user means, whatever their letter case."""
-        spelling = {fold(name): name for name in self._answers}
-        found = []
-        for name in [names] if isinstance(names, str) else names or ():
-            if name not in self._answers and fold(name) not in spelling:
-                raise ValueError(f"The trials have no column {name!r}. {suggest(name, self._answers)}")
-            found.append(name if name in self._answers else spelling[fold(name)])
-        return found
 
-    def _with_responses(self, responses: np.ndarray, ratings: bool) -> "Trials":
-        return Trials(self._answers.assign(response=responses), self._trial, ratings)
+def columns_named(trials: Trials, names: str | Iterable[str] | None) -> list[str]:
+    """The columns that a user means, whatever their letter case."""
+    spelling = {fold(name): name for name in trials.answers}
+    found = []
+    for name in [names] if isinstance(names, str) else names or ():
+        if name not in trials.answers and fold(name) not in spelling:
+            raise ValueError(f"The trials have no column {name!r}. {suggest(name, trials.answers)}")
+        found.append(name if name in trials.answers else spelling[fold(name)])
+    return found
+
+
+def with_responses(trials: Trials, responses: np.ndarray, ratings: bool) -> Trials:
+    return Trials(trials.answers.assign(response=responses), trials.row_trial, ratings)
+
+
+def row_named(trials: Trials, position: int | np.integer) -> str:
+    """The file and row of an answer, to start a message with."""
+    return where(trials.answers, trials.answers.index[position])

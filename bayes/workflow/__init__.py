@@ -1,1 +1,1 @@
-"""The workflow round a fit: predictive checks, comparison, recovery and sweeps."""
+"""The workflow round a fit: comparison, recovery and sweeps."""

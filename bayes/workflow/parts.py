@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from bayes.core.specification import Model
 from bayes.inference.fitting import Settings, progress_bar
 from bayes.inference.saving import model_groups
-from bayes.model.model import GeneralizationModel
 from bayes.netcdf import check_format, read_whole, write_whole
 from bayes.trials.trials import Trials
 
@@ -30,11 +30,11 @@ class Part(NamedTuple):
     identity: tuple[Any, ...]
 
 
-def fingerprint(model: GeneralizationModel, trials: Trials) -> str:
+def fingerprint(model: Model, trials: Trials) -> str:
     digest = hashlib.sha256(metadata.version("blicket").encode())
-    for group in model_groups(model, trials).values():
-        if "unsaved" in group.attrs.get("arguments", ""):
-            digest.update(np.random.default_rng().bytes(16))  # A prior that cannot be compared never matches.
+    for group in model_groups(model.spec, trials).values():
+        if model.spec.learner.holds_code or "unsaved" in group.attrs.get("arguments", ""):
+            digest.update(np.random.default_rng().bytes(16))  # Code that cannot be compared never matches.
         digest.update(json.dumps(group.attrs).encode())
         for variable in group.variables.values():
             values = variable.to_numpy()

@@ -4,7 +4,7 @@ import html
 import itertools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes.fast.layout import members
+from bayes.core.arrays import NUMPY
+from bayes.core.bound import BoundModel
+from bayes.core.numbering import members
+from bayes.core.parameters import LOG
+from bayes.core.population import Posterior
+from bayes.core.specification import Model
 from bayes.inference import diagnostics
 from bayes.inference.fitting import Settings, sample
-from bayes.maths.arrays import NUMPY
-from bayes.model.binding import Binding
-from bayes.model.generative import parameters
-from bayes.model.model import GeneralizationModel
-from bayes.model.parameters import link
-from bayes.model.simulation import simulate
+from bayes.inference.predictive import Draw, prior_draws
 from bayes.tables import Source
+from bayes.trials.reader import as_trials
 from bayes.trials.trials import Trials
 from bayes.workflow import parts, scoring
-from bayes.workflow.checks import Draw, prior_draws
 
 MIN_CONTRACTION = 0.5
 MAX_CORRELATION = 0.7
@@ -62,7 +62,7 @@ class Recovery:
 
 
 def recover(
-    models: GeneralizationModel | Mapping[str, GeneralizationModel],
+    models: Model | Mapping[str, Model],
     design: Trials | Source,
     *,
     n_sets: int = 50,
@@ -88,72 +88,83 @@ def recover(
         is one person's. By default the design is used as it is.
     prob
         The intervals' probability.
-    sampler, executor, store
+    seed, sampler, executor, store
         As for `compare`.
+
+    Returns
+    -------
+    Recovery
+        With ``parameters``, ``summary``, ``confusion`` and ``findings``.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> result = bayes.recover(fit.model, fit.trials, n_sets=3, sampler={"method": "importance"})
+    >>> result.summary.columns.tolist()
+    ['coverage', 'correlation', 'contraction']
     """
-    named = {"model": models} if isinstance(models, GeneralizationModel) else dict(models)
-    if not named or n_sets < 2 or len({model._family for model in named.values()}) > 1:
+    named = {"model": models} if isinstance(models, Model) else dict(models)
+    if not named or n_sets < 2 or len({model.spec.family for model in named.values()}) > 1:
         raise ValueError("Give one or more models of one family and scale, and n_sets of 2 or more.")
     diagnostics.interval(np.zeros(1), prob)
-    trials = next(iter(named.values()))._read(design, responses=False)
+    trials = as_trials(design, next(iter(named.values())).spec.family.ratings, responses=False)
     trials = trials if participants is None else _with_participants(trials, participants)
     marks = [parts.fingerprint(model, trials) for model in named.values()] if store else []
     jobs, spreads = [], {}
     for source, (name, model) in enumerate(named.items()):
-        binding = Binding(model, trials)
-        binding.refuse_counts()
-        truths = prior_draws(binding, max(n_sets, 500), parts.part_settings(None, seed, source).seed)
-        spreads[name] = pd.DataFrame([_linked(binding, _scalars(binding, truth)) for truth in truths[:500]]).var()
+        bound = BoundModel(model, trials)
+        bound.refuse_counts()
+        truths = prior_draws(bound, max(n_sets, 500), parts.part_settings(None, seed, source).seed)
+        spreads[name] = pd.DataFrame([_linked(bound, _scalars(bound, truth)) for truth in truths[:500]]).var()
         for number, truth in enumerate(truths[:n_sets]):
             settings = parts.part_settings(sampler, seed, source, number + 1)
             arguments = (list(named.values()), source, trials, truth, prob, settings)
             jobs.append(parts.Part(_one_study, arguments, (marks, source, number, seed, prob, settings)))
     done = iter(parts.run(jobs, executor, store, "Simulating and refitting"))
-    return _summarised({name: list(itertools.islice(done, n_sets)) for name in named}, spreads)
+    return _summarised({name: list(itertools.islice(done, n_sets)) for name in named}, spreads, named)
 
 
 def _with_participants(trials: Trials, n: int) -> Trials:
     if n < 1:
         raise ValueError(f"participants is {n}. Give 1 or more.")
-    person = trials._person if "participant" in trials.table else np.zeros(len(trials), int)
-    chosen = list(itertools.islice(itertools.cycle(members(person[trials._trial])), n))
+    person = trials.person if "participant" in trials.table else np.zeros(len(trials), int)
+    chosen = list(itertools.islice(itertools.cycle(members(person[trials.row_trial])), n))
     rows, new = np.concatenate(chosen), np.repeat(np.arange(n), [len(rows) for rows in chosen])
-    answers = trials._answers.iloc[rows].assign(participant=[f"p{number + 1}" for number in new])
-    return Trials(answers, new * len(trials) + trials._trial[rows], trials._ratings)
+    answers = trials.answers.iloc[rows].assign(participant=[f"p{number + 1}" for number in new])
+    return Trials(answers, new * len(trials) + trials.row_trial[rows], trials.ratings)
 
 
-def _scalars(binding: Binding, draw: Draw) -> dict[str, float]:
+def _scalars(bound: BoundModel, draw: Draw) -> dict[str, float]:
     """A draw's population-level values, under the labels of `Fit.summary`."""
-    shown = {name: dims for name, dims, _ in binding.prior.sites if not name.endswith("_z")}
+    shown = {site.name: site.dims for site in bound.population.sites if site.role != "z"}
     variables = {name: (("chain", "draw", *dims), draw[name][None, None]) for name, dims in shown.items()}
-    values = diagnostics.scalars(xr.Dataset(variables, binding.effects.coords))
+    values = diagnostics.scalars(xr.Dataset(variables, bound.effects.coords))
     return {name: value.item() for name, value in values.items()}
 
 
-def _linked(binding: Binding, values: Mapping[str, Any]) -> dict[str, Any]:
+def _linked(bound: BoundModel, values: Mapping[str, Any]) -> dict[str, Any]:
     """Parameters on the scale of their link, where variances mean something. Effects are already on it."""
-    return {name: link(name, value) if name in binding.model._free else value for name, value in values.items()}
+    links = {site.name: site.link for site in bound.population.sites}
+    return {name: links[name](value) if name in links else value for name, value in values.items()}
 
 
 def _one_study(
-    models: Sequence[GeneralizationModel], source: int, design: Trials, truth: Draw, prob: float, settings: Settings
+    models: Sequence[Model], source: int, design: Trials, truth: Draw, prob: float, settings: Settings
 ) -> xr.Dataset:
-    generator = Binding(models[source], design)
-    responses = simulate(
-        generator, parameters(NUMPY, generator.prior, truth), np.random.default_rng([settings.seed, 1])
-    )
-    trials = design._with_responses(responses, ratings=models[source].family == "rating")
-    elpd = np.zeros(len(models))
+    generator = BoundModel(models[source], design)
+    responses = generator.simulate(generator.population.theta(NUMPY, truth), np.random.default_rng([settings.seed, 1]))
+    simulated, elpd = generator.with_responses(responses), np.zeros(len(models))
     for at, model in enumerate(models):
-        binding = generator.with_responses(trials) if at == source else Binding(model, trials)
-        if at != source and binding.impossible().any():
+        bound = simulated if at == source else BoundModel(model, simulated.trials)
+        if at != source and bound.impossible().any():
             elpd[at] = -np.inf
             continue
-        fit = sample(binding, replace(binding.prior, likelihood=binding.likelihood), settings)
+        fit = sample(bound, Posterior(bound.population, bound.likelihood), settings)
         if len(models) > 1:
             elpd[at] = scoring.loo(fit)["score"].sum()
         if at == source:
-            draws, troubled = {name: x.ravel() for name, x in fit._scalars(False).items()}, bool(fit.problems())
+            draws, troubled = {name: x.ravel() for name, x in fit.scalars(False).items()}, bool(fit.problems())
     linked = pd.DataFrame(_linked(generator, draws))
     columns = {
         "truth": list(_scalars(generator, truth).values()),
@@ -167,7 +178,9 @@ def _one_study(
     return xr.Dataset({**variables, **more}, attrs={"troubled": int(troubled)})
 
 
-def _summarised(results: dict[str, list[xr.Dataset]], spreads: dict[str, pd.Series]) -> Recovery:
+def _summarised(
+    results: dict[str, list[xr.Dataset]], spreads: dict[str, pd.Series], models: Mapping[str, Model]
+) -> Recovery:
     tables, rows, findings, wins = [], [], [], []
     for model, studies in results.items():
         names, stacked = list(spreads[model].index), xr.concat(studies, "data_set", combine_attrs="drop")
@@ -184,9 +197,10 @@ def _summarised(results: dict[str, list[xr.Dataset]], spreads: dict[str, pd.Seri
                     f"{prefix}{name} is not identified: the data remove only {max(contraction, 0):.0%} of its prior "
                     "variance. Fix it, or add participants or trials that bear on it."
                 )
+        remedies = models[model].spec.learner.remedies
         typical = np.median(stacked["correlation"], axis=0)
         for a, b in zip(*np.nonzero(np.triu(np.abs(typical) > MAX_CORRELATION, 1)), strict=True):
-            advice = REMEDIES.get(frozenset((names[a], names[b])), "add trials on which they predict differently")
+            advice = remedies.get(frozenset((names[a], names[b])), "add trials on which they predict differently")
             findings.append(
                 f"{prefix}{names[a]} trades off against {names[b]} (posterior correlation {typical[a, b]:.2f}), so "
                 f"neither is identified well on its own. Fix one, or {advice}."
@@ -202,12 +216,7 @@ def _summarised(results: dict[str, list[xr.Dataset]], spreads: dict[str, pd.Seri
                 f"{chosen[model]:.0%} of its own data sets. Add participants, or trials on which the two disagree."
             )
     summary = pd.DataFrame(rows, columns=["model", "parameter", "coverage", "correlation", "contraction"])
-    return Recovery(
-        pd.concat(tables, ignore_index=True), summary.set_index(["model", "parameter"]), confusion, findings
-    )
-
-
-REMEDIES = {
-    frozenset(("sigma", "strength")): "vary the number of examples, which strength responds to and sigma does not",
-    frozenset(("noise", "lapse")): "add trials with an example that does not fit the rest, which only noise forgives",
-}
+    parameters = pd.concat(tables, ignore_index=True)
+    declared = (one for model in models.values() for one in model.spec.parameters.values())
+    parameters.attrs["log_scale"] = sorted({one.name for one in declared if one.link == LOG})
+    return Recovery(parameters, summary.set_index(["model", "parameter"]), confusion, findings)

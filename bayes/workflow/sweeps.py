@@ -3,23 +3,21 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 
 import jax
 import numpy as np
 import xarray as xr
 
-from bayes.fast.tables import Likelihood
+from bayes.core.arrays import NEVER, Array
+from bayes.core.bound import BoundModel
+from bayes.core.responses import Likelihood
+from bayes.core.specification import Model
 from bayes.inference.target import in_batches
 from bayes.limits import check_memory
-from bayes.maths.arrays import NEVER, Array
-from bayes.maths.factored import log_likelihood
 from bayes.messages import listed
-from bayes.model.binding import Binding
-from bayes.model.model import GeneralizationModel
-from bayes.model.parameters import UNGUARDED, resolved
 from bayes.tables import Source
+from bayes.trials.reader import as_trials
 from bayes.trials.trials import Trials
 from bayes.workflow import parts
 
@@ -27,40 +25,61 @@ POINTS_A_PART = 1024
 
 
 def sweep(
-    model: GeneralizationModel,
+    model: Model,
     trials: Trials | Source,
     grid: Mapping[str, Sequence[float]],
     *,
     executor: Executor | None = None,
     store: str | Path | None = None,
 ) -> xr.DataArray:
-    """The summed log likelihood at every combination of the values in ``grid``, with one dim a parameter.
+    """The summed log likelihood at every combination of some parameters' values.
 
-    The model's other parameters must be fixed. ``executor`` and ``store`` are as for `compare`.
+    Parameters
+    ----------
+    model
+        Its other parameters must be fixed.
+    trials
+        With responses.
+    grid
+        The values to try, by parameter.
+    executor, store
+        As for `compare`.
+
+    Returns
+    -------
+    DataArray
+        With one dim a parameter.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> fit = bayes.example_fit()
+    >>> bayes.sweep(fit.model, fit.trials, {"sigma": [1, 3, 30], "lapse": [0.1]}).idxmax("sigma").item()
+    3.0
     """
-    if not grid or not all(map(len, grid.values())) or not set(grid) <= set(model._settings):
-        raise ValueError(f"grid must give values for one or more of {listed(model._settings, 12)}.")
-    values = {name: [resolved(name, float(x), model.space) for x in axis] for name, axis in grid.items()}
-    model.replace(**{name: axis[0] for name, axis in values.items()})._all_fixed("sweep")
+    known = model.spec.parameters
+    if not grid or not all(map(len, grid.values())) or not set(grid) <= set(known):
+        raise ValueError(f"grid must give values for one or more of {listed(known, 12)}.")
+    values = {name: [known[name].resolved(float(x)) for x in axis] for name, axis in grid.items()}
+    for end in (max, min):  # Each is refused as it would be on its own.
+        fixed = model.replace(**{name: end(axis) for name, axis in values.items()})
+    fixed.spec.all_fixed("sweep")
     shape = [len(axis) for axis in values.values()]
     check_memory(np.prod(shape, dtype=float) * len(shape), "The grid", "Give fewer values.")
     points = np.array(list(itertools.product(*values.values())))
-    free = model.replace(**dict.fromkeys(grid, "infer"))
-    trials = free._bind(trials).trials
-    mark = parts.fingerprint(free, trials) if store else ""
+    trials = as_trials(trials, model.spec.family.ratings)
+    mark = parts.fingerprint(fixed, trials) if store else ""
     jobs = []
     for start in range(0, len(points), POINTS_A_PART):
         some = dict(zip(grid, points[start : start + POINTS_A_PART].T.tolist(), strict=True))
-        jobs.append(parts.Part(_swept, (free, trials, some), (mark, some)))
+        jobs.append(parts.Part(_swept, (fixed, trials, some), (mark, some)))
     totals = np.concatenate([part["total"] for part in parts.run(jobs, executor, store, "Sweeping")])
     totals = np.where(totals > NEVER / 2, totals, -np.inf)
     return xr.DataArray(totals.reshape(shape), values, list(values), name="log_likelihood")
 
 
-def _swept(model: GeneralizationModel, trials: Trials, points: dict[str, list[float]]) -> xr.Dataset:
-    unguarded = any(value in points.get(name, ()) for name, value in UNGUARDED)
-    likelihood = Binding(model, trials).likelihood
-    tables = (model._fixed, replace(likelihood, in_logs=likelihood.in_logs or unguarded))
+def _swept(model: Model, trials: Trials, points: dict[str, list[float]]) -> xr.Dataset:
+    tables = (model.spec.fixed, BoundModel(model, trials, swept=points).likelihood)
     batches = in_batches(_totals, tables, {name: np.array(values) for name, values in points.items()})
     return xr.Dataset({"total": ("point", np.concatenate(list(batches)))})
 
@@ -68,4 +87,4 @@ def _swept(model: GeneralizationModel, trials: Trials, points: dict[str, list[fl
 @jax.jit
 def _totals(tables: tuple[dict[str, Array], Likelihood], points: dict[str, Array]) -> Array:
     fixed, likelihood = tables
-    return jax.vmap(lambda point: log_likelihood(fixed | point, likelihood))(points)
+    return jax.vmap(lambda point: likelihood.total(fixed | point))(points)

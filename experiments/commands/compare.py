@@ -10,10 +10,27 @@ from typing import Any
 from experiments.report import Report
 from experiments.study import options
 
+RULES = ("max", "sum", "prototype", "coverage")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="*", metavar="TRIALS | FIT.nc", help="trials, or several saved fits")
     parser.add_argument("--folds", type=int, metavar="K", help="hold out participants in K folds (default: PSIS-LOO)")
+    parser.add_argument(
+        "--hold-out",
+        metavar="COLUMN",
+        help="what a fold keeps together: participant (default), trial, examples or a column",
+    )
+    parser.add_argument(
+        "--rivals",
+        nargs="*",
+        choices=RULES,
+        metavar="RULE",
+        help=f"add similarity models: {', '.join(RULES)} (default: all)",
+    )
+    parser.add_argument(
+        "--similarities", type=Path, metavar="FILE", help="for the rivals, in place of path lengths in the taxonomy"
+    )
     options.add_variants(parser, "a ladder from the paper's model to the fullest")
     options.add_data(parser)
     options.add_by(parser)
@@ -24,13 +41,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     import bayes
-    from experiments.study.models import ladder, load_study, variants
+    from bayes.trials.trials import columns_named
+    from experiments.study.models import ladder, load_study, rivals, variants
     from experiments.study.reports import report_comparison
     from experiments.study.workers import workers
 
+    if args.hold_out and args.folds is None:
+        raise ValueError("--hold-out is for folds. Add --folds K.")
+    contest, hold_out = args.rivals is not None or args.similarities, args.hold_out or "participant"
     candidates: dict[str, Any]
     if args.inputs and all(path.suffix == ".nc" for path in args.inputs):
-        if any([args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]):
+        if contest or any(
+            [args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]
+        ):
             raise ValueError("Saved fits bring their own models and trials. Leave out the options that describe them.")
         candidates = {name: bayes.load_fit(path) for name, path in zip(_names(args.inputs), args.inputs, strict=True)}
         models, trials, citation = {name: fit.model for name, fit in candidates.items()}, None, None
@@ -38,22 +61,26 @@ def run(args: argparse.Namespace) -> Report:
         raise ValueError("Give one file of trials, or saved fits (.nc) alone.")
     else:
         base, trials, citation = load_study(args, next(iter(args.inputs), None))
-        models = variants(base, args.model) or ladder(base, trials._columns(args.by), (trials._counts == 1).all())
+        # The sampling rule gains by dependence within a trial alone, which the rivals lack.
+        by, sample = columns_named(trials, args.by), (trials.counts == 1).all() and (args.decision or not contest)
+        models = variants(base, args.model) or ladder(base, by, bool(sample))
         if args.decision and not args.model:
             models = {name: model for name, model in models.items() if model.decision == args.decision}
+        if contest:
+            models |= rivals(base, args.rivals or RULES, args.similarities, () if args.model else by)
         candidates = models
     with workers(args.jobs, args.scheduler) as executor:
         table = bayes.compare(
             candidates,
             trials,
-            **({} if args.folds is None else {"method": "kfold", "folds": args.folds}),
+            **({} if args.folds is None else {"method": "kfold", "folds": args.folds, "hold_out": hold_out}),
             by=args.by,
             seed=args.seed,
             sampler=options.sampler(args),
             executor=executor,
             store=args.out / "parts",
         )
-    report = report_comparison(table, args.folds, models)
+    report = report_comparison(table, args.folds, models, hold_out)
     if citation:
         report.text(f"Data: {citation}")
     return report

@@ -19,11 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Report:
+    from bayes.trials.trials import columns_named
     from experiments.study.models import load_study
     from experiments.study.reports import report_fit
 
     model, trials, citation = load_study(args, args.trials)
-    by = trials._columns(args.by)
+    by = columns_named(trials, args.by)
     report = report_fit(model.fit(trials, seed=args.seed, **options.sampler(args)), by, args.seed)
     if citation:
         report.text(f"Data: {citation}")

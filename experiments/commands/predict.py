@@ -55,7 +55,10 @@ def run(args: argparse.Namespace) -> Report:
     fit = bayes.load_fit(args.fit)
     whom = {"conditions": options.pairs(args.condition, "--condition"), "participant": args.participant}
     p_yes = fit.predict(args.examples, args.queries, args.negatives, **whom)
-    return report_prediction(p_yes, fit.hypotheses(args.examples, args.negatives, **whom), fit.model)
+    bayesian = isinstance(fit.model, bayes.GeneralizationModel)
+    return report_prediction(
+        p_yes, fit.hypotheses(args.examples, args.negatives, **whom) if bayesian else None, fit.model
+    )
 
 
 def _are_photos(texts: list[str]) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 import bayes
+from bayes.core.bound import BoundModel
 from experiments import datasets
 from experiments.speed import contenders
 from experiments.speed.timing import apart, timed, typical
@@ -39,10 +40,10 @@ def bandwidth() -> float:
 
 def _bytes_read(workload: Workload, names: list[str]) -> int:
     """The counts and the tables that one gradient reads, in single precision."""
-    likelihood = workload.model(**dict.fromkeys(names, "infer"))._bind(workload.trials).likelihood
+    likelihood: Any = BoundModel(workload.model(**dict.fromkeys(names, "infer")), workload.trials).likelihood
     values = likelihood.counts.size
     for cells in likelihood.beliefs.joint:
-        few = cells.factored and cells.factored.skeleton
+        few = cells.factored and cells.factored.low_rank
         read = few if few and few.least_sigma <= POINT["sigma"] else cells.factored
         values += (read.table if read else cells.mass).size
     return 4 * values
@@ -69,10 +70,10 @@ def _fitted(model: bayes.GeneralizationModel, trials: bayes.Trials, options: Row
     table = fit.summary()
     row = {"fit_s": seconds, "ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
     row["pareto_k"] = fit.info.get("pareto_k", np.nan)
-    if "n_steps" in fit._statistics:
+    if "n_steps" in fit.draws.statistics:
         # What a sampler as efficient as this one takes: its warm-up, and as many draws as give an ESS of 400.
         iterations = fit.info["chains"] * (fit.info["warmup"] + fit.info["draws"] * 400 / row["ess"])
-        row["gradients_to_400"] = iterations * fit._statistics["n_steps"].mean().item()
+        row["gradients_to_400"] = iterations * fit.draws.statistics["n_steps"].mean().item()
     return row | {"table": table, "problems": " ".join(fit.problems())}
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import numpyro
 from numpyro.infer.util import log_density
 
-from bayes.maths import factored
+from bayes.core.bound import BoundModel
 from experiments.speed.workload import TRUTH, Dense, Workload
 
 Point = dict[str, np.float32]
@@ -29,8 +29,8 @@ def _differentiated(log_likelihood: Callable[[Point, Any], Any], data: Any) -> G
 
 def blicket(workload: Workload, names: list[str]) -> Gradient:
     model = workload.model(**dict.fromkeys(names, "infer"))
-    likelihood = model._bind(workload.trials).likelihood
-    return _differentiated(lambda point, data: factored.log_likelihood(model._fixed | point, data), likelihood)
+    likelihood = BoundModel(model, workload.trials).likelihood
+    return _differentiated(lambda point, data: data.total(model.spec.fixed | point), likelihood)
 
 
 def _inside(point: Any, data: Dense) -> Any:
@@ -66,7 +66,7 @@ def direct_pymc(workload: Workload, names: list[str]) -> Gradient:
     import pytensor
     import pytensor.tensor as pt
 
-    data = Dense(*map(pt.as_tensor, workload.dense()))
+    data = jax.tree.map(pt.as_tensor, workload.dense())
     with pytensor.config.change_flags(floatX="float32"), pm.Model() as model:
         pm.Potential("response", _direct(pt, pt.special.softmax, {name: pm.Flat(name) for name in names}, data))
     compiled: list[Any] = []

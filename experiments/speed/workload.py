@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 import bayes
-from bayes.maths.arrays import Array
+from bayes.core.arrays import Array
 from experiments.jia.generator import generate_trials
 
 TRUTH: dict[str, Any] = {"sigma": 200.0, "noise": 0.1, "lapse": 0.04}

@@ -1,6 +1,7 @@
 """From options to trials and models."""
 
 import argparse
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,13 +11,14 @@ import numpyro.distributions as dist
 
 import bayes
 from bayes.messages import listed, suggest
+from bayes.models.similarity.model import RULES
 from experiments import datasets
 from experiments.inputs import load_taxonomy
 from experiments.study.options import pairs
 
 __all__ = ["ladder"]
 
-PARAMETERS = ("sigma", "noise", "strength", "basic_bias", "exemplar", "lapse", "guess", "precision", "ends")
+PARAMETERS = ("sigma", "noise", "strength", "basic_bias", "exemplar", "lapse", "guess", "exponent", "precision", "ends")
 INFERRED = ("sigma", "noise", "lapse", "guess")
 
 
@@ -96,7 +98,7 @@ def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str,
         parts = [part for part in changes.split(";") if part.strip()]
         effects = pairs([part for part in parts if "~" in part], "--model", "~")
         given = pairs([part for part in parts if "~" not in part], "--model")
-        arguments = {name: _setting(name, "infer") for name in effects if name not in base._free}
+        arguments = {name: _setting(name, "infer") for name in effects if name not in base.spec.free}
         arguments |= {key: value if key == "decision" else _setting(key, value) for key, value in given.items()}
         models[name] = base.replace(**arguments, effects=base.effects | effects)
     return models
@@ -114,14 +116,49 @@ def ladder(
     by
         Conditions. A last step lets every inferred parameter depend on them.
     sample
-        Include ``decision="sample"``, which needs single answers.
+        Include ``decision="sample"``, which needs single answers and no exponent.
     """
     graded = ["strength", "basic_bias"] if base.space.to_frame()["basic"].any() else ["strength"]
     steps = {"paper": base.replace(sigma=200, noise=0, effects={}, effect_priors={}), "+ sigma, noise": base}
     steps[f"+ {', '.join(graded)}"] = model = base.replace(**dict.fromkeys(graded, "infer"))
     steps["+ exemplar"] = model = model.replace(exemplar="infer")
     if by:
-        formula = " + ".join(f"C(`{column}`)" if not column.isidentifier() else f"C({column})" for column in by)
-        steps[f"+ all by {', '.join(by)}"] = model.replace(effects=dict.fromkeys(model._free, formula))
-    rules = ("average", "sample") if sample else ("average",)
+        steps[f"+ all by {', '.join(by)}"] = model.replace(effects=dict.fromkeys(model.spec.free, _factors(by)))
+    rules = ("average", "sample") if sample and "exponent" not in base.spec.settings else ("average",)
     return {f"{rule}: {step}": model.replace(decision=rule) for rule in rules for step, model in steps.items()}
+
+
+def _factors(by: Sequence[str]) -> str:
+    return " + ".join(f"C({column})" if column.isidentifier() else f"C(`{column}`)" for column in by)
+
+
+def rivals(
+    base: bayes.GeneralizationModel, rules: Sequence[str], similarities: Path | None, by: Sequence[str] = ()
+) -> dict[str, bayes.SimilarityModel]:
+    """Similarity models for a fair contest: they answer as ``base`` does, and all their own parameters are inferred.
+
+    Those take every term that any of the Bayesian learner's parameters has. With ``by``, each rule comes a second
+    time, as the ladder's last step does. A table of similarities is tried under both distances.
+    """
+    learner: Any = base.spec.learner
+    if learner.items.percepts is not None:
+        raise ValueError("The similarity rivals need labels. Give --items in place of --percepts.")
+    own = [one.name for one in learner.parameters]
+    shared = {name: x for name, x in base.spec.arguments.items() if name not in (*own, *learner.absent, "decision")}
+    answering = {name: formula for name, formula in base.effects.items() if name not in own}
+    formula = " + ".join(dict.fromkeys(base.effects[name] for name in own if name in base.effects))
+    shared["effect_priors"] = {name: x for name, x in base.effect_priors.items() if name.startswith(tuple(answering))}
+    sources: dict[str, dict[str, Any]] = {"": {"similar": base.space}}
+    if similarities:
+        table = {"similar": bayes.read_similarities(similarities), "taxonomy": base.space}
+        sources = {f", {distance}": table | {"distance": distance} for distance in ("linear", "log")}
+    models = {}
+    for rule, (suffix, source) in itertools.product(rules, sources.items()):
+        free = dict.fromkeys(["sensitivity", *(one.name for one in RULES[rule])], "infer")
+        effects = answering | (dict.fromkeys(free, formula) if formula else {})
+        arguments: dict[str, Any] = source | shared | free | {"rule": rule, "effects": effects}
+        models[f"similarity: {rule}{suffix}"] = model = bayes.SimilarityModel(items=learner.items.labels, **arguments)
+        if by:
+            varied = model.replace(effects=dict.fromkeys(model.spec.free, _factors(by)))
+            models[f"similarity: {rule}{suffix}, all by {', '.join(by)}"] = varied
+    return models

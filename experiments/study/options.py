@@ -28,7 +28,7 @@ def add_fixed(parser: argparse._ActionsContainer) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
     add_fixed(group)
-    _repeated(group, "--infer", "NAME", "infer a parameter: strength, basic_bias, exemplar")
+    _repeated(group, "--infer", "NAME", "infer a parameter: strength, basic_bias, exemplar, exponent")
     _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
     _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
     group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")

@@ -10,6 +10,7 @@ import xarray as xr
 import bayes
 from bayes import plots
 from bayes.inference.levels import Levels
+from bayes.models.base import Model
 from bayes.trials.trials import split_labels
 from experiments.report import Report
 
@@ -25,17 +26,17 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
     """Parameters, people beside the model, a predictive check and diagnostics. Writes ``fit.nc`` too."""
     model, table, problems = fit.model, fit.summary(), fit.problems()
     estimates = [f"{name} = {row['mean']:.3g}" for name, row in table.head(8).iterrows()]
-    inferred = f"Inferred {', '.join(model._varying)}" if model._varying else "Scored the fixed model"
+    inferred = f"Inferred {', '.join(model.spec.varying)}" if model.spec.varying else "Scored the fixed model"
     report = Report(
-        "Fit of the generalization model",
+        f"Fit of the {model.spec.learner.name} model",
         f"{inferred} from {fit.trials.n_answers:,} answers in {len(fit.trials):,} trials"
         + (f": {', '.join(estimates)}." if estimates else "."),
     )
     report.file("fit.nc", fit.save)
-    report.summary |= {"parameters": table.to_dict("index"), "inferred": model._varying, "fixed": model._fixed}
+    report.summary |= {"parameters": table.to_dict("index"), "inferred": model.spec.varying, "fixed": model.spec.fixed}
     report.summary |= {"n_answers": fit.trials.n_answers, "n_trials": len(fit.trials), "sampler": fit.info}
     report.summary["converged"] = not problems
-    if (fit.trials._counts > 1).any():
+    if (fit.trials.counts > 1).any():
         report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
     _against_people(report, fit, by, seed)
     report.section("Parameters")
@@ -50,15 +51,15 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
     if "participant" in fit.trials.table and not any("|" in formula for formula in model.effects.values()):
         report.text(
             "The model gives every participant the same parameters. If people differ, its intervals are too narrow: "
-            "add an effect such as 'sigma ~ (1 | participant)'."
+            "add an effect such as 'lapse ~ (1 | participant)'."
         )
     return report
 
 
-def _describe(report: Report, model: bayes.GeneralizationModel) -> None:
-    lines = model._described().rename_axis("parameter")
+def _describe(report: Report, model: Model) -> None:
+    lines = model.spec.described().rename_axis("parameter")
     table = pd.DataFrame({"is": lines.str[0].map({"=": "fixed at", "~": "inferred from"}), "setting": lines.str[2:]})
-    report.table("model", table, f"The model, with decision={model.decision!r}, over {len(model.space):,} hypotheses")
+    report.table("model", table, f"The {model.spec.learner.name} model {model.spec.learner}")
 
 
 def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
@@ -94,18 +95,21 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
             "Posterior predictive check. Bars hold 90% of the studies simulated from the fit, and black points are "
             "people: a point off its bar is something that the model misses",
         )
+    if not isinstance(fit.model, bayes.GeneralizationModel):
+        return
     first = fit.trials.table.iloc[0]
-    conditions = {name: column.iloc[0] for name, column in fit._binding.effects._table.items()}
+    conditions = {name: column.iloc[0] for name, column in fit.draws.bound.effects.table.items()}
     shown = (split_labels(first.get(name, "")) for name in ("examples", "negatives"))
     tree = plots.hypotheses(fit.hypotheses(*shown, conditions=conditions), fit.model.space)
     report.figure("hypotheses", tree, f"The posterior over hypotheses in the first trial, given {first['examples']}")
 
 
 def report_comparison(
-    table: pd.DataFrame, folds: int | None, models: Mapping[str, bayes.GeneralizationModel]
+    table: pd.DataFrame, folds: int | None, models: Mapping[str, Model], hold_out: str = "participant"
 ) -> Report:
     """``table`` is from `bayes.compare`; ``folds`` is None for PSIS-LOO."""
-    how = f"{folds} folds of held-out participants" if folds else "leaving out one trial at a time (PSIS-LOO)"
+    what = "participants" if hold_out == "participant" else f"trials, split by {hold_out}"
+    how = f"{folds} folds of held-out {what}" if folds else "leaving out one trial at a time (PSIS-LOO)"
     best, lead = table.iloc[0], ""
     if len(table) > 2:
         second = table.iloc[1]
@@ -125,19 +129,33 @@ def report_comparison(
         "ceiling predicts each answer from other people's in the same cell. It takes answers as independent, so a "
         "model in which a trial's answers go together (decision='sample') can score above it."
     )
+    if {"similarity", "sample"} <= {kind for x in models.values() for kind in (x.spec.learner.name, x.decision)}:
+        report.warn(
+            "Under decision='sample' a trial's answers go together, which raises the score whatever is believed. The "
+            "similarity models lack that: for a fair contest, set them against models with decision='average'."
+        )
     _list_models(report, models)
     return report
 
 
-def _list_models(report: Report, models: Mapping[str, bayes.GeneralizationModel]) -> None:
+def _list_models(report: Report, models: Mapping[str, Model]) -> None:
     rows = {
-        name: {"decision": model.decision, **model._described().str.lstrip("=~ ")} for name, model in models.items()
+        name: {
+            "kind": model.spec.learner.name,
+            **model.spec.learner.options,
+            **model.spec.described().str.lstrip("=~ "),
+        }
+        for name, model in models.items()
     }
     report.section("Models")
-    report.table("models", pd.DataFrame(rows).T.rename_axis("model"), "Fixed values and priors")
+    report.table(
+        "models",
+        pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all").fillna("").rename_axis("model"),
+        "Fixed values and priors",
+    )
 
 
-def report_recovery(recovery: "Recovery", models: Mapping[str, bayes.GeneralizationModel], n_sets: int) -> Report:
+def report_recovery(recovery: "Recovery", models: Mapping[str, Model], n_sets: int) -> Report:
     """``recovery`` is from `bayes.recover`, with 90% intervals."""
     summary, findings = recovery.summary, recovery.findings
     coverage = f"90% intervals held the truth {summary['coverage'].mean():.0%} of the time" if len(summary) else ""
@@ -167,18 +185,20 @@ def report_recovery(recovery: "Recovery", models: Mapping[str, bayes.Generalizat
     return report
 
 
-def report_prediction(p_yes: xr.DataArray, hypotheses: xr.DataArray, model: bayes.GeneralizationModel) -> Report:
+def report_prediction(p_yes: xr.DataArray, hypotheses: xr.DataArray | None, model: Model) -> Report:
     """The likeliest concepts, and P(yes) for each query."""
-    best = hypotheses[0]
-    report = Report(
-        "Prediction", f"The likeliest concept is {best['name'].item()!r}, with probability {best.item():.3f}."
-    )
     queries = p_yes.to_dataframe().reset_index()
     queries = queries[["query", "p_yes", *queries.columns.intersection(["lower", "upper"])]]
-    top = hypotheses[:20].to_dataframe().query("posterior > 0").reset_index()
-    report.summary |= {"concept": top.iloc[0].to_dict(), "queries": queries.to_dict("records")}
+    report = Report(
+        "Prediction", f"P(yes) is above one half for {int((p_yes > 0.5).sum()):,} of {len(p_yes):,} queries."
+    )
+    report.summary["queries"] = queries.to_dict("records")
     report.table("queries", queries, "P(yes) for each query", show=True)
-    report.figure("hypotheses", plots.hypotheses(hypotheses, model.space), "The posterior over hypotheses")
-    report.table("hypotheses", top, "The likeliest hypotheses")
+    if hypotheses is not None and isinstance(model, bayes.GeneralizationModel):
+        best, top = hypotheses[0], hypotheses[:20].to_dataframe().query("posterior > 0").reset_index()
+        report.answer = f"The likeliest concept is {best['name'].item()!r}, with probability {best.item():.3f}."
+        report.summary["concept"] = top.iloc[0].to_dict()
+        report.figure("hypotheses", plots.hypotheses(hypotheses, model.space), "The posterior over hypotheses")
+        report.table("hypotheses", top, "The likeliest hypotheses")
     _describe(report, model)
     return report

@@ -70,7 +70,7 @@ class Classifier:
             ``"probabilities"``: all class probabilities at the classifier's temperature. ``"confusion"``: the
             confusion column of the top class, as in Jia et al. (2013).
         """
-        self._check_kind(kind)
+        self.check_kind(kind)
         values = self._values(features)
         if (needed := 4 * len(values) * len(self.leaves)) > psutil.virtual_memory().available:
             raise ValueError(
@@ -79,7 +79,7 @@ class Classifier:
             )
         percepts = np.empty((len(values), len(self.leaves)), np.float32)
         for start in range(0, len(values), _CHUNK):
-            logits = self._logits(values[start : start + _CHUNK])
+            logits = self.logits(values[start : start + _CHUNK])
             if kind == "confusion" and self.confusion is not None:
                 percepts[start : start + _CHUNK] = self.confusion.T[logits.argmax(axis=1)]
             else:
@@ -94,8 +94,8 @@ class Classifier:
         Where they cover every leaf, the confusion matrix is estimated from them too. `labels` holds one leaf id
         a photo, and is by default the name of the photo's folder.
         """
-        truth = self._positions(labels_of(features, labels))
-        logits = self._logits(self._values(features))
+        truth = self.positions(labels_of(features, labels))
+        logits = self.logits(self._values(features))
         predicted, n_leaves = logits.argmax(axis=1), len(self.leaves)
         return replace(
             self,
@@ -110,7 +110,7 @@ class Classifier:
 
     def select(self, leaves: Iterable[str]) -> "Classifier":
         """Return a copy that chooses among these leaves alone. It has no confusion matrix until it is calibrated."""
-        kept = self._positions(list(dict.fromkeys(leaves)))
+        kept = self.positions(list(dict.fromkeys(leaves)))
         return replace(
             self,
             weights=self.weights[kept],
@@ -134,7 +134,7 @@ class Classifier:
             f"{'no' if self.confusion is None else 'with a'} confusion matrix)"
         )
 
-    def _check_kind(self, kind: str) -> None:
+    def check_kind(self, kind: str) -> None:
         if kind not in get_args(Kind):
             raise ValueError(f"There are no percepts of kind {kind!r}. Give {' or '.join(get_args(Kind))}.")
         if kind == "confusion" and self.confusion is None:
@@ -153,10 +153,10 @@ class Classifier:
             )
         return values
 
-    def _logits(self, values: np.ndarray) -> np.ndarray:
+    def logits(self, values: np.ndarray) -> np.ndarray:
         return (values @ self.weights.T + self.bias).astype(float)
 
-    def _positions(self, labels: list[str]) -> np.ndarray:
+    def positions(self, labels: list[str]) -> np.ndarray:
         positions = pd.Index(self.leaves).get_indexer(labels)
         if (unknown := positions < 0).any():
             raise ValueError(

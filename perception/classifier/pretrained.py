@@ -27,11 +27,11 @@ def pretrained_classifier(encoder: str | Encoder = DEFAULT_ENCODER) -> Classifie
     with torch.inference_mode():
         corners = torch.cat([torch.zeros(1, encoder.n_features), torch.eye(encoder.n_features)]).to(encoder.device)
         values = head(corners[..., None, None] if isinstance(head, nn.Conv2d) else corners).flatten(1).cpu().numpy()
-        expected = model(encoder._test_card.to(encoder.device))[0].cpu().numpy()
+        expected = model(encoder.test_card.to(encoder.device))[0].cpu().numpy()
     bias, weights = values[0], (values[1:] - values[0]).T
-    if np.abs(weights @ encoder._probe + bias - expected).max() > 0.02 * np.ptp(expected):
+    if np.abs(weights @ encoder.probe + bias - expected).max() > 0.02 * np.ptp(expected):
         raise headless
     imagenet = timm.data.ImageNetInfo(subset)
     leaves = tuple(imagenet.label_names())
     names = tuple(imagenet.label_name_to_description(leaf).split(",")[0] for leaf in leaves)
-    return Classifier(weights, bias, leaves, names, **encoder_fields(encoder._attrs))
+    return Classifier(weights, bias, leaves, names, **encoder_fields(encoder.attrs))

@@ -37,13 +37,11 @@ class FeatureCache:
 
     def __init__(self, connection: sqlite3.Connection, encoder: Encoder) -> None:
         self._connection = connection
-        rows = connection.execute("SELECT id, probe FROM encoders WHERE digest = ?", (encoder._digest,)).fetchall()
-        same = [
-            row for row, probe in rows if same_probe(encoder._probe, np.frombuffer(probe, _FLOAT), _SAME_ARITHMETIC)
-        ]
+        rows = connection.execute("SELECT id, probe FROM encoders WHERE digest = ?", (encoder.digest,)).fetchall()
+        same = [row for row, probe in rows if same_probe(encoder.probe, np.frombuffer(probe, _FLOAT), _SAME_ARITHMETIC)]
         if not same:
             with connection:
-                entry = (encoder.name, encoder._digest, encoder._probe.astype(_FLOAT).tobytes())
+                entry = (encoder.name, encoder.digest, encoder.probe.astype(_FLOAT).tobytes())
                 same.append(connection.execute("INSERT INTO encoders VALUES (NULL, ?, ?, ?)", entry).lastrowid)
         self._encoder = same[0]
 

@@ -50,21 +50,21 @@ class Encoder:
         self.transform = transform
         self.device = torch.device(device or _best_device())
         self.module = copy.deepcopy(module).eval().requires_grad_(False).to(self.device)
-        self._test_card = test_card = transform(_test_card())[None]
+        self.test_card = test_card = transform(_test_card())[None]
         if not torch.equal(test_card[0], transform(_test_card())):
             raise ValueError(f"The transform of {self.name} is random. Give the one that is used for evaluation.")
         self.image_size = int(test_card.shape[-1])
         try:
             self._use_layout(torch.channels_last)
-            self._probe = self(test_card)[0]
+            self.probe = self(test_card)[0]
         except RuntimeError:  # a module that calls view() on its feature maps needs the plain layout
             self._use_layout(torch.contiguous_format)
-            self._probe = self(test_card)[0]
+            self.probe = self(test_card)[0]
 
     @property
     def n_features(self) -> int:
         """The length of one photo's features."""
-        return len(self._probe)
+        return len(self.probe)
 
     def __call__(self, batch: torch.Tensor) -> np.ndarray:
         """Map transformed images to float32 features of shape ``(batch, n_features)``."""
@@ -78,9 +78,9 @@ class Encoder:
         return f"Encoder({self.name!r}, {self.image_size} px, {self.n_features} features, on {self.device})"
 
     @cached_property
-    def _digest(self) -> str:
-        """Tells weights and preprocessing apart. `_probe`, the features of the test card, tells the code apart."""
-        digest = hashlib.sha256(self._test_card.numpy().tobytes())
+    def digest(self) -> str:
+        """Tells weights and preprocessing apart. `probe`, the features of the test card, tells the code apart."""
+        digest = hashlib.sha256(self.test_card.numpy().tobytes())
         for name, value in self.module.state_dict().items():
             if isinstance(value, torch.Tensor):
                 digest.update(name.encode())
@@ -88,9 +88,9 @@ class Encoder:
         return digest.hexdigest()
 
     @property
-    def _attrs(self) -> dict[str, Any]:
+    def attrs(self) -> dict[str, Any]:
         """What features and classifiers record of their encoder, to load it again and to tell it from another."""
-        return {"encoder": self.name, "image_size": self.image_size, "encoder_probe": self._probe}
+        return {"encoder": self.name, "image_size": self.image_size, "encoder_probe": self.probe}
 
     def _use_layout(self, layout: torch.memory_format) -> None:
         self._layout = layout

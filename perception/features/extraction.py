@@ -90,7 +90,7 @@ def extract_features(
                 store.put([hashes[row] for row in rows], computed)
             progress.update(len(rows))
     return xr.DataArray(
-        features, dims=("item", "feature"), coords={"item": list(photos)}, name="features", attrs=encoder._attrs
+        features, dims=("item", "feature"), coords={"item": list(photos)}, name="features", attrs=encoder.attrs
     )
 
 
@@ -99,7 +99,7 @@ def _read_batches(groups: list[list[Path]], encoder: Encoder, readers: Executor)
 
     def read(path: Path) -> torch.Tensor:
         image = encoder.transform(load_image(path))
-        if image.shape != encoder._test_card.shape[1:]:
+        if image.shape != encoder.test_card.shape[1:]:
             raise ValueError(f"The transform of {encoder.name} gives photos different shapes. Add a resize and a crop.")
         return image
 

@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpyro.distributions import biject_to
-from numpyro.infer.util import log_density
+from numpyro.infer.util import log_likelihood
 from scipy import special
 
 import bayes
+from bayes.core.arrays import NUMPY
+from bayes.core.bound import BoundModel
+from bayes.core.population import Posterior
 from bayes.inference import participants, target
-from bayes.maths.arrays import NUMPY
-from bayes.model.generative import parameters
-from bayes.model.simulation import simulate
-from bayes.workflow.checks import prior_draws
+from bayes.inference.predictive import prior_draws
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
 
@@ -38,7 +38,7 @@ def test_effects_add_up_on_the_links_scale(photos, decision):
     }
     numpyro_model = world.model(decision=decision, effects=effects, **p).to_numpyro(frame)
     with jax.enable_x64(True):
-        found = jax.jit(lambda: log_density(numpyro_model, (), {}, values)[1]["response"]["fn"].log_factor)()
+        found = jax.jit(lambda: log_likelihood(numpyro_model, values, batch_ndims=0)["response"].sum())()
     trial = np.arange(12)
     person, age = trial % 3, trial % 5
     p["sigma"] *= np.exp(0.7 * (trial % 2) + 0.5 * values["sigma_participant_z"][person])
@@ -107,11 +107,11 @@ def test_the_reference_level_and_effect_priors_are_the_users(model, trials):
     frame = trials.to_frame()
     ordered = frame.assign(order=pd.Categorical(frame.order, ["b", "a"]))
     for formula, source in (("order", ordered), ("T(order, ref='b')", frame)):
-        binding = model.replace(effects={"sigma": formula}, effect_priors={"sigma_order": dist.Normal(3, 1)})._bind(
-            source
+        bound = BoundModel(
+            model.replace(effects={"sigma": formula}, effect_priors={"sigma_order": dist.Normal(3, 1)}), source
         )
-        assert binding.effects.coords == {"sigma_order_contrast": ["a"]}
-        assert binding.prior.priors["sigma_order"].mean == 3
+        assert bound.effects.coords == {"sigma_order_contrast": ["a"]}
+        assert bound.population.priors["sigma_order"].mean == 3
 
 
 def test_a_stray_word_among_numbers_is_pointed_out(model, trials):
@@ -131,17 +131,23 @@ def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
     """A truth from the prior is a draw from the posterior of its own data, so a valid move keeps it one."""
     effects = {"sigma": "order + (1 | participant)", "lapse": "(1 + example_level | participant)"}
     model = bayes.GeneralizationModel(taxonomy, sigma="infer", noise=0.1, lapse="infer", effects=effects)
-    binding, rng, n = model._bind(study(4).query("trial < 'three'"), responses=False), np.random.default_rng(0), 1500
-    truths, counts = prior_draws(binding, n, seed=0), []
+    bound, rng, n = (
+        BoundModel(model, study(4).query("trial < 'three'"), responses=False),
+        np.random.default_rng(0),
+        1500,
+    )
+    truths, counts = prior_draws(bound, n, seed=0), []
     for truth in truths:
-        yeses = simulate(binding, parameters(NUMPY, binding.prior, truth), rng)
-        likelihood, _ = binding.tabulator.likelihood(yeses, np.ones(len(yeses)))
+        yeses = bound.simulate(bound.population.theta(NUMPY, truth), rng)
+        likelihood, _ = bound.tables.likelihood(yeses, bound.spec.family, in_logs=False)
         counts.append(likelihood.counts)
     with jax.enable_x64(True):
-        problem = target.on_device(replace(binding.prior, likelihood=likelihood))
+        problem = target.on_device(Posterior(bound.population, likelihood))
         trades = participants.trades(problem)
-        sites = {name: np.array([truth[name] for truth in truths]) for name, _, _ in problem.sites}
-        before = np.hstack([biject_to(problem.priors[name].support).inv(x).reshape(n, -1) for name, x in sites.items()])
+        sites = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
+        before = np.hstack(
+            [biject_to(problem.population.priors[name].support).inv(x).reshape(n, -1) for name, x in sites.items()]
+        )
 
         def move(z, counts, key):
             own = replace(problem, likelihood=replace(problem.likelihood, counts=counts))

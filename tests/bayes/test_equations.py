@@ -168,7 +168,7 @@ def test_simulated_ratings_have_the_mean_p_yes(taxonomy, scale, more):
 
 def test_labels_among_many_classes_equal_enumeration(monkeypatch):
     """Large taxonomies lay their tables out another way."""
-    monkeypatch.setattr("bayes.fast.labels.MANY_CLASSES", 1)
+    monkeypatch.setattr("bayes.models.generalization.fast.labels.MANY_CLASSES", 1)
     rng = np.random.default_rng(0)
     world = random_world(rng, photos=False, n_leaves=12)
     frame, p = random_trials(rng, world, 8, sizes=(3,)), random_parameters(rng)
@@ -190,7 +190,7 @@ def many_sizes(rng):
 
 @pytest.mark.parametrize("fixed", [{"strength": 1}, {"strength": 0.4, "noise": 0.1}])
 def test_a_skeleton_of_the_classes_equals_enumeration_on_both_sides_of_its_least_sigma(monkeypatch, fixed):
-    monkeypatch.setattr("bayes.fast.factoring.WORTHWHILE", 0)
+    monkeypatch.setattr("bayes.models.generalization.fast.factoring.WORTHWHILE", 0)
     rng = np.random.default_rng(1)
     world = many_sizes(rng)
     frame = random_trials(rng, world, 4, (3,), negatives=False)

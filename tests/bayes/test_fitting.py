@@ -15,6 +15,7 @@ from scipy import special, stats
 
 import bayes
 from bayes import plots
+from bayes.core.bound import BoundModel
 from bayes.inference import diagnostics, importance, modes, nuts, target
 from tests.bayes.enumeration import animals, random_trials, random_world, study
 
@@ -69,7 +70,7 @@ def test_a_search_that_ends_on_a_slope_adds_no_mode(model, trials, monkeypatch):
     monkeypatch.setattr(modes, "STOP", {"maxiter": 4})
     monkeypatch.setattr(modes, "WITHIN", 1e9)
     with target.double_precision():
-        problem = target.on_device(model.replace(guess="infer")._bind(trials).problem)
+        problem = target.on_device(BoundModel(model.replace(guess="infer"), trials).posterior)
         assert len(modes.find_modes(problem, np.random.default_rng(0))) == 1
 
 

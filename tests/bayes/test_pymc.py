@@ -5,10 +5,15 @@ import jax
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from numpyro.infer.util import log_density
+import xarray as xr
+from numpyro.infer import Predictive
+from numpyro.infer.util import log_density, log_likelihood
 
-from bayes.model import priors
-from tests.bayes.enumeration import random_parameters, random_trials, random_world
+import bayes
+from bayes.core import priors
+from bayes.core.bound import BoundModel
+from bayes.inference.export import as_arviz
+from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
 pm = pytest.importorskip("pymc")
 pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
@@ -45,7 +50,7 @@ def test_log_density_and_gradient_equal_numpyros(photos, arguments):
         pm.model.transform.conditioning.remove_value_transforms(model.to_pymc(frame)),
         model.to_numpyro(frame),
     )
-    point = {name: rng.uniform(0.55, 0.9, shape) for name, _, shape in model._bind(frame).prior.sites}
+    point = {site.name: rng.uniform(0.55, 0.9, site.shape) for site in BoundModel(model, frame).population.sites}
     logp = theirs.logp()
     mode = pytensor.compile.mode.Mode("py", "fast_compile")
     function = pytensor.function(theirs.value_vars, [logp, *pytensor.grad(logp, theirs.value_vars)], mode=mode)
@@ -61,7 +66,7 @@ def test_log_density_and_gradient_equal_numpyros(photos, arguments):
 
 
 def test_every_prior_equals_its_twin():
-    from bayes.model.pymc import TWINS, _twin
+    from bayes.core.programs.in_pymc import TWINS, _twin
 
     for name, (_, *arguments) in TWINS.items():
         prior = getattr(dist, name)(*[0.3, 1.7, 2.2][: len(arguments)])
@@ -89,3 +94,50 @@ print(result.posterior["lapse"].mean().item())
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=900)
     assert float(printed.split()[-1]) == pytest.approx(0.240, abs=0.003)
+
+
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+@pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.parametrize(
+    "arguments",
+    [{"effects": {"sigma": "order"}}, {"decision": "sample", "family": "rating", "scale": (0, 4), "precision": 5}],
+)
+def test_pymcs_own_tools_draw_and_score_the_responses(model, arguments, explicit):
+    model = model.replace(exemplar=0.3, **arguments)
+    truth = model.replace(sigma=3, lapse=0.1, effects={})
+    trials = truth.simulate(study(6))
+    with model.to_pymc(trials, explicit=explicit) as theirs:
+        prior = pm.sample_prior_predictive(200, random_seed=0)
+        draws = xr.Dataset(dict(prior["prior"].data_vars))
+        result = as_arviz({"posterior": draws})
+        again = pm.sample_posterior_predictive(result, random_seed=0, progressbar=False)
+        scores = pm.compute_log_likelihood(result, progressbar=False)["log_likelihood"]["response"].values[0]
+    assert ("hypothesis" in draws) == (explicit and model.decision == "sample")
+    values = {name: x.values[0] for name, x in draws.items()}
+    with jax.enable_x64(True):
+        expected = log_likelihood(model.to_numpyro(trials, explicit=explicit), values)["response"]
+        ours = Predictive(model.to_numpyro(trials, observed=False), values)(jax.random.key(0))["response"]
+    np.testing.assert_allclose(scores, expected, rtol=1e-6)
+    for drawn in (prior["prior_predictive"], again["posterior_predictive"]):
+        by_cell = [np.reshape(x, (-1, 24)) / (4 if model.scale else 1) for x in (drawn["response"].values, ours)]
+        np.testing.assert_allclose(by_cell[0].mean(axis=0), by_cell[1].mean(axis=0), atol=0.06)
+    pytest.importorskip("graphviz")
+    assert "lapse -> response" in pm.model_to_graphviz(theirs).source
+
+
+@pytest.mark.parametrize("decision", ["average", "sample"])
+def test_pymc_scores_other_responses_than_the_observed(taxonomy, decision):
+    model = bayes.GeneralizationModel(taxonomy, sigma=3, lapse=0.2, exemplar=0.3, decision=decision)
+    other = model.simulate(study(2), seed=5)
+    found = pm.logp(model.to_pymc(study(2), observed=False)["response"], other.to_frame().response.to_numpy())
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found.eval(mode="FAST_COMPILE"), model.log_likelihood(other))
+
+
+@pytest.mark.parametrize("rule", ["max", "sum", "prototype", "coverage"])
+def test_similarity_models_go_to_pymc(taxonomy, trials, rule):
+    model = bayes.SimilarityModel(taxonomy, rule=rule, sensitivity="infer", exponent=1.5, lapse=0.1)
+    theirs = model.to_pymc(trials)
+    with np.errstate(all="ignore"):
+        found = theirs.logp(theirs.observed_RVs).eval({theirs.value_vars[0]: np.log(0.4)}, mode="FAST_COMPILE")
+    assert found == pytest.approx(model.replace(sensitivity=0.4).log_likelihood(trials).sum().item())

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import bayes
+from bayes.workflow import parts
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -23,3 +24,7 @@ def test_version_1_percepts_open_whole():
     percepts = bayes.read_percepts(FIXTURES / "percepts-v1.nc")
     assert percepts.sizes == {"item": 3, "leaf": 12}
     assert percepts.sel(item="b/tom.jpg", leaf=["cat1", "dog1"]).values == pytest.approx([0.89, 0.01])
+
+
+def test_a_version_1_part_opens_whole():
+    assert parts._read(FIXTURES / "part-v1.nc")["total"].values == pytest.approx([-32.94214739, -29.12905611])

@@ -3,6 +3,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import arviz as az
+import matplotlib.pyplot as plt
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
@@ -11,7 +13,8 @@ from scipy import special, stats
 
 import bayes
 from bayes.inference import target
-from bayes.workflow import recovery, scoring
+from bayes.workflow import recovery
+from bayes.workflow.folds import assign_folds
 from tests.bayes.enumeration import study
 
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
@@ -77,7 +80,7 @@ def test_loo_survives_a_saturated_prediction(taxonomy):
 def test_folds_go_by_the_number_in_the_id():
     def folds(ids):
         frame = pd.DataFrame({"participant": ids, "examples": "a", "query": "a", "response": 1})
-        return scoring.assign_folds(bayes.read_trials(frame), 2).tolist()
+        return assign_folds(bayes.read_trials(frame), 2).tolist()
 
     assert folds(["p010", "p004", "p007"]) == [0, 0, 1]
     assert folds(["ann", "bo", "cy"]) == folds(["2", "4", "6"]) == [1, 0, 1]
@@ -150,3 +153,28 @@ def test_dask_equals_serial_and_survives_the_loss_of_a_worker(simple, tmp_path):
         killer.join()
     assert 0 < finished_then[0] < 16
     pd.testing.assert_frame_equal(result.parameters, bayes.recover(**arguments).parameters)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_arviz_scores_compares_and_plots_a_fit(simple, trials, fit):
+    fits = {"both": fit, "lapse": simple.replace(sigma=9).fit(trials)}
+    ours, exported = bayes.compare(fits), {name: one.to_arviz(draws=200) for name, one in fits.items()}
+    theirs = az.compare(exported, round_to="none") if az.__version__ >= "1" else az.compare(exported)
+    np.testing.assert_allclose(theirs.filter(regex="^elpd(_loo)?$").iloc[:, 0].astype(float), ours.elpd[:2], rtol=1e-3)
+    yeses = trials.to_frame().response.to_numpy().reshape(-1, 6).sum(axis=1)
+    assert exported["both"]["observed_data"]["response"].values.tolist() == yeses.tolist()
+    assert exported["both"]["posterior_predictive"]["response"].mean() == pytest.approx(yeses.mean(), abs=0.1)
+    assert (az.plot_ppc_dist if az.__version__ >= "1" else az.plot_ppc)(exported["both"]) is not None
+    plt.close("all")
+    assert fit.to_arviz("answer", draws=4)["posterior_predictive"]["response"].shape == (4, 1, 960)
+
+
+def test_any_column_can_be_held_out(simple, trials, by_lapse):
+    table = bayes.compare({"free": simple}, trials, method="kfold", hold_out="examples", sampler=QUICK)
+    exact = exact_scores(by_lapse, np.tile(np.arange(4), 40))
+    assert table.elpd["free"] == pytest.approx(exact.sum(), abs=0.5)
+    by_examples = exact.reshape(40, 4).sum(axis=0)
+    assert table.se["free"] == pytest.approx(by_examples.std(ddof=1) * 2, rel=0.03)
+    for column, message in (("query", "varies within a trial"), ("order", "groups by order, 2"), ("ordr", "'order'")):
+        with pytest.raises(ValueError, match=message):
+            bayes.compare({"free": simple}, trials, method="kfold", hold_out=column)

@@ -48,6 +48,25 @@ def test_worker_processes_change_nothing():
     assert summary(*arguments, "--jobs", "2")["models"] == summary(*arguments, out="serial")["models"]
 
 
+def test_rivals_answer_as_the_bayesian_model_does():
+    arguments = ["compare", *SIMPLE, "--model", "Bayes", "--effect", "sigma ~ order", "--rivals", "max"]
+    found = summary(*arguments, "--folds", "2", "--hold-out", "trial")["models"]
+    assert list(found) == ["Bayes", "similarity: max", "noise ceiling"]
+    rival = pd.read_csv("out/models.csv", index_col="model").loc["similarity: max"]
+    assert (rival["lapse"], rival["guess"], rival["sensitivity"].endswith("by order")) == ("Beta(1, 9)", 0.5, True)
+
+
+def test_a_table_of_similarities_is_tried_under_both_distances_and_its_fit_predicts():
+    taxonomy = bayes.Taxonomy.read(animals())
+    shared = (taxonomy.membership.T @ taxonomy.membership).toarray()
+    pd.DataFrame(shared, taxonomy.leaves, taxonomy.leaves).to_csv("similar.csv")
+    found = summary("compare", *SIMPLE, "--model", "Bayes", "--rivals", "max", "--similarities", "similar.csv")
+    assert {"similarity: max, linear", "similarity: max, log"} < set(found["models"])
+    bayes.SimilarityModel(bayes.read_similarities("similar.csv"), lapse=0.5).fit("trials.csv").save("fit.nc")
+    asked = summary("predict", "--fit", "fit.nc", "--examples", "dog1", "--queries", "dog1")
+    assert asked["queries"][0]["p_yes"] == 0.75
+
+
 def test_predict_on_the_built_in_taxonomy():
     found = summary(
         "predict", "--examples", "dalmatian", "pug", "beagle", "--queries", "collie", "tabby", "--negatives", "tabby"

@@ -209,7 +209,7 @@ def test_other_kinds_of_head_are_read_off_exactly(name):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     encoder = Encoder(TimmFeatures(model), transform)
     head = pretrained_classifier(encoder)
-    batch = torch.rand_like(encoder._test_card)
+    batch = torch.rand_like(encoder.test_card)
     with torch.no_grad():
         expected = model(batch).numpy()
     assert np.allclose(encoder(batch) @ head.weights.T + head.bias, expected, atol=1e-3 * np.ptp(expected))

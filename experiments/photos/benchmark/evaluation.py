@@ -16,8 +16,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from bayes import GeneralizationModel, Taxonomy, Trials
-from bayes.messages import listed
+from bayes.core.bound import BoundModel
+from bayes.inference.fitting import Settings
+from bayes.messages import listed, warn
 from bayes.tables import TRUTH, as_text
+from bayes.workflow.folds import fitted_without
 from experiments.photos.benchmark import baselines, measures
 from experiments.photos.benchmark.questions import Questions, assign_folds, held_out
 
@@ -202,10 +205,13 @@ def evaluate_concepts(
         columns = [hedged(train)[0] if name == "HB" else by_question[name] for name in methods if name in by_question]
         return _blend(np.column_stack(columns), *folds.truth(train)), {}
 
+    free = BoundModel(model.replace(**dict.fromkeys(FITTED, "infer")), trials)
+
     def fitted(train: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-        free = model.replace(**dict.fromkeys(FITTED, "infer"))
-        posterior = free.fit(trials.select(train[trials._first]), seed=seed, method="importance").idata["posterior"]
-        means = {name: float(posterior[name].mean()) for name in FITTED}
+        draws = fitted_without(free, ~train[trials.first_row], Settings(seed, method="importance"))
+        for problem in draws.problems():
+            warn(problem)
+        means = {name: float(draws.posterior[name].mean()) for name in FITTED}
         return questions.score(model.replace(**means).predict, items), means
 
     def others(train: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:

@@ -13,6 +13,7 @@ from scipy.sparse import csgraph
 from bayes import HypothesisSpace, Trials
 from bayes.spaces.items import Items
 from bayes.trials.trials import split_labels
+from bayes.workflow import folds
 
 MAX_FOLDS = 5
 
@@ -73,19 +74,12 @@ class Questions:
 
 def assign_folds(trials: Trials, questions: Questions, hold_out: str, seed: int) -> np.ndarray:
     """Return a fold for each answer, keeping together whatever `hold_out` names."""
-    if hold_out == "trial":
-        groups = trials._trial
-    elif hold_out == "examples":
-        groups = pd.factorize(questions.domains())[0]
-    elif (column := trials._columns(hold_out)[0]) in trials.table:
-        groups = pd.factorize(trials.to_frame()[column], use_na_sentinel=False)[0]
-    else:
-        raise ValueError(f"{column} varies within a trial, so it cannot be held out. Name a column that does not.")
-    if groups.max() == 0:
-        raise ValueError(f"All trials form one group by {hold_out}, so none can be held out. Hold out something else.")
-    return (np.random.default_rng(seed).permutation(groups.max() + 1) % MAX_FOLDS)[groups]
+    linked = pd.factorize(questions.domains()[trials.first_row])[0] if hold_out == "examples" else None
+    return folds.dealt(folds.groups_by(trials, hold_out) if linked is None else linked, MAX_FOLDS, seed, hold_out)[
+        trials.row_trial
+    ]
 
 
-def held_out(folds: np.ndarray) -> Iterator[np.ndarray]:
+def held_out(of_answer: np.ndarray) -> Iterator[np.ndarray]:
     """For each fold in turn, whether each answer is in it."""
-    return (folds == fold for fold in range(folds.max() + 1))
+    return (of_answer == fold for fold in range(of_answer.max() + 1))

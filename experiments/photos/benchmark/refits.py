@@ -70,8 +70,8 @@ def compare_confusions(
         "unlearned": (training, lambda: unlearn(regression, training, settings["validation_accuracy"])[0]),
         "ten refits": (training, cross_validated),
     }
-    truth = classifier._positions(labels_of(test, test_labels))
-    top = classifier._logits(feature_values(test)).argmax(axis=1)
+    truth = classifier.positions(labels_of(test, test_labels))
+    top = classifier.logits(feature_values(test)).argmax(axis=1)
     rows = {}
     for name, (sample, predict) in estimates.items():
         start = time.perf_counter()

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -62,3 +63,12 @@ def test_folders_named_like_formulas_stay_text_and_are_read_back(photos, tmp_pat
     for items in (labels, out / "items.csv"):
         found = bayes.GeneralizationModel(taxonomy, items).compile(out / "design.csv")
         np.testing.assert_allclose(found.p_yes(), expected.p_yes(), rtol=1e-5)
+
+
+def test_stimuli_json_keeps_every_field_of_version_1(photos, tmp_path):
+    released = json.loads((Path(__file__).parents[2] / "fixtures/stimuli-v1.json").read_text())
+    assert main(["stimuli", str(photos), "--n-trials", "4", "--out", str(tmp_path)]) == 0
+    trial = json.loads((tmp_path / "stimuli.json").read_text())["trials"][0]
+    assert {name: type(trial[name]) for name in released["trials"][0]} == {
+        k: type(x) for k, x in released["trials"][0].items()
+    }

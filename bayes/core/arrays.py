@@ -1,0 +1,95 @@
+"""The array operations that the equations are written against, so that one copy serves NumPy, JAX and PyTensor."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import special
+
+# PyTensor's tensors pass for these too: they have the same operators, and PyMC is optional.
+Array: TypeAlias = np.ndarray | jax.Array
+# The parameters by name. Each is a scalar, or has one value for each group of trials.
+Theta: TypeAlias = Mapping[str, Array]
+
+# Stands for log 0. Being finite, it gives 0 when a count of 0 multiplies it, and never a NaN gradient.
+NEVER = -1e30
+
+
+@dataclass(frozen=True)
+class Ops:
+    """An array namespace, ``xp``, and the few functions that namespaces spell differently."""
+
+    xp: Any
+    array: Callable[[Any], Any]
+    gammaln: Callable[[Array], Array]
+    sigmoid: Callable[[Array], Array]
+    stop_gradient: Callable[[Array], Array]
+    # Σ over component of (row, query, component) · (row, component)
+    weigh: Callable[[Array, Array], Array] = lambda table, weights: (table * weights[:, None, :]).sum(axis=-1)
+
+    def log(self, x: Array) -> Array:
+        return self.xp.where(x <= 0, NEVER, self.xp.log(self.xp.where(x <= 0, 1.0, x)))
+
+    def logsumexp(self, x: Array) -> Array:
+        """Over the last axis."""
+        top = self.stop_gradient(x.max(axis=-1))
+        return top + self.xp.log(self.xp.exp(x - top[..., None]).sum(axis=-1))
+
+    def undefined(self, log_total: Array) -> Array:
+        """NaN where a total is 0, and otherwise 0."""
+        return self.xp.where(log_total < NEVER / 2, np.nan, 0.0)
+
+    def normalised(self, x: Array) -> Array:
+        """Log probabilities over the last axis. NaN where nothing is possible."""
+        total = self.logsumexp(x)
+        return x - (total + self.undefined(total))[..., None]
+
+    def log_mix(self, log_a: Array, log_b: Array, share: Array) -> Array:
+        """log((1 − share) · a + share · b)."""
+        return self.log_add(log_a + self.log(1 - share), log_b + self.log(share))
+
+    def log_add(self, first: Array, second: Array) -> Array:
+        top = self.stop_gradient(self.xp.maximum(first, second))
+        return top + self.xp.log(self.xp.exp(first - top) + self.xp.exp(second - top))
+
+    def highest(self, x: Array, width: int) -> Array:
+        """The maximum over a last axis of known width. PyTensor's own max gives each tie the whole gradient."""
+        while width > 1:
+            half = (width + 1) // 2
+            left, right = x[..., :half], x[..., width - half :]
+            x, width = self.xp.where(left >= right, left, right), half
+        return x[..., 0]
+
+
+NUMPY = Ops(np, np.asarray, special.gammaln, special.expit, lambda x: x, partial(np.einsum, "rqc,rc->rq"))
+JAX = Ops(
+    jnp,
+    partial(jnp.asarray, dtype=float),
+    jax.scipy.special.gammaln,
+    jax.nn.sigmoid,
+    jax.lax.stop_gradient,
+    # XLA runs this as a matrix product, several times faster than a multiplication and a sum.
+    partial(jnp.einsum, "rqc,rc->rq", precision="highest"),
+)
+
+# By default a GPU rounds the inputs of a float32 product to ten bits.
+product = partial(jnp.matmul, precision="highest")
+
+
+def mix(a: Array, b: Array | float, share: Array | float) -> Array:
+    return (1 - share) * a + share * b
+
+
+def at(theta: Theta, group: Array | slice, trailing: int = 0) -> Theta:
+    """Each row's parameters, with ``trailing`` more axes of length 1."""
+    index = (slice(None), *[None] * trailing)
+    return {name: value[group][index] if getattr(value, "ndim", 0) else value for name, value in theta.items()}
+
+
+def double_precision() -> Any:
+    """A context that holds for this thread alone, and leaves JAX's global setting as it is."""
+    return jax.enable_x64(True)

@@ -1,0 +1,179 @@
+"""A model bound to trials: what it predicts for them, how likely their responses are, and new responses."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from bayes.core.arrays import NEVER, NUMPY, Array, Ops, Theta, at
+from bayes.core.effects import Effects
+from bayes.core.families import observed
+from bayes.core.numbering import summing
+from bayes.core.population import Dims, Population, Posterior
+from bayes.core.protocol import Tables
+from bayes.core.responses import UNGUARDED, Likelihood
+from bayes.core.specification import Model
+from bayes.messages import warn
+from bayes.tables import Source
+from bayes.trials.reader import as_trials
+from bayes.trials.trials import Trials, columns_named, row_named, with_responses
+
+
+class BoundModel:
+    """Its methods take ``theta``: each parameter as a scalar, or as one value for each group of trials.
+
+    ``group`` overrides which trials share their parameters; by default the effects decide. ``swept`` holds values that
+    parameters will take whatever the model says of them.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        trials: Trials | Source,
+        responses: bool | None = True,
+        *,
+        group: np.ndarray | None = None,
+        swept: Mapping[str, Sequence[float]] | None = None,
+    ) -> None:
+        self.model, self.spec, self._group, swept = model, model.spec, group, swept or {}
+        self.trials = as_trials(trials, model.spec.family.ratings, responses)
+        self.constant = {name: value for name, value in self.spec.constant.items() if name not in swept}
+        self.in_logs = any(value in swept.get(name, [self.constant.get(name)]) for name, value in UNGUARDED)
+
+    def p_yes(self, ops: Ops, theta: Theta) -> Array:
+        """(answer,)."""
+        beliefs, outcome = self.tables.beliefs()
+        return beliefs.p_yes(ops, theta)[outcome]
+
+    def log_prob(self, theta: Theta, by: str) -> xr.DataArray:
+        return self.labelled(self.scores_taken(by) @ self._scores(theta), by)
+
+    def simulate(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
+        """One response for each row of the trials."""
+        self.refuse_counts()
+        p = self.defined(self.tables.drawn(theta, rng))
+        own = at(theta, self.tables.group[self.trials.row_trial])
+        return self.spec.family.draw(rng, own, p.clip(0, 1), self.trials.counts)
+
+    def with_responses(self, responses: np.ndarray) -> "BoundModel":
+        """The same design with other responses, sharing the tables."""
+        other = BoundModel(self.model, with_responses(self.trials, responses, self.spec.family.ratings))
+        other.effects, other.tables = self.effects, self.tables
+        return other
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.spec.effects, {name: one.link for name, one in self.spec.parameters.items()}, self.trials)
+
+    @cached_property
+    def population(self) -> Population:
+        return Population.of(self.spec, self.effects)
+
+    @cached_property
+    def tables(self) -> Tables:
+        group = self.effects.group if self._group is None else self._group
+        return self.spec.learner.tables(self.trials, group, self.constant)
+
+    @cached_property
+    def responses(self) -> np.ndarray:
+        """Each row's number of yeses, or its rating on a 0–1 scale."""
+        return observed(self.spec.family, self.trials, self.spec.scale)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self._scored[0]
+
+    def scores_taken(self, by: str) -> sparse.csr_array:
+        """How often each answer, trial or participant takes each of the likelihood's scores."""
+        if by not in ("answer", "trial", "participant"):
+            raise ValueError(f"by is {by!r}. Use 'answer', 'trial' or 'participant'.")
+        taken, whole = self._scored[1], self.spec.learner.whole_trials
+        if by == "answer":
+            if whole:
+                raise ValueError("Under decision='sample' a trial's answers are scored together. Use by='trial'.")
+            return taken
+        taken = taken if whole else summing(self.trials.row_trial) @ taken
+        if by == "participant":
+            columns_named(self.trials, "participant")
+            return summing(self.trials.person) @ taken
+        return taken
+
+    def labelled(self, values: np.ndarray, by: str, leading: Dims = ()) -> xr.DataArray:
+        """Log likelihoods, one for each row of `scores_taken`, with their labels."""
+        table = self.trials.table
+        if by == "participant":
+            coords = {by: table[by].drop_duplicates().to_numpy(object)}
+        else:
+            rows = table if by == "trial" else self.trials.answers
+            names = {"participant": "participant", "trial": "trial_id", "query": "query"}
+            coords = {by: np.arange(len(rows))} | {
+                names[name]: (by, rows[name].to_numpy(object)) for name in names if name in rows
+            }
+        values[values < NEVER / 2] = -np.inf
+        return xr.DataArray(values, coords, (*leading, by), name="log_likelihood")
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """Ready to sample: no answer is impossible."""
+        posterior, spec = Posterior(self.population, self.likelihood), self.spec
+        if (never := self.impossible()).any():
+            ends = {name: x for name, x in spec.fixed.items() if spec.parameters[name].at_fault(x)}
+            causes = " and ".join(f"{name} is fixed at {ends[name]:g}" for name in sorted(ends))
+            raise ValueError(
+                f"{self._first_row(never)}: this response is impossible under the model, because {causes}. "
+                "Infer lapse (lapse='infer'), or fix it above 0, as in lapse=0.05."
+            )
+        for caution in spec.learner.cautions(spec.varying):
+            warn(caution)
+        if "guess" in spec.varying and spec.fixed.get("lapse") == 0:
+            warn("lapse is fixed at 0, so the data say nothing of guess. Infer lapse, or fix guess.")
+        return posterior
+
+    def posterior_without(self, held_out: np.ndarray) -> Posterior:
+        """Those trials keep their place in the tables and count zero times, so that all folds compile once."""
+        counts = self.scores_taken("trial").T @ (~held_out).astype(float)
+        return replace(self.posterior, likelihood=replace(self.likelihood, counts=counts))  # type: ignore[type-var]
+
+    def impossible(self) -> np.ndarray:
+        """Which observed scores are log 0. That is the same everywhere inside the free parameters' ranges."""
+        return (self._scores(self._typical) < NEVER / 2) & (self.likelihood.counts > 0)
+
+    def check_design(self) -> None:
+        """Refuse trials that cannot be simulated."""
+        self.refuse_counts()
+        self.defined(self.p_yes(NUMPY, self._typical))
+
+    def defined(self, p: Array) -> np.ndarray:
+        if np.isnan(p).any():
+            raise ValueError(f"{row_named(self.trials, np.isnan(p).argmax())}: {self.spec.learner.undefined}")
+        return np.asarray(p)
+
+    def refuse_counts(self) -> None:
+        if self.spec.learner.whole_trials and (self.trials.counts != 1).any():
+            raise ValueError(
+                "decision='sample' needs each person's answers, since one hypothesis serves a whole trial, and "
+                "these trials hold counts (n_answers). Give one row an answer, or use decision='average'."
+            )
+
+    @cached_property
+    def _scored(self) -> tuple[Likelihood, sparse.csr_array]:
+        self.refuse_counts()
+        return self.tables.likelihood(self.responses, self.spec.family, self.in_logs)
+
+    @property
+    def _typical(self) -> Theta:
+        typical = {name: self.spec.parameters[name].typical for name in self.spec.free}
+        return {name: np.asarray(value) for name, value in (self.spec.fixed | typical).items()}
+
+    def _scores(self, theta: Theta) -> np.ndarray:
+        result = np.asarray(self.likelihood.scores(NUMPY, theta))
+        if np.isnan(result).any():
+            raise ValueError(f"{self._first_row(np.isnan(result))}: {self.spec.learner.undefined}")
+        return result
+
+    def _first_row(self, marked: np.ndarray) -> str:
+        first = (self._scored[1] @ marked.astype(float) > 0).argmax()
+        return row_named(self.trials, self.trials.first_row[first] if self.spec.learner.whole_trials else first)

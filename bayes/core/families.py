@@ -1,0 +1,150 @@
+"""How a response is distributed around P(yes). In every family the mean response, on a 0–1 scale, is P(yes)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import numpyro.distributions as dist
+from scipy import special
+
+from bayes.core.arrays import Array, Ops, Theta
+from bayes.core.parameters import LOG, LOGIT, Parameter
+from bayes.trials.trials import Trials, row_named
+
+PRECISION = Parameter(
+    "precision", 10.0, partial(dist.LogNormal, np.log(10), 1.5), LOG, "how closely ratings gather round P(yes)"
+)
+ENDS = Parameter("ends", 0.2, partial(dist.Beta, 1.0, 4.0), LOGIT, "the share of ratings at an end of the scale", True)
+
+
+@dataclass(frozen=True)
+class YesNo:
+    """Bernoulli answers. ``value`` may be the share of yeses among several."""
+
+    low: ClassVar[float] = 0
+    high: ClassVar[float] = 1
+    ratings: ClassVar[bool] = False
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+
+    def log_prob(self, ops: Ops, theta: Theta, log_yes: Array, log_no: Array, value: Array) -> Array:
+        return value * log_yes + (1 - value) * log_no
+
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
+        return rng.binomial(n_answers.astype(int), p)
+
+    def to_unit(self, responses: np.ndarray) -> np.ndarray:
+        return responses
+
+
+@dataclass(frozen=True)
+class Slider:
+    """Continuous ratings: at one of the two ends with probability ``ends``, and otherwise beta distributed."""
+
+    low: float
+    high: float
+    ratings: ClassVar[bool] = True
+    parameters: ClassVar[tuple[Parameter, ...]] = (PRECISION, ENDS)
+
+    def log_prob(self, ops: Ops, theta: Theta, log_yes: Array, log_no: Array, value: Array) -> Array:
+        xp, precision = ops.xp, theta["precision"]
+        between = (value > 0) & (value < 1)
+        inner = xp.where(between, value, 0.5)
+        density = ops.gammaln(precision) - np.log(self.high - self.low)
+        for log_p, share in ((log_yes, inner), (log_no, 1 - inner)):
+            log_shape = log_p + xp.log(precision)
+            shape = xp.exp(log_shape)
+            # Γ(a) = Γ(a + 1) / a, which holds up where a underflows.
+            density = density + (shape - 1) * xp.log(share) - ops.gammaln(shape + 1) + log_shape
+        at_end = ops.log(theta["ends"]) + xp.where(value > 0, log_yes, log_no)
+        return xp.where(between, ops.log(1 - theta["ends"]) + density, at_end)
+
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
+        inner = np.clip(_beta(rng, p, theta["precision"]), 1e-9, 1 - 1e-9)
+        at_end = (rng.random(len(p)) < theta["ends"]) | (p == 0) | (p == 1)
+        return self.low + (self.high - self.low) * np.where(at_end, rng.random(len(p)) < p, inner)
+
+    def to_unit(self, responses: np.ndarray) -> np.ndarray:
+        """NaN for a response that is not on the scale."""
+        unit = ((responses - self.low) / (self.high - self.low)).round(14)
+        return np.where((unit >= 0) & (unit <= 1), unit, np.nan)
+
+
+@dataclass(frozen=True)
+class Points:
+    """Ratings on evenly spaced points: beta-binomial."""
+
+    low: float
+    high: float
+    steps: int
+    ratings: ClassVar[bool] = True
+    parameters: ClassVar[tuple[Parameter, ...]] = (PRECISION,)
+
+    def log_prob(self, ops: Ops, theta: Theta, log_yes: Array, log_no: Array, value: Array) -> Array:
+        xp, precision, n = ops.xp, theta["precision"], float(self.steps)
+        total = float(special.gammaln(n + 1)) + ops.gammaln(precision) - ops.gammaln(precision + n)
+        for log_p, k in ((log_yes, n * value), (log_no, n * (1 - value))):
+            log_shape = log_p + xp.log(precision)
+            shape = xp.exp(log_shape)
+            rising = log_shape + ops.gammaln(shape + xp.maximum(k, 1.0)) - ops.gammaln(shape + 1)
+            total = total + xp.where(k > 0.5, rising, 0.0) - ops.gammaln(k + 1)
+        return total
+
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
+        point = rng.binomial(self.steps, _beta(rng, p, theta["precision"]))
+        return self.low + (self.high - self.low) * point / self.steps
+
+    def to_unit(self, responses: np.ndarray) -> np.ndarray:
+        """NaN for a response that is not on the scale."""
+        point = self.steps * (responses - self.low) / (self.high - self.low)
+        whole = point.round()
+        return np.where((abs(point - whole) < 1e-6) & (whole >= 0) & (whole <= self.steps), whole / self.steps, np.nan)
+
+
+Family = YesNo | Slider | Points
+
+
+def _beta(rng: np.random.Generator, mean: Array, precision: Array) -> Array:
+    inner = np.clip(mean, 1e-12, 1 - 1e-12)
+    return np.where(inner == mean, rng.beta(inner * precision, (1 - inner) * precision), mean)
+
+
+def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> np.ndarray:
+    """Each row's number of yeses, or its rating on a 0–1 scale."""
+    if "response" not in trials.answers:
+        raise ValueError("These trials are a design without responses. Read them with responses, or simulate.")
+    if trials.ratings and not family.ratings:
+        raise ValueError("These trials hold ratings. Give the model family='rating' and scale=(low, high).")
+    if family.ratings and not trials.ratings:
+        raise ValueError("The model is for ratings. Read the trials with read_trials(..., ratings=True).")
+    unit = family.to_unit(values := trials.answers["response"].to_numpy(float))
+    if (bad := np.isnan(unit)).any():
+        raise ValueError(
+            f"{row_named(trials, bad.argmax())}: the rating {values[bad][0]:g} is not on the scale {scale}. "
+            "State it as (low, high, step), with a step of 0 for a continuous slider."
+        )
+    return unit
+
+
+def choose_family(family: str, scale: Sequence[float] | None) -> Family:
+    if family not in ("binary", "rating"):
+        raise ValueError(f"family is {family!r}. Use 'binary' or 'rating'.")
+    if family == "binary":
+        if scale is not None:
+            raise ValueError("A scale is for ratings. Add family='rating', or leave the scale out.")
+        return YesNo()
+    if scale is None or len(scale) not in (2, 3) or not np.isfinite(scale).all() or scale[0] >= scale[1]:
+        raise ValueError(
+            f"family='rating' needs scale=(low, high) or (low, high, step), and got {scale}. For instance (1, 7) "
+            "for seven points, or (0, 100, 0) for a continuous slider."
+        )
+    low, high = float(scale[0]), float(scale[1])
+    whole = low.is_integer() and high.is_integer() and high - low > 1
+    step = scale[2] if len(scale) == 3 else int(whole)
+    if step == 0:
+        return Slider(low, high)
+    steps = (high - low) / step
+    if round(steps) < 1 or abs(steps - round(steps)) > 1e-6:
+        raise ValueError(f"Steps of {step:g} do not lead from {low:g} to {high:g}. Correct the scale.")
+    return Points(low, high, round(steps))

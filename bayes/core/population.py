@@ -1,0 +1,101 @@
+"""How people and conditions differ: the sample sites, their priors, and the parameters that they give."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+
+from bayes.core.arrays import Array, Ops, Theta
+from bayes.core.effects import Effects, Term
+from bayes.core.parameters import IDENTITY, LOG, Link, checked_prior
+from bayes.core.responses import Likelihood
+from bayes.core.specification import Specification
+from bayes.messages import listed
+
+Dims = tuple[str, ...]
+Role = Literal["population", "contrast", "sd", "z"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A sample site. A participant's effect is sd · z, with z standard normal. Effects have no link of their own."""
+
+    name: str
+    role: Role
+    dims: Dims = ()
+    shape: tuple[int, ...] = ()
+    link: Link = IDENTITY
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Population:
+    fixed: dict[str, Array]
+    priors: dict[str, dist.Distribution]
+    terms: tuple[Term, ...]
+    sites: tuple[Site, ...] = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, spec: Specification, effects: Effects) -> "Population":
+        sites = [Site(name, "population", link=spec.parameters[name].link) for name in spec.free]
+        priors = spec.free
+
+        def add(name: str, role: Role, dims: Dims, default: dist.Distribution) -> None:
+            if name in priors or name in spec.settings:
+                raise ValueError(f"Two of the model's variables are both named {name!r}. Rename a column.")
+            sites.append(Site(name, role, dims, tuple(len(effects.coords[dim]) for dim in dims)))
+            priors[name] = default
+
+        for term in effects.terms:
+            # Scaled so that a numeric condition's unit does not change what the default prior says.
+            spread = 1.0 if term.contrast_dims else float(term.columns[effects.group].std()) or 1.0
+            if term.level_dim is None:
+                add(term.name, "contrast", term.contrast_dims, dist.Normal(0.0, 1.5 / spread))
+            else:
+                add(term.sd, "sd", term.contrast_dims, dist.HalfNormal(1.0 / spread))
+                add(term.z, "z", (term.level_dim, *term.contrast_dims), dist.Normal(0.0, 1.0))
+        ranges = {
+            site.name: LOG if site.role == "sd" else IDENTITY for site in sites if site.role in ("contrast", "sd")
+        }
+        if unknown := [name for name in spec.effect_priors if name not in ranges]:
+            raise ValueError(f"effect_priors names {listed(unknown)}. The effects are: {listed(ranges) or 'none'}.")
+        priors |= {name: checked_prior(name, prior, ranges[name]) for name, prior in spec.effect_priors.items()}
+        return cls({name: np.asarray(value) for name, value in spec.fixed.items()}, priors, effects.terms, tuple(sites))
+
+    @property
+    def variables(self) -> dict[str, Dims]:
+        """The posterior's variables: the sample sites, and each participant's effects."""
+        dims = {site.name: site.dims for site in self.sites}
+        return dims | {term.name: dims[term.z] for term in self.terms if term.level_dim}
+
+    def theta(
+        self,
+        ops: Ops,
+        values: Mapping[str, Array],
+        record: Callable[[str, Array, Dims], Array] = lambda name, value, dims: value,
+    ) -> Theta:
+        """The parameters, given the sites' values. One with effects gets a value for each group of trials."""
+        base = {name: ops.array(value) for name, value in self.fixed.items()}
+        base |= {site.name: ops.array(values[site.name]) for site in self.sites if site.role == "population"}
+        shifts: dict[tuple[str, Link], Array] = {}
+        for term in self.terms:
+            if term.level_dim is None:
+                effect = values[term.name]
+            else:
+                dims = (term.level_dim, *term.contrast_dims)
+                effect = record(term.name, values[term.sd] * values[term.z], dims)[term.level]
+            shift = (term.columns * effect).sum(axis=1) if term.contrast_dims else term.columns[:, 0] * effect
+            shifts[term.parameter, term.link] = shifts.get((term.parameter, term.link), 0.0) + shift
+        return base | {name: link.shifted(ops, base[name], shift) for (name, link), shift in shifts.items()}
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Posterior:
+    """A model and its data as one JAX value, so that posteriors of the same shape share compiled code."""
+
+    population: Population
+    likelihood: Likelihood

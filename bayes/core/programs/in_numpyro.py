@@ -1,0 +1,137 @@
+"""A bound model as a NumPyro program, in which ``response`` is a site that can be scored and drawn."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+
+from bayes.core.arrays import JAX, Array, Theta, at
+from bayes.core.bound import BoundModel
+from bayes.core.population import Population
+from bayes.core.programs.response import ResponseSite
+from bayes.core.protocol import Story
+
+
+def to_numpyro(bound: BoundModel, observed: bool, explicit: bool) -> Callable[[], None]:
+    site = ResponseSite(bound, observed)
+    if explicit:
+        return partial(_explicit, site, bound.spec.learner.story(bound.trials, bound.constant))
+    return partial(_fast, site)
+
+
+def sample_parameters(population: Population) -> Theta:
+    """Each site from its prior, and the parameters that they give."""
+    values = {
+        site.name: numpyro.sample(site.name, population.priors[site.name].expand(site.shape).to_event())
+        for site in population.sites
+    }
+    return population.theta(JAX, values, lambda name, value, _: numpyro.deterministic(name, value))
+
+
+def _fast(site: ResponseSite) -> None:
+    numpyro.sample("response", Responses(site, sample_parameters(site.bound.population)), obs=site.observed)
+
+
+def _explicit(site: ResponseSite, story: Story) -> None:
+    theta = at(sample_parameters(site.bound.population), site.bound.effects.group)
+    story(_NumPyro(site, theta), theta)
+
+
+class _NumPyro:
+    ops = JAX
+
+    def __init__(self, site: ResponseSite, theta: Theta) -> None:
+        self.site, self.theta = site, theta
+
+    def categorical(self, name: str, probabilities: Array) -> Array:
+        return self._by_trial(name, dist.Categorical(probabilities))
+
+    def bernoulli(self, name: str, probability: Array) -> Array:
+        return self._by_trial(name, dist.Bernoulli(probability))
+
+    def respond(self, name: str, belief: Array) -> None:
+        own = at(self.theta, self.site.bound.trials.row_trial)
+        with numpyro.plate("answer", len(belief)):
+            numpyro.sample(name, Answer(self.site, own, belief), obs=self.site.observed)
+
+    def _by_trial(self, name: str, distribution: dist.Distribution) -> Array:
+        with numpyro.plate("trial", n := len(self.site.bound.trials)):
+            value = jnp.asarray(numpyro.sample(name, distribution))
+        if value.shape != (n,):
+            raise ValueError(
+                f"{name} takes one value a trial, and NumPyro cannot enumerate it. Sample it with DiscreteHMCGibbs, "
+                "or leave out explicit=True, which sums it out."
+            )
+        return value
+
+
+class _Response(dist.Distribution):
+    pytree_data_fields: tuple[str, ...] = ("theta",)
+    pytree_aux_fields = ("site",)
+    site: ResponseSite
+    theta: Theta
+
+    @property
+    def support(self) -> Any:
+        family, counts = self.site.bound.spec.family, self.site.bound.trials.counts
+        within = dist.constraints.interval if family.ratings else dist.constraints.integer_interval
+        return dist.constraints.independent(within(family.low, family.high * counts), len(self.event_shape))
+
+    def _drawn(self, key: Array, shape: tuple[int, ...], draw: Callable[..., np.ndarray], *arguments: Any) -> Array:
+        """From the NumPy code that `simulate` runs, with a generator that the key seeds."""
+        dtype = jnp.result_type(self.site.dtype)
+
+        def on_host(seed: np.ndarray, *values: Any) -> np.ndarray:
+            values = jax.tree.map(lambda x: np.asarray(x, float), values)
+            return draw(*values, np.random.default_rng(np.asarray(seed))).astype(dtype)
+
+        def one(seed: Array) -> Array:
+            result = jax.ShapeDtypeStruct(self.shape(), dtype)
+            return jax.pure_callback(on_host, result, seed, *jax.lax.stop_gradient(arguments), vmap_method="sequential")
+
+        seeds = jax.random.bits(key, (int(np.prod(shape)), 4), "uint32")
+        return jax.vmap(one)(seeds).reshape(self.shape(shape))
+
+
+class Answer(_Response):
+    """The response to each query, given the belief in it: Bernoulli, or a rating."""
+
+    pytree_data_fields = ("belief",)
+
+    def __init__(self, site: ResponseSite, theta: Theta, belief: Array) -> None:
+        self.site, self.theta, self.belief = site, theta, belief
+        super().__init__(batch_shape=belief.shape)
+
+    def log_prob(self, value: Array) -> Array:
+        return self.site.by_answer(JAX, self.theta, self.belief, jnp.asarray(value))
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        p = self.site.p_yes(JAX, self.theta, self.belief)
+        return self._drawn(key, sample_shape, self.site.draw, self.theta, p)
+
+
+class Responses(_Response):
+    """All of a study's responses, on the fast path. A draw has one value an answer, and `log_prob` one a trial."""
+
+    def __init__(self, site: ResponseSite, theta: Theta) -> None:
+        self.site, self.theta = site, theta
+        super().__init__(event_shape=(len(site.bound.trials.answers),))
+
+    def log_prob(self, value: Array) -> Array:
+        if value is self.site.observed:
+            return self.site.observed_by_trial(JAX, self.theta)
+        by_trial = partial(self.site.by_trial, JAX, self.theta)
+        return jnp.vectorize(by_trial, signature="(answer)->(trial)")(jnp.asarray(value))
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        bound = self.site.bound
+        if bound.spec.learner.whole_trials:
+            return self._drawn(key, sample_shape, bound.simulate, self.theta)
+        # Beliefs may be written in JAX, which a callback must not enter.
+        own = at(self.theta, bound.tables.group[bound.trials.row_trial])
+        return self._drawn(key, sample_shape, self.site.draw, own, bound.p_yes(JAX, self.theta))

@@ -1,0 +1,165 @@
+"""How people answer, given what they believe. Every model goes through this one layer.
+
+sharpened(b) = b^exponent / (b^exponent + (1 − b)^exponent)
+P(yes)       = (1 − lapse) · sharpened(belief) + lapse · guess
+response     ~ the family's distribution round P(yes)
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+from scipy import sparse
+
+from bayes.core.arrays import JAX, NEVER, Array, Ops, Theta, at, mix, product
+from bayes.core.families import Family, YesNo
+from bayes.core.numbering import distinct, rounded_up
+from bayes.core.parameters import LOG, LOGIT, Parameter
+
+EXPONENT = Parameter("exponent", 1.0, partial(dist.LogNormal, 0.0, 1.0), LOG, "how far beliefs are pushed to 0 or 1")
+LAPSE = Parameter("lapse", 0.0, partial(dist.Beta, 1.0, 9.0), LOGIT, "the chance of answering at random", True)
+GUESS = Parameter("guess", 0.5, partial(dist.Beta, 2.0, 2.0), LOGIT, "the chance that a random answer is yes", True)
+
+# At these values no lapse keeps P(yes) away from 0 and 1, so answers must be scored in logs.
+UNGUARDED = (("lapse", 0), ("guess", 0), ("guess", 1))
+
+
+def side(p: Array, yes: bool) -> Array:
+    return p if yes else 1 - p
+
+
+def lapsed(theta: Theta, belief: Array, yes: bool = True) -> Array:
+    """P(yes) from the belief in yes, or P(no) from the belief in no."""
+    return mix(belief, side(theta["guess"], yes), theta["lapse"])
+
+
+def log_answers(ops: Ops, theta: Theta, for_: Array, against: Array) -> tuple[Array, Array]:
+    """log P(yes) and log P(no), from the logs of the belief and of its complement.
+
+    The power is taken here, in logs, where a belief of exactly 0 or 1 still has a finite gradient.
+    """
+    if "exponent" in theta:
+        for_, against = (ops.xp.where(x < NEVER / 2, NEVER, theta["exponent"] * x) for x in (for_, against))
+        total = ops.log_add(for_, against)
+        for_, against = for_ - total, against - total
+    guess, lapse = theta["guess"], theta["lapse"]
+    return ops.log_mix(for_, ops.log(guess), lapse), ops.log_mix(against, ops.log(1 - guess), lapse)
+
+
+class Beliefs(ABC):
+    """A learner's beliefs about some distinct *outcomes*, as a function of the parameters. It is a JAX pytree."""
+
+    group: Array  # (outcome,): whose parameters apply
+
+    @abstractmethod
+    def belief(self, ops: Ops, theta: Theta) -> Array:
+        """(outcome,), from 0 to 1. NaN where the learner has none."""
+
+    def log_belief(self, ops: Ops, theta: Theta, yes: bool) -> Array:
+        """The log of the belief or of its complement. Override it where either can be too small for a float."""
+        return ops.log(side(self.belief(ops, theta), yes))
+
+    def summed(self, theta: Theta, score: Callable[[Theta, Array, Array], Array], counts: Array) -> Array | None:
+        """Σ score(theta, belief, counts) in JAX, where the learner has a quicker way to it than through `belief`."""
+        return None
+
+    @property
+    def read_once(self) -> int:
+        """How many values of its tables serve any number of parameter values in one pass."""
+        return 0
+
+    def log_answers(self, ops: Ops, theta: Theta, in_logs: bool) -> tuple[Array, Array]:
+        if not in_logs and "exponent" not in theta:
+            p = self.p_yes(ops, theta)
+            return ops.log(p), ops.log(1 - p)
+        for_, against = (self.log_belief(ops, theta, yes) for yes in (True, False))
+        return log_answers(ops, at(theta, self.group), for_, against)
+
+    def p_yes(self, ops: Ops, theta: Theta) -> Array:
+        if "exponent" in theta:
+            return ops.xp.exp(self.log_answers(ops, theta, in_logs=True)[0])
+        return lapsed(at(theta, self.group), self.belief(ops, theta))
+
+
+class Likelihood(ABC):
+    """The log likelihood of some responses is ``counts · scores``. It is a dataclass and a JAX pytree."""
+
+    counts: Array
+
+    @abstractmethod
+    def scores(self, ops: Ops, theta: Theta) -> Array:
+        """The log probability of each distinct answer, or of each distinct trial."""
+
+    @property
+    @abstractmethod
+    def group(self) -> Array:
+        """Whose parameters each score depends on."""
+
+    @property
+    def read_once(self) -> int:
+        """See `Beliefs.read_once`."""
+        return 0
+
+    def total(self, theta: Theta) -> Array:
+        return product(self.counts, self.scores(JAX, theta))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Answers(Likelihood):
+    """Answers that are independent, given the beliefs: each ``value``, on a 0–1 scale, to its ``outcome``.
+
+    Without those two, the scores are of a no to every outcome, and then of a yes.
+    """
+
+    beliefs: Beliefs
+    outcome: Array | None
+    value: Array | None
+    counts: Array
+    family: Family = field(metadata={"static": True})
+    in_logs: bool = field(metadata={"static": True})
+
+    @classmethod
+    def counted(
+        cls, beliefs: Beliefs, outcome: np.ndarray, value: np.ndarray, times: np.ndarray, family: Family, in_logs: bool
+    ) -> tuple["Answers", sparse.csr_array]:
+        """The distinct answers among some rows, and (row, score) of how often each row takes each score."""
+        rows, n = np.arange(len(value)), len(beliefs.group)
+        if isinstance(family, YesNo):
+            places = (np.r_[rows, rows], np.r_[outcome, n + outcome])
+            taken = sparse.csr_array((np.r_[times - value, value], places), shape=(len(value), 2 * n))
+            taken.eliminate_zeros()
+            return cls(beliefs, None, None, taken.sum(axis=0), family, in_logs), taken
+        first, rated = distinct(outcome, value)
+        first = np.resize(first, rounded_up(len(first)))
+        taken = sparse.csr_array((times, (rows, rated)), shape=(len(value), len(first)))
+        return cls(beliefs, outcome[first], value[first], taken.sum(axis=0), family, in_logs), taken
+
+    @property
+    def group(self) -> Array:
+        n = len(self.beliefs.group)
+        return self.beliefs.group[np.arange(2 * n) % n if self.outcome is None else self.outcome]
+
+    @property
+    def read_once(self) -> int:
+        return self.beliefs.read_once
+
+    def scores(self, ops: Ops, theta: Theta) -> Array:
+        log_yes, log_no = self.beliefs.log_answers(ops, theta, self.in_logs)
+        if self.outcome is None or self.value is None:
+            return ops.xp.concatenate([log_no, log_yes])
+        return self.family.log_prob(ops, at(theta, self.group), log_yes[self.outcome], log_no[self.outcome], self.value)
+
+    def total(self, theta: Theta) -> Array:
+        plain = self.value is None and not self.in_logs and "exponent" not in theta
+        quick = self.beliefs.summed(theta, _yeses_and_noes, self.counts.reshape(2, -1)) if plain else None
+        return super().total(theta) if quick is None else quick
+
+
+def _yeses_and_noes(theta: Theta, belief: Array, counts: Array) -> Array:
+    p, (noes, yeses) = lapsed(theta, belief), counts.reshape(2, *belief.shape)
+    return noes * JAX.log(1 - p) + yeses * JAX.log(p)

@@ -1,0 +1,102 @@
+"""A model, resolved: its learner, each parameter's fixed value or prior, its family and its effects."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+
+from bayes.core import priors
+from bayes.core.arrays import Theta
+from bayes.core.effects import parse
+from bayes.core.families import ENDS, PRECISION, choose_family
+from bayes.core.protocol import Learner
+from bayes.core.responses import EXPONENT, GUESS, LAPSE
+from bayes.messages import listed, suggest
+
+
+class Specification:
+    """``settings`` is by parameter, as users pass them. An exponent of 1 is left out, so costs nothing."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        settings: Mapping[str, Any],
+        family: str,
+        scale: Sequence[float] | None,
+        effects: Mapping[str, str] | None,
+        effect_priors: Mapping[str, dist.Distribution] | None,
+    ) -> None:
+        self.learner, self.family, self.scale = (
+            learner,
+            choose_family(family, scale),
+            None if scale is None else tuple(scale),
+        )
+        self.effects, self.effect_priors = dict(effects or {}), dict(effect_priors or {})
+        for one in (PRECISION, ENDS):
+            if one not in self.family.parameters and settings[one.name] is not None:
+                raise ValueError(f"{one.name} is for {'continuous ' * (one is ENDS)}ratings. Leave it out.")
+        given = {**settings} | {one.name: "infer" for one in self.family.parameters if settings[one.name] is None}
+        declared = (*learner.parameters, LAPSE, GUESS, EXPONENT, *self.family.parameters)
+        self.parameters = {one.name: one for one in declared}
+        self.settings = {name: one.resolved(given[name]) for name, one in self.parameters.items()}
+        for name, formula in self.effects.items():
+            if name not in self.settings:
+                raise ValueError(f"effects names {name!r}, which is not a parameter. {suggest(name, self.settings)}")
+            if self.fixed.get(name) in (self.parameters[name].link.low, self.parameters[name].link.high):
+                raise ValueError(f"{name} is fixed at {self.fixed[name]:g}, where no effect can move it. Infer it.")
+            parse(name, formula)
+        if self.constant.get("exponent") == 1:
+            del self.settings["exponent"]
+        elif learner.whole_trials:
+            raise ValueError("exponent is for decision='average'. Leave it at 1 under decision='sample'.")
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        """With effects, this is the value at the reference level."""
+        return {name: value for name, value in self.settings.items() if isinstance(value, float)}
+
+    @property
+    def free(self) -> dict[str, dist.Distribution]:
+        return {name: value for name, value in self.settings.items() if not isinstance(value, float)}
+
+    @property
+    def constant(self) -> dict[str, float]:
+        return {name: value for name, value in self.fixed.items() if name not in self.effects}
+
+    @property
+    def varying(self) -> list[str]:
+        return [name for name in self.settings if name not in self.constant]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What the model's constructor takes, beside the learner's data."""
+        family = {"family": "rating" if self.family.ratings else "binary", "scale": self.scale}
+        effects = {"effects": self.effects, "effect_priors": self.effect_priors}
+        return {**dict.fromkeys(self.learner.absent), **self.settings, **self.learner.options, **family, **effects}
+
+    def all_fixed(self, method: str) -> Theta:
+        if self.varying:
+            raise ValueError(
+                f"{method} needs every parameter fixed and no effects, and {listed(self.varying)} is not. Give "
+                f"numbers, as in model.replace({self.varying[0]}=0.5), or fit the model and use the fit."
+            )
+        return {name: np.asarray(value) for name, value in self.fixed.items()}
+
+    def described(self) -> pd.Series:
+        """By parameter, its value or prior as one would type it."""
+        lines = dict.fromkeys(self.learner.absent, "= None")
+        for name, setting in (self.settings | self.effect_priors).items():
+            line = f"= {setting:g}" if name in self.fixed else f"~ {priors.describe(priors.encode(setting))}"
+            lines[name] = line + (f", by {self.effects[name]}" if name in self.effects else "")
+        return pd.Series(lines)
+
+
+@runtime_checkable
+class Model(Protocol):
+    """All that inference and the workflow know of a model."""
+
+    spec: Specification
+
+    def replace(self, **changes: Any) -> Self: ...

@@ -1,0 +1,1 @@
+"""Bayesian generalization. `generative` is the story, and `fast` the same density on tables."""

@@ -1,0 +1,82 @@
+"""A space and a design as the dense arrays that the generative story reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes.core.arrays import NUMPY, Array
+from bayes.core.numbering import stacked
+from bayes.limits import check_memory
+from bayes.spaces.items import Items
+from bayes.spaces.space import HypothesisSpace
+from bayes.trials.design import Design
+
+
+class Hypotheses(NamedTuple):
+    """All that the parameters see of hypotheses, which run along the last axis."""
+
+    log_weight: Array
+    size: Array
+    log_size: Array
+    basic: Array
+    share: Array  # |h| / K
+
+    @classmethod
+    def of(cls, space: HypothesisSpace) -> "Hypotheses":
+        share = space.n_leaves / len(space.leaves)
+        return cls(NUMPY.log(space.weights), space.sizes, np.log(space.sizes), space.basic, share)
+
+
+class Shown(NamedTuple):
+    """Items' masses in each hypothesis, and how many times each is shown: (..., item, hypothesis)."""
+
+    mass: Array
+    times: Array
+
+
+class Experiment(NamedTuple):
+    examples: Shown  # (trial, item, hypothesis)
+    negatives: Shown | None
+    alone: Shown | None  # (trial, item, 1, hypothesis): each example as the only one. None where exemplar is 0.
+    queries: Array  # (answer, hypothesis)
+    trial: Array  # (answer,)
+    sample: bool
+
+    @classmethod
+    def of(cls, items: Items, design: Design, nearest: bool, sample: bool) -> "Experiment":
+        used, widest = design.used, max(len(shown.examples + shown.negatives) for shown in design.contexts)
+        n_values = (len(design.query) * (1 + nearest * widest) + len(design.context) * widest) * len(items.space)
+        check_memory(2 * n_values, "The explicit model", "Leave out explicit=True, or take fewer trials.")
+        mass = items.mass(used)
+
+        def shown(sets: list[tuple[int, ...]]) -> Shown:
+            numbers = stacked([np.array(one or used[:1]) for one in sets])[design.context]
+            times = np.arange(numbers.shape[1]) < np.array([len(one) for one in sets])[design.context, None]
+            return Shown(mass[used.searchsorted(numbers)], times[..., None].astype(float))
+
+        examples, negatives = (shown(list(sets)) for sets in zip(*design.contexts, strict=True))
+        alone = Shown(examples.mass[:, :, None], np.ones(1)) if nearest else None
+        queries = mass[used.searchsorted(design.query)]
+        return cls(examples, negatives if negatives.times.any() else None, alone, queries, design.trial, sample)
+
+
+class World(NamedTuple):
+    share_of_leaf: Array  # (hypothesis, leaf): uniform over the hypothesis's leaves
+    confusion: Array  # (leaf, label): P(label | leaf)
+
+    @classmethod
+    def of(cls, items: Items) -> "World":
+        """Percepts are P(leaf | photo), so P(photo | leaf) is one multiple of them for all leaves.
+
+        Scaling each leaf on its own would change the posterior. A last label, any other photo, takes what is left.
+        """
+        space = items.space
+        n_labels = len(space.leaves) if items.percepts is None else len(items.percepts)
+        check_memory((len(space) + n_labels) * len(space.leaves), "The teacher", "Use a smaller taxonomy.")
+        if items.percepts is None:
+            confusion = np.eye(n_labels)
+        else:
+            photos = items.percept_rows(items.first_photo + np.arange(n_labels)).T
+            photos = photos / photos.sum(axis=1).max()
+            confusion = np.column_stack([photos, (1 - photos.sum(axis=1)).clip(min=0)])
+        return cls(space.membership.toarray() / space.n_leaves[:, None], confusion)

@@ -1,0 +1,29 @@
+"""The story's posterior for one set of examples under many parameter values, in NumPy."""
+
+import numpy as np
+
+from bayes.core.arrays import NUMPY, Theta, at
+from bayes.models.generalization.arrays import Hypotheses, Shown
+from bayes.models.generalization.generative import posterior
+from bayes.spaces.items import Items
+from bayes.trials.design import Context
+
+AT_ONCE = 4_000_000  # values in an array
+
+
+def posterior_given(items: Items, h: Hypotheses, theta: Theta, shown: Context) -> np.ndarray:
+    """(draw, hypothesis). ``theta`` holds one value a draw."""
+    examples, negatives = _shown(items, shown.examples), _shown(items, shown.negatives) if shown.negatives else None
+    n_draws, n_items = len(theta["noise"]), len(examples.mass) + (len(negatives.mass) if negatives else 0)
+    parts = np.array_split(np.arange(n_draws), min(n_draws, 1 + n_draws * n_items * len(items.space) // AT_ONCE))
+    return np.concatenate([posterior(NUMPY, at(theta, part, 2), h, examples, negatives) for part in parts])
+
+
+def _shown(items: Items, shown: tuple[int, ...]) -> Shown:
+    """A label's mass is 0 or 1, so any number of labels take two rows."""
+    numbers = np.array(shown)
+    if items.all_labels(numbers):
+        held = items.label_mass(numbers).sum(axis=0)
+        return Shown(np.array([[1.0], [0.0]]), np.array([held, len(numbers) - held]))
+    distinct, times = np.unique(numbers, return_counts=True)
+    return Shown(items.mass(distinct), times[:, None])

@@ -1,0 +1,41 @@
+"""The story's posterior and joint(q), on the tables, where a component stands for several hypotheses."""
+
+from bayes.core.arrays import Array, Ops, Theta, at
+from bayes.core.responses import side
+from bayes.models.generalization.fast.tables import Cells, Components
+from bayes.models.generalization.generative import inside, log_prior
+
+# The parameters that the posterior over hypotheses depends on.
+POSTERIOR = ("sigma", "noise", "strength", "basic_bias")
+
+
+def log_score(ops: Ops, theta: Theta, components: Components) -> Array:
+    """The part of a component's unnormalised log posterior that holds the parameters."""
+    c, own, by_factor = components, at(theta, components.group, 1), at(theta, components.group, 2)
+    score = log_prior(own, c.h) - own["strength"] * c.n_examples * c.h.log_size
+    for factor in c.evidence:
+        score = score + (factor.power * ops.log(inside(by_factor, factor.mass, factor.share))).sum(axis=1)
+    return score
+
+
+def log_posterior(ops: Ops, theta: Theta, components: Components) -> Array:
+    """(row, component). NaN where no hypothesis allows the examples."""
+    return ops.normalised(log_score(ops, theta, components) + components.h.log_weight)
+
+
+def joint(ops: Ops, theta: Theta, cells: Cells) -> Array:
+    """(row, query)."""
+    c = cells.components
+    score = log_score(ops, theta, c) + c.h.log_weight
+    top = ops.stop_gradient(score.max(axis=1))[:, None]
+    weights = ops.xp.exp(score - top)
+    total = weights.sum(axis=1)[:, None] + ops.undefined(top)
+    share = (weights * c.h.share).sum(axis=1)[:, None]
+    return inside(at(theta, c.group, 1), ops.weigh(cells.mass, weights), share) / total
+
+
+def log_joint(ops: Ops, theta: Theta, cells: Cells, yes: bool) -> Array:
+    """The log of joint(q) or of its complement, in logs throughout: either can be too small for a float."""
+    c = cells.components
+    chance = inside(at(theta, c.group, 2), side(cells.mass, yes), side(c.h.share[:, None, :], yes))
+    return ops.logsumexp(log_posterior(ops, theta, c)[:, None, :] + ops.log(chance))

@@ -1,0 +1,52 @@
+"""Laying requests for (examples, query) out in the rows of a table."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes.core.numbering import distinct, members
+from bayes.models.generalization.fast.tables import Cells
+
+
+def squeezed(array: np.ndarray) -> np.ndarray:
+    """The array with length 1 along every axis where it is constant."""
+    for axis in range(array.ndim):
+        if (array == (first := array.take([0], axis))).all():
+            array = first
+    return array
+
+
+class Grid(NamedTuple):
+    kind: np.ndarray  # (row,)
+    group: np.ndarray  # (row,)
+    entry: np.ndarray  # (row, query)
+    cell: np.ndarray  # each request's place in the grid, counted down its columns
+
+
+def grid(kind: np.ndarray, group: np.ndarray, entry: np.ndarray) -> Grid:
+    """Lay out the distinct requests in rows that share a kind and a group. A long run takes several rows."""
+    first, request = distinct(kind, group, entry)
+    start, unit = distinct(kind[first], group[first])
+    lengths = np.bincount(unit)
+    # A row's posterior costs about as much as four queries.
+    width = min(np.unique(lengths), key=lambda width: (-(-lengths // width)).sum() * (width + 4))
+    n_rows = -(-lengths // width)
+    row, query = np.divmod(width * (n_rows.cumsum() - n_rows)[unit] + np.arange(len(first)) - start[unit], width)
+    leader = np.repeat(first[start], n_rows)
+    entries = np.repeat(entry[leader, None], width, axis=1)
+    entries[row, query] = entry[first]
+    return Grid(kind[leader], group[leader], entries, (query * len(leader) + row)[request])
+
+
+def in_buckets(
+    table: Callable[[Grid], Cells], bucket: np.ndarray, kind: np.ndarray, group: np.ndarray, entry: np.ndarray
+) -> tuple[tuple[Cells, ...], np.ndarray]:
+    """One table for each bucket of requests, and each request's cell, counted through the tables."""
+    tables, cell, start = [], np.empty_like(kind), 0
+    for requests in members(distinct(bucket)[1]):
+        laid = grid(kind[requests], group[requests], entry[requests])
+        tables.append(table(laid))
+        cell[requests] = start + laid.cell
+        start += laid.entry.size
+    return tuple(tables), cell

@@ -1,0 +1,47 @@
+"""The shapes of the fast path's tables. An axis along which an array is constant may have length 1."""
+
+from typing import NamedTuple
+
+from bayes.core.arrays import Array
+from bayes.models.generalization.arrays import Hypotheses
+
+
+class Factor(NamedTuple):
+    """((1 − noise) · mass + noise · share) ^ power, each (row, factor, component)."""
+
+    mass: Array
+    share: Array
+    power: Array
+
+
+class Components(NamedTuple):
+    """Sums of hypotheses, (row, component). A row is one set of examples under one group's parameters."""
+
+    h: Hypotheses
+    n_examples: Array
+    evidence: tuple[Factor, ...]  # The part of the examples' likelihood that is not yet in log_weight.
+    group: Array  # (row,)
+
+
+class LowRank(NamedTuple):
+    """A few components that stand for all of a factored table's, wherever sigma is at least ``least_sigma``."""
+
+    least_sigma: Array
+    kept: Array  # Their places among the components.
+    table: Array
+
+
+class Factored(NamedTuple):
+    """A table whose rows share their components, laid out for `one_pass`."""
+
+    reference: Array  # (component,): the log of a typical f, moved into the weights to keep products in range
+    table: Array  # (component, (2 + query) · row): weight, then weight · share, then weight · mass of each query
+    low_rank: LowRank | None = None
+
+
+class Cells(NamedTuple):
+    """``mass``, (row, query, component), is the query's mass averaged over the component's hypotheses."""
+
+    components: Components
+    mass: Array
+    factored: Factored | None = None

@@ -1,0 +1,172 @@
+"""The model as users meet it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import numpyro.distributions as dist
+import xarray as xr
+
+from bayes.core.parameters import Setting
+from bayes.core.population import Population, Site
+from bayes.core.programs.in_numpyro import sample_parameters
+from bayes.core.responses import EXPONENT, GUESS, LAPSE
+from bayes.core.specification import Specification
+from bayes.messages import listed
+from bayes.models.base import Model
+from bayes.models.generalization import generative
+from bayes.models.generalization.arrays import World
+from bayes.models.generalization.learner import BASIC_BIAS, EXEMPLAR, NOISE, SIGMA, STRENGTH, BayesianLearner
+from bayes.spaces.items import Items, ItemsLike
+from bayes.spaces.space import HypothesisSpace, extension
+from bayes.trials.design import Labels, Question
+
+
+class GeneralizationModel(Model):
+    """Bayesian generalization from examples. The defaults are the model of Jia et al. (2013).
+
+    Each parameter is a number (fixed), ``"infer"`` (the default prior) or a NumPyro distribution (your own prior).
+
+    Parameters
+    ----------
+    space
+        A `Taxonomy` or any `HypothesisSpace`.
+    items
+        A mapping from stimulus name to label (or a table of item and label), or percepts.
+    sigma
+        The size of hypothesis, in leaves, that the prior favours. None drops size from the prior.
+    noise
+        The chance that an item is taken for a random leaf.
+    strength
+        The power of the size principle: 1 is strong sampling, 0 is weak.
+    basic_bias
+        Added to the log prior of the hypotheses marked basic.
+    exemplar
+        The weight on generalizing from the one nearest example rather than from all together.
+    lapse, guess
+        The chance of answering at random, and of then saying yes.
+    exponent
+        Above 1 it pushes beliefs towards 0 and 1, before the lapse. It is for ``decision="average"``.
+    decision
+        ``"average"``: answers are independent, given P(yes). ``"sample"``: one hypothesis serves a whole trial.
+    family, scale
+        ``"binary"``, or ``"rating"`` on the scale ``(low, high)`` or ``(low, high, step)``. A step of 0 is continuous.
+    precision, ends
+        For ratings: how closely they gather round P(yes), and on a continuous scale the share that lie at an end.
+    effects
+        A formula for each parameter that varies: ``{"sigma": "order + (1 | participant)"}``.
+    effect_priors
+        Your own priors for effects, by name: ``{"sigma_order": Normal(0, 1)}``.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> paper = bayes.GeneralizationModel(bayes.Taxonomy.imagenet())
+    >>> paper.predict(["dalmatian"] * 3, ["dalmatian", "pug"]).round(2).values.tolist()
+    [1.0, 0.0]
+    """
+
+    def __init__(
+        self,
+        space: HypothesisSpace,
+        items: ItemsLike = None,
+        *,
+        sigma: Setting | None = SIGMA.default,
+        noise: Setting = NOISE.default,
+        strength: Setting = STRENGTH.default,
+        basic_bias: Setting = BASIC_BIAS.default,
+        exemplar: Setting = EXEMPLAR.default,
+        lapse: Setting = LAPSE.default,
+        guess: Setting = GUESS.default,
+        exponent: Setting = EXPONENT.default,
+        decision: Literal["average", "sample"] = "average",
+        family: Literal["binary", "rating"] = "binary",
+        scale: Sequence[float] | None = None,
+        precision: Setting | None = None,
+        ends: Setting | None = None,
+        effects: Mapping[str, str] | None = None,
+        effect_priors: Mapping[str, dist.Distribution] | None = None,
+    ) -> None:
+        if not isinstance(space, HypothesisSpace):
+            raise ValueError(f"The first argument is {space!r}. Give a Taxonomy or a HypothesisSpace.")
+        self.space, found = space, Items(space, items)
+        self._learner = BayesianLearner(found, decision, size_prior=sigma is not None)
+        settings = {
+            "sigma": sigma,
+            "noise": noise,
+            "strength": strength,
+            "basic_bias": basic_bias,
+            "exemplar": exemplar,
+        }
+        settings |= {"lapse": lapse, "guess": guess, "exponent": exponent, "precision": precision, "ends": ends}
+        spec = Specification(self._learner, settings, family, scale, effects, effect_priors)
+        super().__init__(spec, {"space": space, "items": found.labels if found.percepts is None else found.percepts})
+
+    def hypotheses(self, examples: Labels, negatives: Labels | None = None) -> xr.DataArray:
+        """The posterior over hypotheses. Every parameter must be fixed.
+
+        Parameters
+        ----------
+        examples, negatives
+            Labels, or the names of items.
+
+        Returns
+        -------
+        DataArray
+            Over ``hypothesis``, best first, with each one's ``name``.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.GeneralizationModel(bayes.Taxonomy.imagenet()).hypotheses(["pug", "collie"])["name"].values[0]
+        'dog'
+        """
+        return self._learner.hypotheses(Question.of(examples, negatives), self._one_draw("hypotheses"))
+
+    def teacher(self, n: int) -> Callable[[], None]:
+        """How examples arise, as a NumPyro program. Conditioned on its labels, it gives `hypotheses`.
+
+        Parameters
+        ----------
+        n
+            The number of examples.
+
+        Returns
+        -------
+        callable
+            It takes no arguments. Its sites are sigma, noise and basic_bias where those are inferred; ``concept``, a
+            position in ``space.ids``; and for each example ``leaf``, ``seen`` and ``label``, positions in
+            ``space.leaves``. With percepts, ``label`` is a row of those, or one past the last for any other photo.
+
+        Examples
+        --------
+        >>> import jax
+        >>> from numpyro.infer import Predictive
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> lessons = Predictive(fit.model.teacher(3), num_samples=100)(jax.random.key(0))
+        >>> fit.model.space.leaves.to_numpy()[lessons["label"]].shape
+        (100, 3)
+        """
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise ValueError(f"n is {n!r}. Give the number of examples, 1 or more.")
+        spec, items = self.spec, self._learner.items
+        own = [name for name in ("sigma", "noise", "basic_bias") if name in spec.settings]
+        inner = [item for item, label in items.labelled.items() if len(extension(self.space, label)) > 1]
+        causes = {
+            "it draws examples from the concept, which is strength=1. Fix strength there": (
+                spec.constant.get("strength") != 1
+            ),
+            "it counts a concept's size in leaves, and this space has sizes of its own. Remove them": (
+                (self.space.sizes != self.space.n_leaves).any()
+            ),
+            f"it shows leaves, and the item {listed(inner, 3)} is labelled with an inner node. Give each a leaf": inner,
+            "it has no conditions or participants for the effects to depend on. Remove those": set(own)
+            & {*spec.effects},
+        }
+        if cause := next((cause for cause, holds in causes.items() if holds), None):
+            raise ValueError(f"This model has no teacher: {cause}, or use to_numpyro(trials, explicit=True).")
+        sites = tuple(Site(name, "population") for name in own if name in spec.free)
+        population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, spec.free, (), sites)
+        h, world = self._learner.h, World.of(items)
+        return lambda: generative.teacher(sample_parameters(population), h, world, int(n))

@@ -1,0 +1,49 @@
+"""A space and its items as datasets, for a fit's file."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from bayes.netcdf import pack, unpack
+from bayes.spaces.items import Items, ItemsLike
+from bayes.spaces.space import HypothesisSpace
+from bayes.spaces.taxonomy import Taxonomy
+
+
+def items_stored(items: Items) -> dict[str, xr.Dataset]:
+    """What ``model`` holds is added to the attributes of that group."""
+    space = items.space
+    nodes = space.to_frame().assign(synonyms=space.synonyms, basic=space.basic).reset_index()
+    links = space.up if isinstance(space, Taxonomy) else space.membership
+    groups = {
+        "model": xr.Dataset(attrs={"taxonomy": int(isinstance(space, Taxonomy))}),
+        "hypotheses": pack(nodes),
+        "leaves": pack(space.leaves.to_frame()),
+        # In a taxonomy, child to parent; otherwise hypothesis to leaf.
+        "links": pack(pd.DataFrame(dict(zip(("from", "to"), links.nonzero(), strict=True)))),
+    }
+    if items.percepts is not None:
+        plain = items.percepts.reset_coords(drop=True).drop_attrs().drop_encoding()
+        groups["percepts"] = plain.to_dataset(name="percepts")
+    elif items.labels:
+        groups["items"] = pack(pd.DataFrame({"item": list(items.labels), "label": list(items.labels.values())}))
+    return groups
+
+
+def stored_space(groups: Mapping[str, xr.Dataset]) -> HypothesisSpace:
+    nodes, links = unpack(groups["hypotheses"]).set_index("hypothesis"), unpack(groups["links"])
+    if not groups["model"].attrs["taxonomy"]:
+        membership = sparse.csr_array((np.ones(len(links)), (links["from"], links["to"])))
+        return HypothesisSpace(nodes, unpack(groups["leaves"])["leaf"], membership)
+    # Each node first stands alone, which keeps the nodes in their order.
+    edges = pd.DataFrame({"child": nodes.index[links["from"]], "parent": nodes.index[links["to"]]})
+    return Taxonomy(pd.concat([nodes.rename_axis("child").reset_index().assign(parent=""), edges]))
+
+
+def stored_items(groups: Mapping[str, xr.Dataset]) -> ItemsLike:
+    if "items" in groups:
+        return unpack(groups["items"])
+    return groups["percepts"]["percepts"] if "percepts" in groups else None

@@ -1,0 +1,59 @@
+"""Cross-validation's two steps, for `compare` and for the photo benchmark: making folds, and fitting without one."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bayes.core.bound import BoundModel
+from bayes.inference.draws import Draws
+from bayes.inference.fitting import Settings, sample
+from bayes.trials.reader import example_sets
+from bayes.trials.trials import Trials, columns_named
+
+
+def groups_by(trials: Trials, hold_out: str) -> np.ndarray:
+    """For each trial, a number that it shares with those that a fold must keep together with it."""
+    if hold_out == "trial":
+        return np.arange(len(trials))
+    if hold_out == "participant" and hold_out not in trials.table:
+        raise ValueError(
+            "K-fold holds out whole participants. Add a participant column, name another with hold_out=, or use "
+            "method='loo'."
+        )
+    if (column := columns_named(trials, hold_out)[0]) == "examples":
+        return example_sets(trials.table[["examples"]])
+    if column not in trials.table:
+        raise ValueError(f"{column} varies within a trial, so it cannot be held out. Name a column that does not.")
+    return pd.factorize(trials.table[column], use_na_sentinel=False)[0]
+
+
+def dealt(groups: np.ndarray, n_folds: int, seed: int, hold_out: str) -> np.ndarray:
+    """Each trial's fold, with the groups dealt out at random. Too few groups leave the last folds empty."""
+    if groups.max() == 0:
+        raise ValueError(f"All trials form one group by {hold_out}, so none can be held out. Hold out something else.")
+    return (np.random.default_rng(seed).permutation(groups.max() + 1) % n_folds)[groups]
+
+
+def assign_folds(trials: Trials, n_folds: int, hold_out: str = "participant", seed: int = 0) -> np.ndarray:
+    """Each trial's fold. A participant's is their number modulo ``n_folds``.
+
+    That is the number in the id, such as 17 in p017. Where ids have none, or the numbers would leave a fold empty,
+    participants are numbered as they appear.
+    """
+    groups = groups_by(trials, hold_out)
+    if not 2 <= n_folds <= groups.max() + 1:
+        what = "participants" if hold_out == "participant" else f"groups by {hold_out}"
+        raise ValueError(f"folds is {n_folds}. Give from 2 to the number of {what}, {groups.max() + 1:,}.")
+    if hold_out != "participant":
+        return dealt(groups, n_folds, seed, hold_out)
+    matches = [re.fullmatch(r"\D*(\d+)(?:\.0)?", id_) for id_ in trials.table["participant"].drop_duplicates()]
+    folds = [int(match[1]) % n_folds for match in matches if match]
+    if len(folds) < len(matches) or len(set(folds)) < n_folds:
+        folds = [(position + 1) % n_folds for position in range(len(matches))]
+    return np.array(folds)[groups]
+
+
+def fitted_without(bound: BoundModel, held_out: np.ndarray, settings: Settings) -> Draws:
+    """A held-out participant's effects, which no data then touch, are drawn from the population."""
+    return sample(bound, bound.posterior_without(held_out), settings)
