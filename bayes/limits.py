@@ -4,6 +4,7 @@ import psutil
 
 MAX_ROWS = 10_000_000
 MAX_EXAMPLES = 1_000
+MAX_CLASSES = 20
 MAX_DEPTH = 1_000
 
 

@@ -1,5 +1,6 @@
-"""Versioned netCDF files, written whole or not at all."""
+"""Versioned netCDF files, written whole or not at all, and sealed with a checksum."""
 
+import hashlib
 import tempfile
 from pathlib import Path
 
@@ -7,14 +8,39 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+# It and the SHA-256 of all before it follow the HDF5 data, where netCDF readers do not look.
+SEAL = b"blicket sha256 "
+SEAL_LENGTH = len(SEAL) + 64
+
 
 def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path) -> None:
     """Write beside ``path`` and then move into place, so that a failure leaves an earlier file intact."""
     path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
-        data.to_netcdf(Path(folder, path.name), engine="h5netcdf")
-        Path(folder, path.name).replace(path)
+        data.to_netcdf(staged := Path(folder, path.name), engine="h5netcdf")
+        seal = _seal(staged, staged.stat().st_size)
+        with staged.open("ab") as file:
+            file.write(seal)
+        staged.replace(path)
+
+
+def _seal(path: Path, length: int) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(min(1 << 24, length - file.tell())):
+            digest.update(block)
+    return SEAL + digest.hexdigest().encode()
+
+
+def _ending(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - SEAL_LENGTH))
+        return file.read()
+
+
+def is_sealed(path: str | Path) -> bool:
+    return _ending(Path(path).expanduser()).startswith(SEAL)
 
 
 def read_whole(path: str | Path, kind: str) -> xr.DataTree:
@@ -22,10 +48,12 @@ def read_whole(path: str | Path, kind: str) -> xr.DataTree:
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"There is no {kind} file {path}. Check the path.")
+    if is_sealed(path) and _ending(path) != _seal(path, path.stat().st_size - SEAL_LENGTH):
+        raise ValueError(f"{path} is damaged: its contents do not match its checksum. Copy it again, or make it again.")
     try:
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             return tree.load()
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise ValueError(f"{path} is not a netCDF-4 {kind} file, or is damaged ({error}). Make it again.") from None
 
 

@@ -14,10 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bayes.inference.fit import Fit
+from bayes.inference.levels import Levels
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.taxonomy import Taxonomy
 
-__all__ = ["comparison", "hypotheses", "per_level", "posterior", "predictive", "recovery", "scatter"]
+__all__ = ["classes", "comparison", "hypotheses", "per_level", "posterior", "predictive", "recovery", "scatter"]
 
 LEVELS = ("example_level", "query_level")
 MAX_BARS = 2_000
@@ -111,6 +112,35 @@ def per_level(levels: xr.Dataset) -> Figure:
         row[0].set_ylabel("P(yes)")
     _legend(figure, "Query", queries)
     return figure
+
+
+def classes(fit: Fit) -> Figure:
+    """What each kind of person does: the class's members beside its own model, one row a class.
+
+    Parameters
+    ----------
+    fit
+        Of a model with ``classes``. People count by their probability of being in the class.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayes
+    >>> figure = bayes.plots.classes(bayes.example_fit())
+    """
+    trials, levels, membership = fit.trials, Levels(fit.trials, None), fit.classes()
+    parts = []
+    for at, own in enumerate(membership.to_numpy().T):
+        mean = levels.mean_of(own[trials.person[trials.row_trial]])
+        model = fit.draws.mean_p_yes(mean, by_class=True)[:, at]
+        people = dict.fromkeys(("people", "people_lower", "people_upper"), mean @ fit.draws.bound.responses)
+        ends = dict(zip(("model_lower", "model_upper"), np.quantile(model, [0.025, 0.975], axis=0), strict=True))
+        parts.append(levels.dataset(people | ends | {"model": model.mean(axis=0)}))
+    names = [f"{at}, {share:.0%} of people" for at, share in membership.mean("participant").to_series().items()]
+    return per_level(xr.concat(parts, pd.Index(names, name="class")))
 
 
 def scatter(levels: xr.Dataset) -> Figure:
@@ -244,7 +274,9 @@ def recovery(table: pd.DataFrame) -> Figure:
     for panel, ((model, name), rows) in zip(axes.flat, groups, strict=False):
         panel.vlines(rows["truth"], rows["lower"], rows["upper"], color="0.75", lw=0.8, zorder=0)
         panel.plot(*[[rows["truth"].min(), rows["truth"].max()]] * 2, color="0.3", lw=1)
-        sns.scatterplot(rows, x="truth", y="mean", color=_colours(1)[0], s=18, ax=panel)
+        sns.scatterplot(
+            rows, x="truth", y="median" if "median" in rows else "mean", color=_colours(1)[0], s=18, ax=panel
+        )
         panel.set(xlabel="True value", ylabel="Recovered")
         panel.set_title(literal(f"{model}: {name}" if table["model"].nunique() > 1 else name), fontsize=10)
         if name in table.attrs.get("log_scale", ()):
@@ -332,10 +364,14 @@ def comparison(table: pd.DataFrame) -> Figure:
     >>> fit = bayes.example_fit()
     >>> figure = bayes.plots.comparison(bayes.compare({"fitted": fit}))
     """
-    figure, ((axes,),) = _panels(1, 1, 7.0, 1.0 + 0.35 * len(table))
+    figure, ((axes,),) = _panels(1, 1, 8.5, 1.0 + 0.35 * len(table))
     axes.axvline(0, color="0.7", lw=1)
     axes.locator_params("x", nbins=5)
     axes.errorbar(table["elpd_diff"], range(len(table)), xerr=2 * table["dse"], fmt="o", color=_colours(1)[0])
+    if "joint_diff" in table:
+        lower = np.arange(len(table)) + 0.25
+        axes.errorbar(table["joint_diff"], lower, xerr=2 * table["joint_dse"], fmt="s", color=_colours(2)[1])
+        _legend(figure, "Trials scored", ["one by one", "by person"], "os")
     axes.set_yticks(range(len(table)), [literal(name) for name in table.index])
     axes.set(xlabel="Log score, from the best model's (nats)", ylim=(len(table) - 0.5, -0.5))
     return figure

@@ -76,7 +76,8 @@ def read_table(
     Returns
     -------
     DataFrame
-        Indexed by row number as a spreadsheet shows it, with the file's name in ``attrs["source"]``.
+        Indexed by row number as a spreadsheet shows it, with the file's name in ``attrs["source"]``, and a
+        DataFrame's orders of categories in ``attrs["orders"]``.
     """
     name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
     groups = [(wanted,) if isinstance(wanted, str) else wanted for wanted in required]
@@ -263,4 +264,10 @@ def _from_frame(frame: pd.DataFrame, header: _Header) -> pd.DataFrame:
         for position, name in enumerate(names)
         if name and not re.fullmatch(r"Unnamed: \d+", name)
     }
-    return pd.DataFrame(cells, index=range(1, len(frame) + 1), dtype=object)
+    table = pd.DataFrame(cells, index=range(1, len(frame) + 1), dtype=object)
+    table.attrs["orders"] = {
+        name: [as_text(level) for level in kind.categories]
+        for name, kind in zip(names, frame.dtypes, strict=True)
+        if isinstance(kind, pd.CategoricalDtype)
+    }
+    return table

@@ -28,6 +28,16 @@ def _cache_apart_from_the_users(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def unoptimised():
+    """For tests that compile many small programs and run each once."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of third-party data."""

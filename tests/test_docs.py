@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/fitting.md", "docs/model.md", "docs/similarity.md", "docs/custom.md"]
+    "page", ["README.md", "docs/fitting.md", "docs/model.md", "docs/similarity.md", "docs/custom.md", "docs/people.md"]
 )
 def test_page(page, run_examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -34,10 +34,9 @@ class Ops:
     def log(self, x: Array) -> Array:
         return self.xp.where(x <= 0, NEVER, self.xp.log(self.xp.where(x <= 0, 1.0, x)))
 
-    def logsumexp(self, x: Array) -> Array:
-        """Over the last axis."""
-        top = self.stop_gradient(x.max(axis=-1))
-        return top + self.xp.log(self.xp.exp(x - top[..., None]).sum(axis=-1))
+    def logsumexp(self, x: Array, axis: int = -1) -> Array:
+        top = self.stop_gradient(x.max(axis=axis))
+        return top + self.xp.log(self.xp.exp(x - self.xp.expand_dims(top, axis)).sum(axis=axis))
 
     def undefined(self, log_total: Array) -> Array:
         """NaN where a total is 0, and otherwise 0."""

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy import sparse
 
 from bayes.core.arrays import NEVER, NUMPY, Array, Ops, Theta, at
-from bayes.core.effects import Effects
+from bayes.core.classes import CLASS, SHARE, each_class
+from bayes.core.effects.design import Effects
 from bayes.core.families import observed
-from bayes.core.numbering import summing
-from bayes.core.population import Dims, Population, Posterior
+from bayes.core.numbering import Sums, summing
+from bayes.core.population import Dims, Population
+from bayes.core.posterior import Posterior
 from bayes.core.protocol import Tables
 from bayes.core.responses import UNGUARDED, Likelihood
 from bayes.core.specification import Model
@@ -44,9 +47,10 @@ class BoundModel:
         self.in_logs = any(value in swept.get(name, [self.constant.get(name)]) for name, value in UNGUARDED)
 
     def p_yes(self, ops: Ops, theta: Theta) -> Array:
-        """(answer,)."""
+        """(answer,), for someone whose class is unknown."""
         beliefs, outcome = self.tables.beliefs()
-        return beliefs.p_yes(ops, theta)[outcome]
+        p = each_class(ops, theta, partial(beliefs.p_yes, ops), self.spec.classes)
+        return (theta[SHARE] @ p if SHARE in theta else p[0])[outcome]
 
     def log_prob(self, theta: Theta, by: str) -> xr.DataArray:
         return self.labelled(self.scores_taken(by) @ self._scores(theta), by)
@@ -54,6 +58,11 @@ class BoundModel:
     def simulate(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
         """One response for each row of the trials."""
         self.refuse_counts()
+        if SHARE in theta:
+            shares, person = np.asarray(theta[SHARE]), self.trials.person[self.trials.row_trial]
+            member = rng.choice(len(shares), person.max() + 1, p=shares / shares.sum())
+            responses = each_class(NUMPY, theta, partial(self.simulate, rng=rng), len(shares))
+            return np.asarray(responses)[member[person], np.arange(len(person))]
         p = self.defined(self.tables.drawn(theta, rng))
         own = at(theta, self.tables.group[self.trials.row_trial])
         return self.spec.family.draw(rng, own, p.clip(0, 1), self.trials.counts)
@@ -70,7 +79,15 @@ class BoundModel:
 
     @cached_property
     def population(self) -> Population:
+        if self.spec.by_class and "participant" not in self.trials.table:
+            raise ValueError("classes are kinds of people, and these trials have no participant column. Add one.")
         return Population.of(self.spec, self.effects)
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        """The labels along the dims of the posterior's variables."""
+        classes = {CLASS: list(range(1, self.spec.classes + 1))} if self.spec.by_class else {}
+        return classes | self.effects.coords
 
     @cached_property
     def tables(self) -> Tables:
@@ -118,7 +135,7 @@ class BoundModel:
     @cached_property
     def posterior(self) -> Posterior:
         """Ready to sample: no answer is impossible."""
-        posterior, spec = Posterior(self.population, self.likelihood), self.spec
+        posterior, spec = self.posterior_of(np.ones(len(self.trials), bool)), self.spec
         if (never := self.impossible()).any():
             ends = {name: x for name, x in spec.fixed.items() if spec.parameters[name].at_fault(x)}
             causes = " and ".join(f"{name} is fixed at {ends[name]:g}" for name in sorted(ends))
@@ -132,10 +149,15 @@ class BoundModel:
             warn("lapse is fixed at 0, so the data say nothing of guess. Infer lapse, or fix guess.")
         return posterior
 
-    def posterior_without(self, held_out: np.ndarray) -> Posterior:
-        """Those trials keep their place in the tables and count zero times, so that all folds compile once."""
-        counts = self.scores_taken("trial").T @ (~held_out).astype(float)
-        return replace(self.posterior, likelihood=replace(self.likelihood, counts=counts))  # type: ignore[type-var]
+    def posterior_of(self, counted: np.ndarray) -> Posterior:
+        """Unchecked. The other trials keep their place in the tables and count zero times, so folds compile once."""
+        likelihood, people = self.likelihood, None
+        if not counted.all():
+            likelihood = replace(likelihood, counts=self.scores_taken("trial").T @ counted.astype(float))  # type: ignore[type-var]
+        if self.population.n_classes > 1:
+            kept = summing(self.trials.person) @ sparse.diags_array(counted.astype(float)) @ self.scores_taken("trial")
+            people = Sums.of(kept.tocsr(), multiple=np.diff(self.scores_taken("participant").indptr).max(), dense=True)
+        return Posterior(self.population, likelihood, people)
 
     def impossible(self) -> np.ndarray:
         """Which observed scores are log 0. That is the same everywhere inside the free parameters' ranges."""

@@ -18,6 +18,8 @@ PRECISION = Parameter(
 )
 ENDS = Parameter("ends", 0.2, partial(dist.Beta, 1.0, 4.0), LOGIT, "the share of ratings at an end of the scale", True)
 
+EDGE = 1e-9  # of a slider: a rating this near to an end, and not at it, stands for all that are
+
 
 @dataclass(frozen=True)
 class YesNo:
@@ -54,14 +56,16 @@ class Slider:
         density = ops.gammaln(precision) - np.log(self.high - self.low)
         for log_p, share in ((log_yes, inner), (log_no, 1 - inner)):
             log_shape = log_p + xp.log(precision)
-            shape = xp.exp(log_shape)
+            shape, share = xp.exp(log_shape), xp.maximum(share, EDGE)
             # Γ(a) = Γ(a + 1) / a, which holds up where a underflows.
             density = density + (shape - 1) * xp.log(share) - ops.gammaln(shape + 1) + log_shape
+            # A small shape puts much mass nearer to the end than a float can tell, so all that is one event.
+            density = density + xp.where(share < 1.001 * EDGE, np.log(EDGE * (self.high - self.low)) - log_shape, 0.0)
         at_end = ops.log(theta["ends"]) + xp.where(value > 0, log_yes, log_no)
         return xp.where(between, ops.log(1 - theta["ends"]) + density, at_end)
 
     def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
-        inner = np.clip(_beta(rng, p, theta["precision"]), 1e-9, 1 - 1e-9)
+        inner = np.clip(_beta(rng, p, theta["precision"]), EDGE, 1 - EDGE)
         at_end = (rng.random(len(p)) < theta["ends"]) | (p == 0) | (p == 1)
         return self.low + (self.high - self.low) * np.where(at_end, rng.random(len(p)) < p, inner)
 

@@ -38,7 +38,12 @@ def stacked(arrays: Sequence[np.ndarray], fill: float | None = None, multiple: i
 
 
 def rounded_up(n: int) -> int:
-    """The next of 8, 12, 16, 24, 32, ..., so that data sets of about one size share a shape and compile once."""
+    """The next of 8, 12, 16, 24, 32, ..., so that data sets of about one size share a shape and compile once.
+
+    Past 256, where a spare row costs more than it saves, the steps are of an eighth or less.
+    """
+    if n > 256:
+        return -(-n // (step := 1 << (n.bit_length() - 4))) * step
     power = max(8, 1 << (n - 1).bit_length())
     return 3 * power // 4 if 8 < n <= 3 * power // 4 else power
 
@@ -60,18 +65,26 @@ def distinct_rows(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
 class Sums(NamedTuple):
     """Weighted sums of a vector's entries, in a form that every array library takes. Each is (row, slot)."""
 
-    place: Array
+    place: Array | None  # None where the weights are a whole matrix.
     weight: Array
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array, multiple: int = 1) -> "Sums":
-        """A spare slot repeats its row's first entry with a weight of 0, so that it changes no maximum either."""
+    def of(cls, matrix: sparse.csr_array, multiple: int = 1, dense: bool = False) -> "Sums":
+        """A spare slot repeats its row's first entry with a weight of 0, so that it changes no maximum either.
+
+        With ``dense``, a matrix that is not much larger stays whole, since a product is far quicker than a lookup.
+        """
         lengths = np.diff(matrix.indptr)
         width = -(-max(1, lengths.max()) // multiple) * multiple
+        if dense and matrix.shape[1] <= 30 * width:
+            return cls(None, matrix.toarray())
         check_memory(2 * len(lengths) * width, "The model's tables", "Fit fewer trials at once.")
         filled = np.arange(width) < lengths[:, None]
         at = matrix.indptr[:-1, None] + np.arange(width) * filled
         return cls(np.r_[matrix.indices, 0][at], np.r_[matrix.data, 0.0][at] * filled)
 
     def over(self, vector: Array) -> Array:
-        return (vector[self.place] * self.weight).sum(axis=1)
+        """Along the last axis."""
+        if self.place is None:
+            return vector @ self.weight.T
+        return (vector[..., self.place] * self.weight).sum(axis=-1)

@@ -10,7 +10,7 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy import special
 
-from bayes.core.arrays import Array, Ops
+from bayes.core.arrays import NUMPY, Array, Ops
 
 Setting: TypeAlias = float | Literal["infer"] | dist.Distribution
 
@@ -31,18 +31,23 @@ class Link:
     def bounded(self) -> bool:
         return math.isfinite(self.high - self.low)
 
-    def __call__(self, value: np.ndarray) -> np.ndarray:
+    def __call__(self, value: Array, ops: Ops = NUMPY) -> Array:
+        above = ops.log(value - self.low) if math.isfinite(self.low) else 0 * value
+        below = ops.log(self.high - value) if math.isfinite(self.high) else 0 * value
+        return value if self == IDENTITY else above - below
+
+    def inverse(self, linked: np.ndarray) -> np.ndarray:
         if self.bounded:
-            return special.logit((value - self.low) / (self.high - self.low))
+            return self.low + (self.high - self.low) * special.expit(linked)
         if math.isfinite(self.low):
-            return np.log(value - self.low)
-        return -np.log(self.high - value) if math.isfinite(self.high) else value
+            return self.low + np.exp(linked)
+        return self.high - np.exp(-linked) if math.isfinite(self.high) else linked
 
     def shifted(self, ops: Ops, value: Array, shift: Array) -> Array:
         """The value after adding ``shift`` on this scale."""
         low, high = self.low, self.high
         if self.bounded:
-            return low + (high - low) * ops.sigmoid(ops.log(value - low) - ops.log(high - value) + shift)
+            return low + (high - low) * ops.sigmoid(self(value, ops) + shift)
         if math.isfinite(low):
             return low + (value - low) * ops.xp.exp(shift)
         return high - (high - value) * ops.xp.exp(-shift) if math.isfinite(high) else value + shift

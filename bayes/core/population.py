@@ -1,5 +1,6 @@
 """How people and conditions differ: the sample sites, their priors, and the parameters that they give."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,14 +10,14 @@ import numpy as np
 import numpyro.distributions as dist
 
 from bayes.core.arrays import Array, Ops, Theta
-from bayes.core.effects import Effects, Term
-from bayes.core.parameters import IDENTITY, LOG, Link, checked_prior
-from bayes.core.responses import Likelihood
+from bayes.core.classes import CLASS, CONCENTRATION, SHARE
+from bayes.core.effects.design import Effects, Term
+from bayes.core.parameters import IDENTITY, LOG, LOGIT, Link, checked_prior
 from bayes.core.specification import Specification
 from bayes.messages import listed
 
 Dims = tuple[str, ...]
-Role = Literal["population", "contrast", "sd", "z"]
+Role = Literal["population", "share", "contrast", "sd", "z"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Site:
     shape: tuple[int, ...] = ()
     link: Link = IDENTITY
 
+    @property
+    def n_free(self) -> int:
+        """How many numbers fix its value."""
+        return math.prod(self.shape) - (self.role == "share")
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -40,23 +46,28 @@ class Population:
 
     @classmethod
     def of(cls, spec: Specification, effects: Effects) -> "Population":
-        sites = [Site(name, "population", link=spec.parameters[name].link) for name in spec.free]
-        priors = spec.free
+        sites, priors = [], {}
+        sizes = {CLASS: spec.classes} | {dim: len(labels) for dim, labels in effects.coords.items()}
 
-        def add(name: str, role: Role, dims: Dims, default: dist.Distribution) -> None:
-            if name in priors or name in spec.settings:
+        def add(name: str, role: Role, dims: Dims, prior: dist.Distribution, link: Link = IDENTITY) -> None:
+            if name in priors or name in sizes or name in spec.fixed:
                 raise ValueError(f"Two of the model's variables are both named {name!r}. Rename a column.")
-            sites.append(Site(name, role, dims, tuple(len(effects.coords[dim]) for dim in dims)))
-            priors[name] = default
+            sites.append(Site(name, role, dims, tuple(sizes[dim] for dim in dims), link))
+            priors[name] = prior
 
+        for name, prior in spec.free.items():
+            add(name, "population", (CLASS,) * (name in spec.by_class), prior, spec.parameters[name].link)
+        if spec.by_class:
+            add(SHARE, "share", (CLASS,), dist.Dirichlet(np.full(spec.classes, CONCENTRATION)), LOGIT)
         for term in effects.terms:
             # Scaled so that a numeric condition's unit does not change what the default prior says.
-            spread = 1.0 if term.contrast_dims else float(term.columns[effects.group].std()) or 1.0
-            if term.level_dim is None:
-                add(term.name, "contrast", term.contrast_dims, dist.Normal(0.0, 1.5 / spread))
-            else:
+            spreads = effects.spreads[term.name]
+            spread = spreads if np.ptp(spreads) else float(spreads[0])
+            if term.level_dim:
                 add(term.sd, "sd", term.contrast_dims, dist.HalfNormal(1.0 / spread))
                 add(term.z, "z", (term.level_dim, *term.contrast_dims), dist.Normal(0.0, 1.0))
+            elif not term.offset:
+                add(term.name, "contrast", term.contrast_dims, dist.Normal(0.0, 1.5 / spread))
         ranges = {
             site.name: LOG if site.role == "sd" else IDENTITY for site in sites if site.role in ("contrast", "sd")
         }
@@ -64,6 +75,10 @@ class Population:
             raise ValueError(f"effect_priors names {listed(unknown)}. The effects are: {listed(ranges) or 'none'}.")
         priors |= {name: checked_prior(name, prior, ranges[name]) for name, prior in spec.effect_priors.items()}
         return cls({name: np.asarray(value) for name, value in spec.fixed.items()}, priors, effects.terms, tuple(sites))
+
+    @property
+    def n_classes(self) -> int:
+        return next((site.shape[0] for site in self.sites if site.role == "share"), 1)
 
     @property
     def variables(self) -> dict[str, Dims]:
@@ -77,25 +92,24 @@ class Population:
         values: Mapping[str, Array],
         record: Callable[[str, Array, Dims], Array] = lambda name, value, dims: value,
     ) -> Theta:
-        """The parameters, given the sites' values. One with effects gets a value for each group of trials."""
+        """The parameters, given the sites' values. One with effects gets a value for each group of trials.
+
+        With classes, the shares are among them, and each has a first axis over the classes.
+        """
         base = {name: ops.array(value) for name, value in self.fixed.items()}
-        base |= {site.name: ops.array(values[site.name]) for site in self.sites if site.role == "population"}
+        base |= {site.name: ops.array(values[site.name]) for site in self.sites if site.role in ("population", "share")}
+        if classes := self.n_classes > 1:
+            base = {name: ops.xp.broadcast_to(value, (self.n_classes,)) for name, value in base.items()}
         shifts: dict[tuple[str, Link], Array] = {}
         for term in self.terms:
             if term.level_dim is None:
-                effect = values[term.name]
+                effect = ops.array(1.0 if term.offset else values[term.name])
             else:
                 dims = (term.level_dim, *term.contrast_dims)
                 effect = record(term.name, values[term.sd] * values[term.z], dims)[term.level]
             shift = (term.columns * effect).sum(axis=1) if term.contrast_dims else term.columns[:, 0] * effect
             shifts[term.parameter, term.link] = shifts.get((term.parameter, term.link), 0.0) + shift
-        return base | {name: link.shifted(ops, base[name], shift) for (name, link), shift in shifts.items()}
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Posterior:
-    """A model and its data as one JAX value, so that posteriors of the same shape share compiled code."""
-
-    population: Population
-    likelihood: Likelihood
+        return base | {
+            name: link.shifted(ops, base[name][:, None] if classes else base[name], shift)
+            for (name, link), shift in shifts.items()
+        }

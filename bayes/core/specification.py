@@ -9,10 +9,11 @@ import pandas as pd
 
 from bayes.core import priors
 from bayes.core.arrays import Theta
-from bayes.core.effects import parse
+from bayes.core.effects.formulas import parse
 from bayes.core.families import ENDS, PRECISION, choose_family
 from bayes.core.protocol import Learner
 from bayes.core.responses import EXPONENT, GUESS, LAPSE
+from bayes.limits import MAX_CLASSES
 from bayes.messages import listed, suggest
 
 
@@ -27,6 +28,8 @@ class Specification:
         scale: Sequence[float] | None,
         effects: Mapping[str, str] | None,
         effect_priors: Mapping[str, dist.Distribution] | None,
+        classes: int,
+        by_class: str | Sequence[str] | None,
     ) -> None:
         self.learner, self.family, self.scale = (
             learner,
@@ -46,11 +49,27 @@ class Specification:
                 raise ValueError(f"effects names {name!r}, which is not a parameter. {suggest(name, self.settings)}")
             if self.fixed.get(name) in (self.parameters[name].link.low, self.parameters[name].link.high):
                 raise ValueError(f"{name} is fixed at {self.fixed[name]:g}, where no effect can move it. Infer it.")
-            parse(name, formula)
+            if any(block.factors for block in parse(name, formula)) and classes != 1:
+                raise ValueError(
+                    f"classes={classes} and the term with a bar on {name} both say how people differ. Keep one."
+                )
+        self._divide(classes, [by_class] if isinstance(by_class, str) else by_class)
         if self.constant.get("exponent") == 1:
             del self.settings["exponent"]
         elif learner.whole_trials:
             raise ValueError("exponent is for decision='average'. Leave it at 1 under decision='sample'.")
+
+    def _divide(self, classes: int, by_class: Sequence[str] | None) -> None:
+        if not isinstance(classes, int | np.integer) or not 1 <= classes <= MAX_CLASSES:
+            raise ValueError(f"classes is {classes!r}. Give a whole number from 1 to {MAX_CLASSES}.")
+        self.classes, self._listed = int(classes), None if by_class is None else list(by_class)
+        if held := [name for name in by_class or () if name not in self.free]:
+            raise ValueError(f"by_class names {listed(held)}, which is not inferred. {suggest(held[0], self.free)}")
+        self.by_class = [name for name in self.free if classes > 1 and (by_class is None or name in by_class)]
+        if classes > 1 and not self.by_class:
+            raise ValueError(
+                f"With classes={classes}, some parameter must differ by class. Infer one, or set classes=1."
+            )
 
     @property
     def fixed(self) -> dict[str, float]:
@@ -73,7 +92,8 @@ class Specification:
     def arguments(self) -> dict[str, Any]:
         """What the model's constructor takes, beside the learner's data."""
         family = {"family": "rating" if self.family.ratings else "binary", "scale": self.scale}
-        effects = {"effects": self.effects, "effect_priors": self.effect_priors}
+        effects: dict[str, Any] = {"effects": self.effects, "effect_priors": self.effect_priors}
+        effects |= {"classes": self.classes, "by_class": self._listed}
         return {**dict.fromkeys(self.learner.absent), **self.settings, **self.learner.options, **family, **effects}
 
     def all_fixed(self, method: str) -> Theta:
@@ -89,6 +109,7 @@ class Specification:
         lines = dict.fromkeys(self.learner.absent, "= None")
         for name, setting in (self.settings | self.effect_priors).items():
             line = f"= {setting:g}" if name in self.fixed else f"~ {priors.describe(priors.encode(setting))}"
+            line += f", in {self.classes} classes" * (name in self.by_class)
             lines[name] = line + (f", by {self.effects[name]}" if name in self.effects else "")
         return pd.Series(lines)
 

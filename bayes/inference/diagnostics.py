@@ -14,7 +14,11 @@ from bayes.messages import listed
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
-MAX_PARETO_K = 0.7
+
+
+def pareto_limit(n_draws: int) -> float:
+    """The highest Pareto k at which this many draws can be trusted, as in ArviZ."""
+    return min(1 - 1 / np.log10(max(n_draws, 10)), 0.7)
 
 
 def scalars(posterior: xr.Dataset) -> dict[str, np.ndarray]:
@@ -24,7 +28,7 @@ def scalars(posterior: xr.Dataset) -> dict[str, np.ndarray]:
         levels = itertools.product(*(variable[dim].values for dim in variable.dims[2:]))
         values = variable.to_numpy().reshape(*variable.shape[:2], -1)
         for at, level in enumerate(levels):
-            found[f"{name}[{', '.join(level)}]" if level else str(name)] = values[..., at]
+            found[f"{name}[{', '.join(map(str, level))}]" if level else str(name)] = values[..., at]
     return found
 
 
@@ -35,23 +39,35 @@ def interval(draws: np.ndarray, prob: float) -> np.ndarray:
     return np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
 
 
-def convergence(draws: np.ndarray, record: Mapping[str, Any]) -> tuple[float, float, float]:
+def convergence(draws: Mapping[str, np.ndarray], record: Mapping[str, Any]) -> pd.DataFrame:
     """R-hat, bulk ESS and tail ESS. Importance sampling has one ESS, from its weights, and no R-hat."""
-    if "importance_ess" in record:
-        return np.nan, record["importance_ess"], np.nan
+    table = pd.DataFrame(np.nan, list(draws), ["r_hat", "ess_bulk", "ess_tail"])
+    if "importance_ess" in record or not draws:
+        return table.assign(ess_bulk=record.get("importance_ess", np.nan))
+    x = np.array(list(draws.values()))
     with np.errstate(all="ignore"):
         # A lone chain is judged by its two halves.
-        r_hat = array_stats.rhat(draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1))
-        bulk, tail = array_stats.ess(draws, method="bulk"), array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
-    return float(r_hat), float(bulk), float(tail)
+        r_hat = array_stats.rhat(x if x.shape[1] > 1 else x[:, 0, x.shape[2] % 2 :].reshape(len(x), 2, -1))
+        bulk, tail = array_stats.ess(x, method="bulk"), array_stats.ess(x, method="tail", prob=(0.05, 0.95))
+    return table.assign(r_hat=r_hat, ess_bulk=bulk, ess_tail=tail)
+
+
+def relative_efficiency(draws: Mapping[str, np.ndarray], record: Mapping[str, Any]) -> float:
+    """What share of the draws is effective, on average over the parameters, as ArviZ's loo takes it."""
+    x = np.array(list(draws.values()))
+    if len(x) == 0:
+        return 1.0
+    with np.errstate(all="ignore"):
+        ess = record["importance_ess"] if "importance_ess" in record else array_stats.ess(x, method="mean").mean()
+    return float(np.nan_to_num(ess / x[0].size, nan=1.0))
 
 
 def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, Any]) -> list[str]:
-    """``table`` has r_hat and ess_bulk by parameter."""
+    """``table`` is from `convergence`, by parameter."""
     found, more = [], f"draws={2 * record['draws']}"
-    if "pareto_k" in record and not record["pareto_k"] <= MAX_PARETO_K:
+    if "pareto_k" in record and not record["pareto_k"] <= (limit := pareto_limit(record["chains"] * record["draws"])):
         found.append(
-            f"Importance sampling cannot be trusted here: Pareto k is {record['pareto_k']:.2f}, above {MAX_PARETO_K}. "
+            f"Importance sampling cannot be trusted here: Pareto k is {record['pareto_k']:.2f}, above {limit:.2g}. "
             "Use method='nuts'."
         )
     if "diverging" in statistics and (n := int(statistics["diverging"].sum())):
@@ -65,10 +81,11 @@ def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, A
             f"{MAX_R_HAT} is the limit). Try {more} and warmup={2 * record['warmup']}. If it stays, the posterior "
             "has several modes: fix one of these parameters or narrow its prior."
         )
-    if len(few := table[table["ess_bulk"] < MIN_ESS]):
+    ess = table[["ess_bulk", "ess_tail"]].min(axis=1)
+    if len(few := ess[ess < MIN_ESS]):
         found.append(
-            f"{listed(few.index, 4)} rest on few effective draws (down to {few['ess_bulk'].min():.0f}, where "
-            f"{MIN_ESS} are advised), so their intervals are imprecise. Try {more}."
+            f"{listed(few.index, 4)} rest on few effective draws (down to {few.min():.0f} in the bulk or tails, "
+            f"where {MIN_ESS} are advised), so their intervals are imprecise. Try {more}."
             + (" Or use method='nuts'." if "pareto_k" in record else "")
         )
     if "n_steps" in statistics and (statistics["n_steps"] >= 2**MAX_TREE_DEPTH - 1).mean() > 0.2:

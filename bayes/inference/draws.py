@@ -2,23 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
+from scipy import sparse, special
 
 from bayes.core.arrays import JAX, NUMPY, Array, Theta, double_precision
 from bayes.core.bound import BoundModel
+from bayes.core.classes import SHARE, each_class
 from bayes.core.numbering import distinct_rows, summing
-from bayes.core.population import Population, Posterior
+from bayes.core.population import Population
+from bayes.core.posterior import Posterior
 from bayes.core.responses import Beliefs
 from bayes.inference import diagnostics
 from bayes.inference.target import in_batches
 from bayes.limits import check_memory
+from bayes.messages import suggest, warn
+from bayes.tables import as_text
+
+Values = dict[str, np.ndarray]
 
 
 class Draws:
@@ -32,36 +38,36 @@ class Draws:
         return self.shape[0] * self.shape[1]
 
     @cached_property
-    def values(self) -> dict[str, np.ndarray]:
+    def values(self) -> Values:
         """The sample sites' values, with chains joined. The unused entry gives a model without any its one draw."""
         sites = self.bound.population.sites
         values = {site.name: self.posterior[site.name].to_numpy().reshape(-1, *site.shape) for site in sites}
         return values or {"unused": np.zeros(1)}
 
-    def rows(self, rows: np.ndarray) -> list[dict[str, np.ndarray]]:
+    def rows(self, rows: np.ndarray) -> list[Values]:
         return [{name: x[row] for name, x in self.values.items()} for row in rows]
 
-    def scalars(self, participants: bool) -> dict[str, np.ndarray]:
+    def thinned(self, most: int) -> Values:
+        return {name: x[:: -(-len(self) // most)] for name, x in self.values.items()}
+
+    def scalars(self, participants: bool) -> Values:
         varying = [term for term in self.bound.population.terms if term.level_dim]
         hidden = [term.z for term in varying] + [term.name for term in varying if not participants]
         return diagnostics.scalars(self.posterior.drop_vars(hidden))
 
     @cached_property
     def convergence(self) -> pd.DataFrame:
-        draws = self.scalars(participants=True)
-        rows = [diagnostics.convergence(x, self.info) for x in draws.values()]
-        return pd.DataFrame(rows, list(draws), ["r_hat", "ess_bulk", "ess_tail"], dtype=float)
+        return diagnostics.convergence(self.scalars(participants=True), self.info)
 
     def problems(self) -> list[str]:
+        """The sampler's."""
         return diagnostics.problems(self.convergence, self.statistics, self.info)
 
     def theta(self, conditions: Mapping[str, Any] | None, participant: object) -> Theta:
         """The parameters of one new trial, one value a draw."""
-        effects, given = self.bound.effects, dict(conditions or {})
+        effects, given, answers = self.bound.effects, dict(conditions or {}), self.bound.trials.answers
         if self.bound.spec.learner.reads_conditions:
-            given = {
-                name: x for name, x in given.items() if name in effects.table or name not in self.bound.trials.answers
-            }
+            given = {name: x for name, x in given.items() if name in effects.table or name not in answers}
         terms, values = effects.at(given, participant), dict(self.values)
         rng = np.random.default_rng(self.info["seed"])
         for term in terms:
@@ -69,15 +75,21 @@ class Draws:
                 values[term.z] = np.concatenate([values[term.z], rng.normal(size=values[term.z][:, :1].shape)], axis=1)
         population = replace(self.bound.population, terms=terms)
         with double_precision():
-            theta = jax.vmap(lambda one: population.theta(JAX, one))(values)
-            return {name: np.asarray(value).ravel() for name, value in theta.items()}
+            theta = {name: np.asarray(x) for name, x in jax.vmap(partial(population.theta, JAX))(values).items()}
+        if theta.pop(SHARE, None) is not None:
+            evenly = (rng.permutation(len(self)) + 0.5) / len(self)
+            chosen = (self._chances(participant).cumsum(axis=1) > evenly[:, None]).argmax(axis=1)
+            theta = {name: x[np.arange(len(self)), chosen] for name, x in theta.items()}
+        return {name: x.ravel() for name, x in theta.items()}
 
-    def mean_p_yes(self, mean: sparse.csr_array) -> np.ndarray:
-        """(draw, cell) for up to 1,000 evenly spaced draws, where ``mean`` is as in `Levels`."""
+    def mean_p_yes(self, mean: sparse.csr_array, by_class: bool = False) -> np.ndarray:
+        """(draw, cell) or (draw, class, cell) for up to 1,000 evenly spaced draws. ``mean`` is as in `Levels`."""
         beliefs, outcome = self.bound.tables.beliefs()
         weights = mean @ sparse.diags_array(self.bound.trials.counts) @ summing(outcome, len(beliefs.group)).T
-        values = {name: x[:: -(-len(self) // 1000)] for name, x in self.values.items()}
-        return _applied(weights, in_batches(_p_yes, (self.bound.population, beliefs), values), min(len(self), 1000))
+        values = self.thinned(1000)
+        _check_room(1000 * self.bound.population.n_classes * weights.shape[0])
+        p = np.concatenate([_applied(weights, x) for x in in_batches(_p_yes, (self.bound.population, beliefs), values)])
+        return p if by_class else (p * values.get(SHARE, np.ones(1))[..., None]).sum(axis=1)
 
     @cached_property
     def first_p_yes(self) -> np.ndarray:
@@ -85,33 +97,71 @@ class Draws:
         p = self.bound.p_yes(NUMPY, self.bound.population.theta(NUMPY, self.rows(np.arange(1))[0]))
         return np.asarray(p)[:: -(-len(p) // 1000)]
 
-    def log_likelihood(self, taken: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        """For rows of `BoundModel.scores_taken`: (draw, distinct row), and which of those each row is."""
+    def marginal(self, taken: sparse.csr_array, values: Values | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The log probability of each row of scores, with the classes weighed by their shares alone.
+
+        Returns (draw, distinct row), and which of those each row is.
+        """
         first, which = distinct_rows(taken)
-        posterior = Posterior(self.bound.population, self.bound.likelihood)
-        return _applied(taken[first], in_batches(_scores, posterior, self.values), len(self)), which
+        _check_room(len(self) * len(first))
+        batches = self._joint(taken[first], values or self.values)
+        return np.concatenate([x[:, 0] if x.shape[1] == 1 else NUMPY.logsumexp(x, axis=1) for x in batches]), which
+
+    def pointwise(self, by: str) -> tuple[np.ndarray, np.ndarray]:
+        """As `marginal`, for each answer, trial or participant, given the person's other responses."""
+        taken, trials = self.bound.scores_taken(by), self.bound.trials
+        if SHARE not in self.values or by == "participant":
+            return self.marginal(taken)
+        whole = self.bound.scores_taken("participant")[trials.person[trials.row_trial if by == "answer" else ...]]
+        first, which = distinct_rows(sparse.hstack([whole, taken]).tocsr())
+        both, place = self.marginal(sparse.vstack([whole[first], (whole - taken)[first]]).tocsr())
+        return both[:, place[: len(first)]] - both[:, place[len(first) :]], which
 
     def labelled_log_likelihood(self, by: str) -> xr.DataArray:
-        taken = self.bound.scores_taken(by)
-        _check_room(len(self) * taken.shape[0])
-        values, which = self.log_likelihood(taken)
+        _check_room(len(self) * self.bound.scores_taken(by).shape[0])
+        values, which = self.pointwise(by)
         return self.bound.labelled(values.take(which, axis=1).reshape(*self.shape, -1), by, ("chain", "draw"))
+
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(participant, class), over up to 1,000 evenly spaced draws."""
+        batches = self._joint(self.bound.scores_taken("participant"), self.thinned(1000))
+        total = np.sum([special.softmax(x, axis=1).sum(axis=0) for x in batches], axis=0)
+        return (total / total.sum(axis=0)).T
+
+    def _chances(self, participant: object) -> np.ndarray:
+        """(draw, class) for one person."""
+        people, name = self.bound.trials.table["participant"].drop_duplicates().tolist(), as_text(participant)
+        if name in people:
+            own = self.bound.scores_taken("participant")[[people.index(name)]]
+            return special.softmax(np.concatenate(list(self._joint(own, self.values)))[..., 0], axis=1)
+        if name not in ("", "new"):
+            warn(f"The fit has no participant {name!r}, so predicts for a new one. {suggest(name, people)}")
+        return self.values[SHARE]
+
+    def _joint(self, taken: sparse.csr_array, values: Values) -> Iterator[np.ndarray]:
+        """Batches of (draw, class, row): log share · P(row | class)."""
+        start = 0
+        for scores in in_batches(_scores, Posterior(self.bound.population, self.bound.likelihood), values):
+            rows, start = slice(start, start + len(scores)), start + len(scores)
+            yield _applied(taken, scores) + (np.log(values[SHARE][rows, :, None]) if SHARE in values else 0)
 
 
 def _check_room(n_values: int) -> None:
     check_memory(n_values, "A value for every draw", "Go by trial or by participant, or draw fewer.")
 
 
-def _applied(matrix: sparse.csr_array, batches: Iterator[np.ndarray], n_draws: int) -> np.ndarray:
-    _check_room(n_draws * matrix.shape[0])
-    return np.concatenate([(matrix @ batch.T).T for batch in batches])
+def _applied(matrix: sparse.csr_array, batch: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    return (matrix @ batch.reshape(-1, batch.shape[-1]).T).T.reshape(*batch.shape[:-1], -1)
 
 
 @jax.jit
 def _p_yes(tables: tuple[Population, Beliefs], values: dict[str, Array]) -> Array:
-    return jax.vmap(lambda one: tables[1].p_yes(JAX, tables[0].theta(JAX, one)))(values)
+    population, p_yes = tables[0], partial(tables[1].p_yes, JAX)
+    return jax.vmap(lambda one: each_class(JAX, population.theta(JAX, one), p_yes, population.n_classes))(values)
 
 
 @jax.jit
 def _scores(posterior: Posterior, values: dict[str, Array]) -> Array:
-    return jax.vmap(lambda one: posterior.likelihood.scores(JAX, posterior.population.theta(JAX, one)))(values)
+    return jax.vmap(lambda one: posterior.scores(JAX, posterior.population.theta(JAX, one)))(values)

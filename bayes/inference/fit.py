@@ -12,11 +12,13 @@ import pandas as pd
 import xarray as xr
 
 from bayes.inference import diagnostics, export, questions
+from bayes.inference.cautions import cautions
 from bayes.inference.draws import Draws
 from bayes.inference.levels import Levels
 from bayes.inference.predictive import predictive
 from bayes.inference.saving import save_fit
 from bayes.trials.design import Labels, Question
+from bayes.trials.trials import columns_named
 
 By = str | Sequence[str] | None
 
@@ -32,7 +34,8 @@ class Fit:
         An `xarray.Dataset` over (chain, draw).
     info
         The sampler's settings. After ``method="importance"`` also ``pareto_k``, ``importance_ess``,
-        ``log_marginal_likelihood`` and ``log_marginal_likelihood_se``.
+        ``log_marginal_likelihood`` and ``log_marginal_likelihood_se``. After NUTS, ``modes``: the share of the draws
+        at each mode.
 
     Examples
     --------
@@ -93,7 +96,7 @@ class Fit:
         Returns
         -------
         DataFrame
-            One row a parameter: mean, sd, the central interval (lower, upper), r_hat, ess_bulk and ess_tail.
+            One row a parameter: mean, sd, the central interval (lower, upper), r_hat, ess_bulk, ess_tail and median.
 
         Examples
         --------
@@ -105,7 +108,7 @@ class Fit:
         draws = self.draws.scalars(participants)
         rows = [(x.mean(), x.std(ddof=1), *diagnostics.interval(x.ravel(), prob)) for x in draws.values()]
         table = pd.DataFrame(rows, pd.Index(list(draws), name="parameter"), ["mean", "sd", "lower", "upper"])
-        return table.join(self.draws.convergence)
+        return table.join(self.draws.convergence).assign(median=[np.median(x) for x in draws.values()])
 
     def problems(self) -> list[str]:
         """Why this posterior should not be trusted.
@@ -122,7 +125,32 @@ class Fit:
         >>> fit.problems()
         []
         """
-        return self.draws.problems()
+        return self.draws.problems() + self.cautions
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """The problems that are not the sampler's."""
+        return cautions(self.draws)
+
+    def classes(self) -> xr.DataArray:
+        """Which kind of person each participant is, for a model with ``classes``.
+
+        Returns
+        -------
+        DataArray
+            The posterior probability, over (participant, class). Class 1 is the largest.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> fit.classes().shape
+        (40, 1)
+        """
+        people = self.trials.table[columns_named(self.trials, "participant")[0]].drop_duplicates().to_numpy(object)
+        membership = self.draws.membership
+        coords = {"participant": people, "class": np.arange(1, membership.shape[1] + 1)}
+        return xr.DataArray(membership, coords, ("participant", "class"), name="membership")
 
     def predict(
         self,
@@ -237,7 +265,8 @@ class Fit:
         Parameters
         ----------
         by
-            ``"trial"``, ``"participant"`` or, for small data, ``"answer"``.
+            ``"trial"``, ``"participant"`` or, for small data, ``"answer"``. With classes, a trial's is given the
+            person's other trials.
 
         Returns
         -------
@@ -296,7 +325,7 @@ class Fit:
         >>> fit = bayes.example_fit()
         >>> fit.save("fit.nc")
         """
-        save_fit(self.draws, path)
+        save_fit(self.draws, self.cautions, path)
 
     def __repr__(self) -> str:
         table = self.summary().to_string(float_format="{:.4g}".format) if self.posterior else "No free parameters."

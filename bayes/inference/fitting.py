@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,11 +12,13 @@ from tqdm import tqdm
 
 from bayes.core.arrays import NUMPY, double_precision
 from bayes.core.bound import BoundModel
-from bayes.core.population import Population, Posterior
-from bayes.inference import importance, nuts, target
+from bayes.core.population import Population
+from bayes.core.posterior import Posterior
+from bayes.inference import importance, labels, nuts, target
 from bayes.inference.draws import Draws
 from bayes.inference.modes import find_modes
 
+RETRIES = 2
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
 
@@ -73,8 +75,8 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
         if settings.backend == "pymc":
             starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
             starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
-            return Draws(bound, *_with_pymc(bound, posterior, _variables(loaded.population, starts), settings), record)
-        if settings.method == "importance":
+            values, statistics = _with_pymc(bound, posterior, _variables(loaded.population, starts), settings)
+        elif settings.method == "importance":
             with progress_bar(settings.chains * settings.draws, "Sampling", settings.progress) as bar:
                 z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
             statistics, record = {"z": z[None]}, record | diagnostics
@@ -82,15 +84,43 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
             tuning, shape = nuts.Tuning(settings.warmup, settings.target_accept), (settings.chains, settings.draws)
             with progress_bar(settings.warmup + settings.draws, "Sampling", settings.progress) as bar:
                 statistics = nuts.sample(loaded, modes, shape, tuning, rng, bar.update)
-        z = statistics.pop("z")
-        values = _variables(loaded.population, z.reshape(-1, z.shape[-1]))
-    coords = {"chain": np.arange(z.shape[0]), "draw": np.arange(z.shape[1])}
+            record |= {"modes": (np.bincount(statistics.pop("mode").ravel()) / np.prod(shape)).tolist()}
+        leading = next(iter(statistics.values())).shape[:2]
+        if "z" in statistics:
+            values = _variables(loaded.population, statistics.pop("z").reshape(np.prod(leading), -1))
+    if population.n_classes > 1:
+        values = labels.relabelled(population, values)
+    coords = {"chain": np.arange(leading[0]), "draw": np.arange(leading[1])}
     variables = {
-        name: (("chain", "draw", *dims), values[name].reshape(*z.shape[:2], *values[name].shape[1:]))
+        name: (("chain", "draw", *dims), values[name].reshape(*leading, *values[name].shape[1:]))
         for name, dims in population.variables.items()
     }
     statistics_set = xr.Dataset({name: (("chain", "draw"), values) for name, values in statistics.items()}, coords)
-    return Draws(bound, xr.Dataset(variables, coords | bound.effects.coords), statistics_set, record)
+    return Draws(bound, xr.Dataset(variables, coords | bound.coords), statistics_set, record)
+
+
+def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
+    """For the many fits of a comparison or a recovery: one that fails a check is run again, with more care.
+
+    Importance sampling gives way to NUTS, which then takes smaller steps, and more of them. Where the user chose how
+    long the chains are, that stands.
+    """
+    draws = sample(bound, posterior, settings)
+    if (settings.chains, settings.draws, settings.warmup) != (
+        Settings.chains,
+        Settings.draws,
+        Settings(backend=settings.backend).warmup,
+    ):
+        return draws
+    for _ in range(RETRIES + (settings.method == "importance")):
+        if not draws.problems():
+            break
+        if settings.method == "importance":
+            settings = replace(settings, method="nuts")
+        else:
+            settings = replace(settings, target_accept=max(settings.target_accept, 0.99), draws=2 * settings.draws)
+        draws = sample(bound, posterior, settings)
+    return draws
 
 
 def _variables(population: Population, z: np.ndarray) -> dict[str, np.ndarray]:
@@ -99,7 +129,7 @@ def _variables(population: Population, z: np.ndarray) -> dict[str, np.ndarray]:
 
 def _with_pymc(
     bound: BoundModel, posterior: Posterior, starts: dict[str, np.ndarray], settings: Settings
-) -> tuple[xr.Dataset, xr.Dataset]:
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     from bayes.core.programs.in_pymc import for_sampling, pm  # PyMC is optional.
 
     names = [site.name for site in posterior.population.sites]
@@ -117,8 +147,9 @@ def _with_pymc(
             compute_convergence_checks=False,
             model=for_sampling(bound, posterior),
         )
-    draws, statistics = (xr.Dataset(dict(result[group].data_vars)) for group in ("posterior", "sample_stats"))
-    kept = [
-        name for name in ("diverging", "energy", "lp", "n_steps", "acceptance_rate", "step_size") if name in statistics
-    ]
-    return draws[list(posterior.population.variables)], statistics[kept]
+    draws = {name: result["posterior"][name].to_numpy() for name in posterior.population.variables}
+    kept = {"diverging", "energy", "lp", "n_steps", "acceptance_rate", "step_size"} & {
+        *result["sample_stats"].data_vars
+    }
+    statistics = {name: result["sample_stats"][name].to_numpy() for name in sorted(kept)}
+    return {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}, statistics

@@ -7,7 +7,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
-from bayes.core.population import Posterior
+from bayes.core.posterior import Posterior
 from bayes.inference.modes import Mode
 from bayes.inference.target import by_participant, in_batches, potentials
 
@@ -17,16 +17,18 @@ ROUNDS = 4
 ADDED = 4
 
 
-def smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
+def smoothed(log_ratios: np.ndarray, efficiency: float = 1.0) -> tuple[np.ndarray, float]:
     """Normalised log weights, and Pareto k. Ratios without a tail to fit are left as they are."""
     ordered = np.sort(log_ratios)
-    tail = ordered[-int(min(len(ordered) / 5, 3 * len(ordered) ** 0.5)) - 1 :]
+    tail = ordered[-int(min(len(ordered) / 5, 3 * (len(ordered) / efficiency) ** 0.5)) - 1 :]
     if len(tail) < 7:
         return special.log_softmax(log_ratios), np.nan
     if np.ptp(tail) < 1e-9:
         return special.log_softmax(log_ratios), 0.0
     with np.errstate(all="ignore"):
-        log_weights, k = array_stats.psislw(-log_ratios)  # It expects log likelihoods, and negates them.
+        log_weights, k = array_stats.psislw(
+            -log_ratios, r_eff=efficiency
+        )  # It expects log likelihoods, and negates them.
     if not np.isfinite(k) or np.isnan(log_weights).any():
         return special.log_softmax(log_ratios), np.inf if np.ptp(tail) > 1 else 0.0
     return special.log_softmax(log_weights), float(k)
@@ -34,10 +36,10 @@ def smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
 
 def check_suitable(posterior: Posterior) -> None:
     varying = by_participant(posterior.population)
-    if varying.any() or len(varying) > MAX_PARAMETERS:
+    if varying.any() or posterior.population.n_classes > 1 or len(varying) > MAX_PARAMETERS:
         raise ValueError(
-            f"method='importance' is for up to {MAX_PARAMETERS} parameters, none by participant, and this model has "
-            f"{len(varying):,}. Use method='nuts'."
+            f"method='importance' is for up to {MAX_PARAMETERS} parameters, none by participant or class, and this "
+            f"model has {len(varying):,}. Use method='nuts'."
         )
 
 

@@ -36,7 +36,12 @@ class Levels:
             self.labels[name] = xr.Variable(name, np.asarray(labels), {"ordered": int(ordered)})
         self.cell, self.places = pd.MultiIndex.from_arrays(list(codes.values())).factorize()
         self.n_answers = np.bincount(self.cell, trials.counts)
-        self.mean = sparse.diags_array(1 / np.maximum(self.n_answers, 1)) @ summing(self.cell)
+        self.mean = self.mean_of(np.ones(len(self.cell), bool))
+
+    def mean_of(self, rows: np.ndarray) -> sparse.csr_array:
+        """As ``mean``, with each row weighed from 0 to 1. A cell that has none of them gets 0."""
+        n = np.maximum(np.bincount(self.cell, self.trials.counts * rows), 1e-300)
+        return (sparse.diags_array(1 / n) @ summing(self.cell) @ sparse.diags_array(rows.astype(float))).tocsr()
 
     def people(self, responses: np.ndarray, prob: float) -> dict[str, np.ndarray]:
         """Means with Wilson intervals. With participants, the sample size allows for each one's answers being alike."""

@@ -3,28 +3,32 @@
 NUTS alone mixes slowly there, for two reasons, and each has a move that leaves the posterior as it is.
 
 - A person may have two explanations, say a large sigma or many lapses. Given the population, people are
-  independent, so one evaluation of the likelihood tries a jump for everyone at once.
+  independent, so one evaluation of the likelihood tries a jump for everyone at once. Most jumps go near to where
+  that person was at some time in the warm-up, and the rest anywhere in the population.
 - With much data a person, the population's mean and sd cannot move unless all the non-centred z move with them. So
   they are also redrawn with each person's own value held still, which needs no likelihood at all. This is the
   interweaving of Yu and Meng (2011).
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import biject_to
 
-from bayes.core.arrays import JAX, Array
-from bayes.core.effects import Term
+from bayes.core.arrays import JAX, Array, mix
+from bayes.core.effects.design import Term
 from bayes.core.parameters import Link
-from bayes.core.population import Posterior
-from bayes.inference.target import constrained
+from bayes.core.population import Population
+from bayes.core.posterior import Posterior
+from bayes.inference.target import constrained, unconstrained, variables
 
-JUMPS = 16
-REDRAWS = 8
+JUMPS = 5
+KEPT = 36  # of the warm-up's draws
+WIDTHS = (0.7, 0.4, 0.15)  # of jumps round them, in a person's sds, which for someone with two modes span both
+ANYWHERE = 0.25  # of the jumps
+REDRAWS = 4
 FRESH_SD = 1.6  # of a proposal from scratch: wider than the population, to reach its tails
 
 Values = dict[str, Array]
@@ -43,16 +47,22 @@ class Trade:
     link: Link = field(metadata={"static": True})  # δ is on this scale.
 
 
-def trades(posterior: Posterior) -> tuple[Trade, ...]:
-    known, found = {site.name: site for site in posterior.population.sites}, []
-    for term in posterior.population.terms:
+class Moves(NamedTuple):
+    trades: tuple[Trade, ...]
+    past: Values  # Some draws of every site.
+
+    @classmethod
+    def of(cls, population: Population, z: np.ndarray, rng: np.random.Generator) -> "Moves":
+        """From some draws, (draw, place)."""
+        return cls(_trades(population), variables(population, z[np.resize(rng.permutation(len(z)), KEPT)]))
+
+
+def _trades(population: Population) -> tuple[Trade, ...]:
+    known, found = {site.name: site for site in population.sites}, []
+    for term in population.terms:
         if term.level_dim is None:
             continue
-        own = [
-            other
-            for other in posterior.population.terms
-            if other.parameter == term.parameter and other.level_dim is None
-        ]
+        own = [other for other in population.terms if other.parameter == term.parameter and other.name in known]
         sites = {other.name: np.asarray(other.columns) for other in own}
         if term.parameter in known:
             sites[term.parameter] = np.ones((len(term.level), 1))
@@ -74,48 +84,63 @@ def _matching(term: Term, target: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def move(posterior: Posterior, trades: tuple[Trade, ...], z: Array, key: Array) -> Array:
+def move(posterior: Posterior, moves: Moves, z: Array, key: Array) -> Array:
     """The unconstrained vector after all the moves."""
-    constrain = {name: biject_to(prior.support) for name, prior in posterior.population.priors.items()}
     values = constrained(posterior.population, z)[0]
     for dim in dict.fromkeys(term.level_dim for term in posterior.population.terms if term.level_dim):
         key, own = jax.random.split(key)
-        values = _jump(posterior, [term for term in posterior.population.terms if term.level_dim == dim], values, own)
+        values = _jump(
+            posterior, [term for term in posterior.population.terms if term.level_dim == dim], moves, values, own
+        )
     values = jax.lax.scan(
-        lambda x, key: (_redraw(posterior, trades, x, key), None), values, jax.random.split(key, REDRAWS)
+        lambda x, key: (_redraw(posterior, moves.trades, x, key), None), values, jax.random.split(key, REDRAWS)
     )[0]
-    return jnp.concatenate([constrain[site.name].inv(values[site.name]).ravel() for site in posterior.population.sites])
+    return unconstrained(posterior.population, values)
 
 
-def _jump(posterior: Posterior, terms: list[Term], values: Values, key: Array) -> Values:
-    """Each level's z, proposed afresh or by a step of random length, and accepted level by level."""
+def _jump(posterior: Posterior, terms: list[Term], moves: Moves, values: Values, key: Array) -> Values:
+    """Each level's z, proposed afresh and accepted level by level."""
     likelihood, names = posterior.likelihood, [term.z for term in terms]
-    blocks = [values[name].reshape(len(values[name]), -1) for name in names]
-    start, cuts = jnp.concatenate(blocks, axis=1), np.cumsum([block.shape[1] for block in blocks])[:-1]
-    level = terms[0].level[likelihood.group]
+    level, n_levels = terms[0].level[likelihood.group], len(values[names[0]])
+
+    def joined(found: Values) -> Array:
+        return jnp.concatenate([found[name].reshape(n_levels, -1) for name in names], axis=1)
+
+    def as_now(past: Values) -> Array:
+        """The z that would give each level the parameters that it had then."""
+        effects = {term.z: past[term.sd] * past[term.z] for term in terms}
+        for trade in (trade for trade in moves.trades if trade.z in effects):
+            shift = trade.link(past[trade.site], JAX) - trade.link(values[trade.site], JAX)
+            effects[trade.z] += (shift * trade.mask).sum() * trade.by_level
+        return joined({term.z: effects[term.z] / values[term.sd] for term in terms})
+
+    start, centres = joined(values), jax.vmap(as_now)(moves.past)
+    width, cuts = (
+        np.resize(WIDTHS, KEPT)[:, None, None] * (centres.std(axis=0) + 0.01),
+        np.cumsum([values[name][0].size for name in names])[:-1],
+    )
 
     def filled(z: Array) -> Values:
         parts = zip(names, jnp.split(z, cuts, axis=1), strict=True)
         return values | {name: part.reshape(values[name].shape) for name, part in parts}
 
-    def log_density(z: Array) -> Array:
+    def log_weight(z: Array) -> Array:
+        """Each level's density over its proposal's."""
         counted = likelihood.counts * likelihood.scores(JAX, posterior.population.theta(JAX, filled(z)))
-        return jax.ops.segment_sum(counted, level, len(z)) - (z**2).sum(axis=1) / 2
+        near = (jnp.exp(-(((z - centres) / width) ** 2).sum(axis=2) / 2) / width.prod(axis=2)).mean(axis=0)
+        far = jnp.exp(-((z / FRESH_SD) ** 2).sum(axis=1) / 2) / FRESH_SD ** z.shape[1]
+        return (
+            jax.ops.segment_sum(counted, level, n_levels) - (z**2).sum(axis=1) / 2 - jnp.log(mix(near, far, ANYWHERE))
+        )
 
-    def attempt(state: Any, key: Array) -> tuple[Any, None]:
-        z, density = state
-        choice, length, threshold = jax.random.uniform(jax.random.fold_in(key, 0), (3, len(z), 1))
-        normal = jax.random.normal(jax.random.fold_in(key, 1), z.shape)
-        # About two coordinates at a time, since a jump in many at once is never accepted.
-        chosen = jax.random.uniform(jax.random.fold_in(key, 2), z.shape) < 2 / z.shape[1]
-        fresh = choice < 0.6
-        proposal = jnp.where(chosen, jnp.where(fresh, FRESH_SD * normal, z + 0.05 * 30**length * normal), z)
-        hastings = jnp.where(fresh, proposal**2 - z**2, 0).sum(axis=1) / (2 * FRESH_SD**2)
-        proposed = log_density(proposal)
-        accepted = jnp.log(threshold[:, 0]) < proposed - density + hastings
-        return (jnp.where(accepted[:, None], proposal, z), jnp.where(accepted, proposed, density)), None
-
-    return filled(jax.lax.scan(attempt, (start, log_density(start)), jax.random.split(key, JUMPS))[0][0])
+    choice, which, threshold = jax.random.uniform(jax.random.fold_in(key, 0), (3, JUMPS + 1, n_levels))
+    normal = jax.random.normal(jax.random.fold_in(key, 1), (JUMPS + 1, *start.shape))
+    chosen = (which * KEPT).astype(int), np.arange(n_levels)
+    near = centres[chosen] + width[chosen] * normal
+    tried = jnp.where(choice[..., None] < ANYWHERE, FRESH_SD * normal, near).at[0].set(start)
+    # Picking among the proposals and the present value by their weights leaves the posterior as it is.
+    scores = jnp.nan_to_num(jax.lax.map(log_weight, tried), nan=-jnp.inf) - jnp.log(-jnp.log(threshold))
+    return filled(tried[scores.argmax(axis=0), np.arange(n_levels)])
 
 
 def _redraw(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
+import numpyro.distributions as dist
 import xarray as xr
 
 from bayes.core.arrays import NUMPY, double_precision
@@ -26,8 +27,10 @@ def prior_draws(bound: BoundModel, n: int, seed: int) -> list[Draw]:
     return [{name: values[draw] for name, values in sites.items()} for draw in range(n)]
 
 
-def _drawn(prior: object, keys: jax.Array, site: int, shape: tuple[int, ...]) -> jax.Array:
-    return jax.vmap(lambda key: prior.sample(jax.random.fold_in(key, site), shape))(keys)  # type: ignore[attr-defined]
+def _drawn(prior: dist.Distribution, keys: jax.Array, site: int, shape: tuple[int, ...]) -> jax.Array:
+    return jax.vmap(lambda key: prior.sample(jax.random.fold_in(key, site), shape[: len(shape) - len(prior.shape())]))(
+        keys
+    )
 
 
 def predictive(bound: BoundModel, draws: Sequence[Draw], by: str | Sequence[str] | None, seed: int) -> xr.Dataset:

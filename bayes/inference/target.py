@@ -3,8 +3,7 @@
 The compiled functions take the posterior as an argument, so a refit of the same shape compiles nothing.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -13,7 +12,8 @@ import numpy as np
 from numpyro.distributions import biject_to
 
 from bayes.core.arrays import JAX, Array, double_precision
-from bayes.core.population import Population, Posterior
+from bayes.core.population import Population
+from bayes.core.posterior import Posterior
 
 
 def on_device(tree: Any) -> Any:
@@ -22,7 +22,7 @@ def on_device(tree: Any) -> Any:
 
 def roles(population: Population) -> np.ndarray:
     """The role of each place in the vector."""
-    return np.array([site.role for site in population.sites for _ in range(math.prod(site.shape))], dtype=str)
+    return np.array([site.role for site in population.sites for _ in range(site.n_free)], dtype=str)
 
 
 def by_participant(population: Population) -> np.ndarray:
@@ -30,7 +30,7 @@ def by_participant(population: Population) -> np.ndarray:
     return np.isin(roles(population), ["sd", "z"])
 
 
-def as_sites(population: Population, z: Array) -> dict[str, Array]:
+def unpacked(population: Population, z: Array, xp: Any = np) -> dict[str, Array]:
     """Each site's unconstrained value.
 
     Data pin down lapse · guess, the floor of P(yes), far better than either, which bends their posterior into a thin
@@ -39,18 +39,38 @@ def as_sites(population: Population, z: Array) -> dict[str, Array]:
     """
     sites, start = {}, 0
     for site in population.sites:
-        sites[site.name] = z[start : start + math.prod(site.shape)].reshape(site.shape)
-        start += math.prod(site.shape)
-    if "lapse" in sites and "guess" in sites and not by_participant(population).any():
+        sites[site.name] = z[start : start + site.n_free].reshape(-1 if site.role == "share" else site.shape)
+        start += site.n_free
+    if _straightened(population):
         yes, no = sites["lapse"], sites["guess"]
-        sites |= {"lapse": jnp.logaddexp(yes, no), "guess": yes - no}
+        sites |= {"lapse": xp.logaddexp(yes, no), "guess": yes - no}
     return sites
+
+
+def packed(population: Population, sites: Mapping[str, Array], xp: Any = np) -> Any:
+    """The inverse of `unpacked`."""
+    if _straightened(population):
+        lapse, guess = sites["lapse"], sites["guess"]
+        sites = {**sites} | {"lapse": lapse - xp.logaddexp(0, -guess), "guess": lapse - xp.logaddexp(0, guess)}
+    return xp.concatenate([xp.ravel(sites[site.name]) for site in population.sites])
+
+
+def _straightened(population: Population) -> bool:
+    shapes = [site.shape for site in population.sites if site.name in ("lapse", "guess")]
+    return len(shapes) == 2 and shapes[0] == shapes[1] and not by_participant(population).any()
+
+
+@jax.jit
+def unconstrained(population: Population, values: dict[str, Array]) -> Array:
+    """The vector that `constrained` turns into these values."""
+    sites = {name: biject_to(prior.support).inv(values[name]) for name, prior in population.priors.items()}
+    return packed(population, sites, jnp)
 
 
 def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Array]:
     """Each site's value, and the log prior density of the vector."""
     values, log_prior = {}, jnp.zeros(())
-    for name, x in as_sites(population, z).items():
+    for name, x in unpacked(population, z, jnp).items():
         prior, constrain = population.priors[name], biject_to(population.priors[name].support)
         values[name] = constrain(x)
         log_prior += prior.log_prob(values[name]).sum() + constrain.log_abs_det_jacobian(x, values[name]).sum()
@@ -60,7 +80,7 @@ def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Arr
 def potential(posterior: Posterior, z: Array) -> Array:
     """−log(prior · likelihood), with the Jacobian of the constraints."""
     values, log_prior = constrained(posterior.population, z)
-    return -log_prior - posterior.likelihood.total(posterior.population.theta(JAX, values))
+    return -log_prior - posterior.total(JAX, posterior.population.theta(JAX, values))
 
 
 potential_and_gradient = jax.jit(jax.value_and_grad(potential, argnums=1))

@@ -27,7 +27,7 @@ Function = Callable[[pd.DataFrame], Believe]
 
 TRIED = 32  # draws from the priors at which a function is checked
 ROUNDING = 1e-6
-RESERVED = ("response", "chain", "draw", "trial", "answer", "decision")
+RESERVED = ("response", "chain", "draw", "trial", "answer", "decision", "class_share", "membership")
 
 
 @jax.tree_util.register_dataclass
@@ -191,7 +191,7 @@ class CustomModel(Model):
         It is called once for each set of trials, with `Trials.to_frame` less ``response``. It returns a function,
         written in ``jax.numpy``, from the parameters to the belief in each row's query, from 0 to 1. A parameter
         arrives as a scalar, or where it has effects as one value a row.
-    lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors
+    lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors, classes, by_class
         As for `GeneralizationModel`.
     **parameters
         A number or a NumPyro prior for each of the function's parameters. Effects act on the scale that the prior's
@@ -221,9 +221,11 @@ class CustomModel(Model):
         ends: Setting | None = None,
         effects: Mapping[str, str] | None = None,
         effect_priors: Mapping[str, dist.Distribution] | None = None,
+        classes: int = 1,
+        by_class: str | Sequence[str] | None = None,
         **parameters: float | dist.Distribution,
     ) -> None:
         learner = CustomLearner(function, parameters)
         settings = {"lapse": lapse, "guess": guess, "exponent": exponent, "precision": precision, "ends": ends}
-        spec = Specification(learner, settings | parameters, family, scale, effects, effect_priors)
+        spec = Specification(learner, settings | parameters, family, scale, effects, effect_priors, classes, by_class)
         super().__init__(spec, {"function": function})

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes.limits import MAX_EXAMPLES, MAX_ROWS
 from bayes.messages import listed, warn
-from bayes.tables import MISSING, TRUTH, Source, as_text, fold, numbers, read_table, where
+from bayes.tables import MISSING, TRUTH, Source, fold, numbers, read_table, where
 from bayes.trials.trials import Trials, join_labels, split_labels
 
 TEXT = ("examples", "negatives", "query", "participant", "trial", "example_level", "query_level")
@@ -46,7 +46,7 @@ def read_trials(
     required: list[str | tuple[str, ...]] = ["examples", ("query", "queries")]
     required += [("response", "selected")] if responses else []
     table = read_table(source, required, [*TEXT, "n_answers", "response", "selected"], columns)
-    grid = "query" not in table
+    grid, orders = "query" not in table, table.attrs.pop("orders", {})
     if responses and (needed := "selected" if grid else "response") not in table:
         raise ValueError(
             f"{table.attrs['source']} has no column {needed!r}. Give query and response, or queries and selected; "
@@ -68,7 +68,7 @@ def read_trials(
     trial = table.groupby([name for name in ("participant", "trial") if name in table], sort=False).ngroup().to_numpy()
     _check_one_set(table, trial)
     for column in table.columns.difference(["examples", "negatives", "query", "response", "n_answers"]):
-        table[column] = _condition(table, column, source.get(column) if isinstance(source, pd.DataFrame) else None)
+        table[column] = _condition(table, column, orders.get(column))
     return Trials(table, trial, ratings)
 
 
@@ -212,12 +212,11 @@ def _with_counts(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     return table
 
 
-def _condition(table: pd.DataFrame, column: str, original: pd.Series | None) -> pd.Series | pd.Categorical:
+def _condition(table: pd.DataFrame, column: str, order: list[str] | None) -> pd.Series | pd.Categorical:
     """A kept column: categories in the user's order, numbers where every cell is one, and otherwise text."""
     text = table[column]
     levels = pd.Series(text.unique())
-    if isinstance(original, pd.Series) and isinstance(original.dtype, pd.CategoricalDtype):
-        order = [as_text(level) for level in original.cat.categories]
+    if order is not None:
         used = set(levels)
         return pd.Categorical(text, [level for level in dict.fromkeys([*order, ""]) if level in used], ordered=True)
     given = levels[~levels.str.lower().isin(["", "na", "nan"])]

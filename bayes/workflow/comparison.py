@@ -11,19 +11,17 @@ import xarray as xr
 
 from bayes.core.bound import BoundModel
 from bayes.core.specification import Model
-from bayes.inference.diagnostics import MAX_PARETO_K
 from bayes.inference.draws import Draws
 from bayes.inference.fit import Fit
-from bayes.inference.fitting import Settings, sample
+from bayes.inference.fitting import Settings, sample_unattended
 from bayes.inference.levels import Levels
-from bayes.messages import listed, warn
+from bayes.messages import listed
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
-from bayes.trials.trials import Trials
-from bayes.workflow import parts, scoring
+from bayes.trials.trials import Trials, columns_named
+from bayes.workflow import parts, references, scoring
 from bayes.workflow.folds import assign_folds, groups_by
-
-CEILING = "noise ceiling"
+from bayes.workflow.standings import CEILING, Standings, tabulated
 
 
 def compare(
@@ -52,11 +50,12 @@ def compare(
         What a fold keeps together: ``"participant"``, by participant number modulo ``folds``; or ``"trial"``,
         ``"examples"`` or any other column, whose values are dealt to the folds at random.
     by
-        Conditions that split the cells of ``rmse`` and of the noise ceiling, beside example and query level.
+        Conditions that split the cells of ``rmse`` and of the references, beside example and query level.
     seed
         For the fits made here, and for dealing the folds.
     sampler
-        Arguments of a model's ``fit`` for the fits made here. By default a fit's own are used again.
+        Arguments of a model's ``fit`` for the fits made here. By default a fit's own are used again. Unless the
+        chains' length is set, a fit that fails a convergence check is run again with more care.
     executor
         Any `concurrent.futures.Executor`. The result does not depend on it.
     store
@@ -65,11 +64,19 @@ def compare(
     Returns
     -------
     DataFrame
-        One row a model, best first, then the noise ceiling: other people's answers in the same cells, taken as
-        independent. ``elpd`` is the summed log score and ``per_trial`` its mean. ``elpd_diff`` is from the best model.
-        The standard errors ``se`` and ``dse`` treat participants as independent, or what is held out if that gives
-        larger ones. ``rmse`` is between the cells' predicted and observed means: held out for K-fold, in sample for
-        LOO. LOO adds ``p_loo`` and ``n_unreliable``, the trials with Pareto k above 0.7.
+        One row a model, best first, and then the row "noise ceiling", which is no bound: it scores other people's
+        answers in the same cells, taken as independent.
+
+        ``elpd`` is the summed log score and ``per_trial`` its mean. ``elpd_diff`` is from the best model. The standard
+        errors ``se`` and ``dse`` treat participants as independent, or what is held out if that gives larger ones.
+        ``clearly_behind`` says whether the difference can be quoted. ``ceiling``, with ``ceiling_se``, is the most
+        that any model can expect to score a trial. ``rmse`` is between the cells' predicted and observed means.
+
+        LOO's ``rmse`` is in sample. It adds ``p_loo``, and ``n_unreliable``: the trials with too high a Pareto k.
+
+        K-fold's ``rmse`` sets each fold against its own answers, and has ``rmse_se``. It adds ``per_trial_joint``, for
+        which a person's trials are scored together, with its Monte Carlo error ``joint_mcse``, and its own
+        ``joint_diff``, ``joint_dse`` and ``joint_behind`` from the model that is best by it.
 
     Examples
     --------
@@ -106,33 +113,18 @@ def compare(
             jobs[name, number] = parts.Part(function, (bound.model, trials, *data, *rest), identity)
     done = dict(zip(jobs, parts.run(list(jobs.values()), executor, store, "Fitting"), strict=True))
 
-    scores, means, extras = {}, {}, {}
-    for name, given in models.items():
-        if method == "loo":
-            result = _loo(given.draws, levels) if isinstance(given, Fit) else done[name, 0]
-            results, scores[name] = [result], result["score"].to_numpy()
-            unreliable = int((result["pareto_k"] > MAX_PARETO_K).sum())
-            extras[name] = {"p_loo": float((result["fitted"] - result["score"]).sum()), "n_unreliable": unreliable}
-            if unreliable:
-                warn(f"LOO is unreliable on {unreliable:,} trials under {name!r} (Pareto k > 0.7). Use method='kfold'.")
-        else:
-            results, scores[name] = [done[name, number] for number in range(folds)], np.empty(len(trials))
-            for test, result in zip(tests, results, strict=True):
-                scores[name][test] = result["score"]
-        means[name] = sum(result["share_of_mean"].to_numpy() for result in results)
-        if troubled := [result.attrs["problems"] for result in results if result.attrs["problems"]]:
-            warn(f"{name!r}, in {len(troubled)} of {len(results)} fits: {troubled[0]}")
-    ranking = sorted(scores, key=lambda name: -scores[name].sum())
-    scores[CEILING], means[CEILING] = scoring.ceiling(first, levels, fold)
-    observed = levels.mean @ first.responses
-    units = [trials.person] + ([groups_by(trials, hold_out)] if method == "kfold" else [])
-    rows = {
-        name: _statistics(scores[name], scores[ranking[0]], units)
-        | {"rmse": np.sqrt(np.mean((means[name] - observed)[levels.n_answers > 0] ** 2))}
-        | extras.get(name, {})
-        for name in [*ranking, CEILING]
+    results = {
+        name: [_loo(given.draws, levels)]
+        if method == "loo" and isinstance(given, Fit)
+        else [done[name, number] for number in range(len(tests))]
+        for name, given in models.items()
     }
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"))
+    units = [trials.person] + ([groups_by(trials, hold_out)] if method == "kfold" else [])
+    standings, counted = Standings(units, len(models)), [np.ones(len(trials), bool) if x is None else x for x in tests]
+    table = tabulated(results, counted, first, levels, fold, standings)
+    read = sorted({name for bound in bounds.values() for name in bound.effects.conditions})
+    bounding, table.attrs["ceiling_of"] = references.ceiling(first, [*levels.dims[:-2], *columns_named(trials, read)])
+    return table.assign(ceiling=bounding.mean(), ceiling_se=standings.standard_error(bounding) / len(trials))
 
 
 def _bound(models: Mapping[str, Fit | Model], trials: Trials | Source | None) -> dict[str, BoundModel]:
@@ -167,24 +159,10 @@ def _same(a: Trials, b: Trials) -> bool:
 
 
 def _loo(fit: Draws, levels: Levels) -> xr.Dataset:
-    result = scoring.loo(fit).assign(share_of_mean=("cell", fit.mean_p_yes(levels.mean).mean(axis=0)))
+    result = scoring.loo(fit).assign(mean=("cell", fit.mean_p_yes(levels.mean).mean(axis=0)))
     return result.assign_attrs(problems=" ".join(fit.problems()))
 
 
 def _fitted_loo(model: Model, trials: Trials, by: Sequence[str], settings: Settings) -> xr.Dataset:
     bound = BoundModel(model, trials)
-    return _loo(sample(bound, bound.posterior, settings), Levels(trials, by))
-
-
-def _statistics(score: np.ndarray, best: np.ndarray, units: list[np.ndarray]) -> dict[str, float]:
-    def standard_error(values: np.ndarray) -> float:
-        residuals = [np.bincount(unit, values - values.mean()) for unit in units if unit.any()]
-        return max((float(np.sqrt((x**2).sum() * len(x) / (len(x) - 1))) for x in residuals), default=np.nan)
-
-    return {
-        "elpd": score.sum(),
-        "se": standard_error(score),
-        "elpd_diff": (score - best).sum(),
-        "dse": standard_error(score - best),
-        "per_trial": score.mean(),
-    }
+    return _loo(sample_unattended(bound, bound.posterior, settings), Levels(trials, by))

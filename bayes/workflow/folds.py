@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes.core.bound import BoundModel
 from bayes.inference.draws import Draws
-from bayes.inference.fitting import Settings, sample
+from bayes.inference.fitting import Settings, sample_unattended
 from bayes.trials.reader import example_sets
 from bayes.trials.trials import Trials, columns_named
 
@@ -56,4 +56,5 @@ def assign_folds(trials: Trials, n_folds: int, hold_out: str = "participant", se
 
 def fitted_without(bound: BoundModel, held_out: np.ndarray, settings: Settings) -> Draws:
     """A held-out participant's effects, which no data then touch, are drawn from the population."""
-    return sample(bound, bound.posterior_without(held_out), settings)
+    _ = bound.posterior
+    return sample_unattended(bound, bound.posterior_of(~held_out), settings)

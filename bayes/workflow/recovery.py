@@ -16,10 +16,9 @@ from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
 from bayes.core.numbering import members
 from bayes.core.parameters import LOG
-from bayes.core.population import Posterior
 from bayes.core.specification import Model
-from bayes.inference import diagnostics
-from bayes.inference.fitting import Settings, sample
+from bayes.inference import diagnostics, labels
+from bayes.inference.fitting import Settings, sample_unattended
 from bayes.inference.predictive import Draw, prior_draws
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
@@ -38,7 +37,8 @@ class Recovery:
     Attributes
     ----------
     parameters
-        One row for each model, data set and parameter: truth, mean, lower, upper.
+        One row for each model, data set and parameter: truth, mean, lower, upper, median. Classes are numbered by the
+        first parameter that differs between them, lowest first.
     summary
         By model and parameter. ``coverage``: how often the interval holds the truth. ``correlation``: of truth and
         estimate, by rank. ``contraction``: the median share of the prior's variance that the data remove.
@@ -116,7 +116,7 @@ def recover(
         bound = BoundModel(model, trials)
         bound.refuse_counts()
         truths = prior_draws(bound, max(n_sets, 500), parts.part_settings(None, seed, source).seed)
-        spreads[name] = pd.DataFrame([_linked(bound, _scalars(bound, truth)) for truth in truths[:500]]).var()
+        spreads[name] = pd.DataFrame(_linked(bound, _scalars(bound, _stacked(truths[:500])))).var()
         for number, truth in enumerate(truths[:n_sets]):
             settings = parts.part_settings(sampler, seed, source, number + 1)
             arguments = (list(named.values()), source, trials, truth, prob, settings)
@@ -135,18 +135,24 @@ def _with_participants(trials: Trials, n: int) -> Trials:
     return Trials(answers, new * len(trials) + trials.row_trial[rows], trials.ratings)
 
 
-def _scalars(bound: BoundModel, draw: Draw) -> dict[str, float]:
-    """A draw's population-level values, under the labels of `Fit.summary`."""
-    shown = {site.name: site.dims for site in bound.population.sites if site.role != "z"}
-    variables = {name: (("chain", "draw", *dims), draw[name][None, None]) for name, dims in shown.items()}
-    values = diagnostics.scalars(xr.Dataset(variables, bound.effects.coords))
-    return {name: value.item() for name, value in values.items()}
+def _stacked(draws: Sequence[Draw]) -> Draw:
+    return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
+
+
+def _scalars(bound: BoundModel, draws: Draw) -> dict[str, np.ndarray]:
+    """The draws' population-level values, under the labels of `Fit.summary`."""
+    draws, shown = (
+        labels.ordered(bound.population, draws),
+        [site for site in bound.population.sites if site.role != "z"],
+    )
+    variables = {site.name: (("chain", "draw", *site.dims), draws[site.name][None]) for site in shown}
+    return {name: x[0] for name, x in diagnostics.scalars(xr.Dataset(variables, bound.coords)).items()}
 
 
 def _linked(bound: BoundModel, values: Mapping[str, Any]) -> dict[str, Any]:
     """Parameters on the scale of their link, where variances mean something. Effects are already on it."""
-    links = {site.name: site.link for site in bound.population.sites}
-    return {name: links[name](value) if name in links else value for name, value in values.items()}
+    links = [site.link for site in bound.population.sites if site.role != "z" for _ in np.ndindex(site.shape)]
+    return {label: link(values[label]) for label, link in zip(values, links, strict=True)}
 
 
 def _one_study(
@@ -160,17 +166,18 @@ def _one_study(
         if at != source and bound.impossible().any():
             elpd[at] = -np.inf
             continue
-        fit = sample(bound, Posterior(bound.population, bound.likelihood), settings)
+        fit = sample_unattended(bound, bound.posterior_of(np.ones(len(design), bool)), settings)
         if len(models) > 1:
             elpd[at] = scoring.loo(fit)["score"].sum()
         if at == source:
-            draws, troubled = {name: x.ravel() for name, x in fit.scalars(False).items()}, bool(fit.problems())
+            draws, troubled = _scalars(bound, fit.values), bool(fit.problems())
     linked = pd.DataFrame(_linked(generator, draws))
     columns = {
-        "truth": list(_scalars(generator, truth).values()),
+        "truth": [x.item() for x in _scalars(generator, _stacked([truth])).values()],
         "mean": [x.mean() for x in draws.values()],
         "lower": [diagnostics.interval(x, prob)[0] for x in draws.values()],
         "upper": [diagnostics.interval(x, prob)[1] for x in draws.values()],
+        "median": [np.median(x) for x in draws.values()],
         "variance": linked.var().to_numpy(float),
     }
     variables = {name: ("parameter", np.array(values, float)) for name, values in columns.items()}
@@ -185,7 +192,9 @@ def _summarised(
     for model, studies in results.items():
         names, stacked = list(spreads[model].index), xr.concat(studies, "data_set", combine_attrs="drop")
         stacked = stacked.assign_coords(parameter=names, data_set=np.arange(1, len(studies) + 1))
-        table = stacked[["truth", "mean", "lower", "upper"]].to_dataframe(["data_set", "parameter"]).reset_index()
+        table = (
+            stacked[["truth", "mean", "lower", "upper", "median"]].to_dataframe(["data_set", "parameter"]).reset_index()
+        )
         tables.append(table.assign(model=model)[["model", *table.columns]])
         prefix = f"In {model!r}, " if len(results) > 1 else "With this design, "
         for name, one in table.groupby("parameter", sort=False):

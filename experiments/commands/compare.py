@@ -34,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_variants(parser, "a ladder from the paper's model to the fullest")
     options.add_data(parser)
     options.add_by(parser)
-    options.add_model(parser)
+    options.add_model(parser, several=True)
+    options.add_trust(parser)
     options.add_sampler(parser)
     options.add_workers(parser)
 
@@ -51,11 +52,18 @@ def run(args: argparse.Namespace) -> Report:
     contest, hold_out = args.rivals is not None or args.similarities, args.hold_out or "participant"
     candidates: dict[str, Any]
     if args.inputs and all(path.suffix == ".nc" for path in args.inputs):
-        if contest or any(
-            [args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]
+        if (
+            contest
+            or args.classes != [1]
+            or any(
+                [args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]
+            )
         ):
             raise ValueError("Saved fits bring their own models and trials. Leave out the options that describe them.")
-        candidates = {name: bayes.load_fit(path) for name, path in zip(_names(args.inputs), args.inputs, strict=True)}
+        candidates = {
+            name: bayes.load_fit(path, trust=args.trust)
+            for name, path in zip(_names(args.inputs), args.inputs, strict=True)
+        }
         models, trials, citation = {name: fit.model for name, fit in candidates.items()}, None, None
     elif len(args.inputs) > 1:
         raise ValueError("Give one file of trials, or saved fits (.nc) alone.")
@@ -63,11 +71,17 @@ def run(args: argparse.Namespace) -> Report:
         base, trials, citation = load_study(args, next(iter(args.inputs), None))
         # The sampling rule gains by dependence within a trial alone, which the rivals lack.
         by, sample = columns_named(trials, args.by), (trials.counts == 1).all() and (args.decision or not contest)
-        models = variants(base, args.model) or ladder(base, by, bool(sample))
+        models = variants(base, args.model) or ({"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample)))
         if args.decision and not args.model:
             models = {name: model for name, model in models.items() if model.decision == args.decision}
         if contest:
             models |= rivals(base, args.rivals or RULES, args.similarities, () if args.model else by)
+        if len(args.classes) > 1:
+            models = {
+                f"{name}, classes={k}".removeprefix(", "): model.replace(classes=k)
+                for name, model in models.items()
+                for k in args.classes
+            }
         candidates = models
     with workers(args.jobs, args.scheduler) as executor:
         table = bayes.compare(

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fitted.add_argument("--fit", type=Path, metavar="FILE", help="fit.nc")
     fitted.add_argument("--condition", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE")
     fitted.add_argument("--participant", metavar="ID", help="one who was fitted (default: someone new)")
+    options.add_trust(fitted)
     photos = parser.add_argument_group("for photos")
     photos.add_argument("--encoder", metavar="NAME", help="a timm model")
     photos.add_argument("--classifier", type=Path, metavar="FILE", help="classifier.safetensors, from perceive --train")
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> Report:
         return report_prediction(p_yes, model.hypotheses(args.examples, args.negatives), model)
     if args.taxonomy or args.items or args.percepts or args.fix:
         raise ValueError("A saved fit brings its own taxonomy, items and parameters. Leave out those options.")
-    fit = bayes.load_fit(args.fit)
+    fit = bayes.load_fit(args.fit, trust=args.trust)
     whom = {"conditions": options.pairs(args.condition, "--condition"), "participant": args.participant}
     p_yes = fit.predict(args.examples, args.queries, args.negatives, **whom)
     bayesian = isinstance(fit.model, bayes.GeneralizationModel)

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import platform
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -85,7 +86,10 @@ class Report:
         self._files[name] = writer
 
     def write(self, out: str | Path, *, command: str | None = None, seed: int | None = None) -> None:
-        """Write everything into the folder ``out``. Nothing there changes until every file is complete."""
+        """Write everything into the folder ``out``. Nothing there changes until every file is complete.
+
+        The tables and figures of an earlier report there are removed. Other files, such as a fit, are not.
+        """
         import jinja2
 
         from experiments.report.export import plain
@@ -104,6 +108,9 @@ class Report:
                 writer(staging / name)
             (staging / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False), encoding="utf-8")
             (staging / "report.html").write_text(page, encoding="utf-8")
+            for name in _shown(Path(out, "report.html")):
+                if not (staging / name).exists():
+                    Path(out, name).unlink(missing_ok=True)
             for path in [path for path in staging.rglob("*") if path.is_file()]:
                 target = out / path.relative_to(staging)
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -111,6 +118,12 @@ class Report:
 
     def __str__(self) -> str:
         return "\n\n".join([self.answer, *self._printed, *(f"Note: {text}" for text in self._warnings)])
+
+
+def _shown(page: Path) -> list[str]:
+    """The files that a report's captions name."""
+    text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    return re.findall(r"[( ]([\w-]+\.(?:csv|svg))\)</figcaption>", text)
 
 
 def _number(value: float) -> str:

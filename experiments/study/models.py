@@ -65,6 +65,7 @@ def _arguments(args: argparse.Namespace) -> dict[str, Any]:
     arguments = {name: _setting(name, "infer") for name in [*INFERRED, *effects]} | free | held
     arguments |= {"effects": effects, "effect_priors": {k: v for k, v in priors.items() if k not in PARAMETERS}}
     arguments |= {"family": "rating", "scale": args.scale} if args.scale else {}
+    arguments |= {"classes": max(args.classes), "by_class": args.by_class or None}
     return arguments | {"decision": args.decision or "average"}
 
 
@@ -99,7 +100,8 @@ def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str,
         effects = pairs([part for part in parts if "~" in part], "--model", "~")
         given = pairs([part for part in parts if "~" not in part], "--model")
         arguments = {name: _setting(name, "infer") for name in effects if name not in base.spec.free}
-        arguments |= {key: value if key == "decision" else _setting(key, value) for key, value in given.items()}
+        arguments |= {key: _setting(key, value) for key, value in given.items() if key not in ("decision", "classes")}
+        arguments |= {key: int(x) if x.isdecimal() else x for key, x in given.items() if key in ("decision", "classes")}
         models[name] = base.replace(**arguments, effects=base.effects | effects)
     return models
 
@@ -119,7 +121,10 @@ def ladder(
         Include ``decision="sample"``, which needs single answers and no exponent.
     """
     graded = ["strength", "basic_bias"] if base.space.to_frame()["basic"].any() else ["strength"]
-    steps = {"paper": base.replace(sigma=200, noise=0, effects={}, effect_priors={}), "+ sigma, noise": base}
+    steps = {
+        "paper": base.replace(sigma=200, noise=0, effects={}, effect_priors={}, classes=1, by_class=None),
+        "+ sigma, noise": base,
+    }
     steps[f"+ {', '.join(graded)}"] = model = base.replace(**dict.fromkeys(graded, "infer"))
     steps["+ exemplar"] = model = model.replace(exemplar="infer")
     if by:
@@ -144,7 +149,11 @@ def rivals(
     if learner.items.percepts is not None:
         raise ValueError("The similarity rivals need labels. Give --items in place of --percepts.")
     own = [one.name for one in learner.parameters]
-    shared = {name: x for name, x in base.spec.arguments.items() if name not in (*own, *learner.absent, "decision")}
+    shared = {
+        name: x
+        for name, x in base.spec.arguments.items()
+        if name not in (*own, *learner.absent, "decision", "by_class")
+    }
     answering = {name: formula for name, formula in base.effects.items() if name not in own}
     formula = " + ".join(dict.fromkeys(base.effects[name] for name in own if name in base.effects))
     shared["effect_priors"] = {name: x for name, x in base.effect_priors.items() if name.startswith(tuple(answering))}

@@ -25,12 +25,15 @@ def add_fixed(parser: argparse._ActionsContainer) -> None:
     _repeated(parser, "--fix", "NAME=VALUE", "fix a parameter, as in sigma=200 or sigma=none")
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
     add_fixed(group)
     _repeated(group, "--infer", "NAME", "infer a parameter: strength, basic_bias, exemplar, exponent")
     _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
     _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
+    kinds = "kinds of people" + "; with several numbers, the model is compared under each" * several
+    group.add_argument("--classes", type=int, nargs="+" if several else 1, default=[1], metavar="K", help=kinds)
+    _repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
     group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
     group.add_argument(
         "--scale", type=float, nargs="+", metavar="X", help="responses are ratings: LOW HIGH [STEP]; step 0 is a slider"
@@ -62,6 +65,10 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--jobs", type=int, default=1, metavar="N", help="worker processes (default: 1)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, such as tcp://127.0.0.1:8786")
+
+
+def add_trust(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--trust", action="store_true", help="open a saved fit whose formulas could run any code")
 
 
 def add_by(parser: argparse.ArgumentParser) -> None:

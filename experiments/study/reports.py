@@ -10,6 +10,7 @@ import xarray as xr
 import bayes
 from bayes import plots
 from bayes.inference.levels import Levels
+from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.trials.trials import split_labels
 from experiments.report import Report
@@ -24,8 +25,19 @@ MAX_CELLS = 200_000
 
 def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
     """Parameters, people beside the model, a predictive check and diagnostics. Writes ``fit.nc`` too."""
-    model, table, problems = fit.model, fit.summary(), fit.problems()
-    estimates = [f"{name} = {row['mean']:.3g}" for name, row in table.head(8).iterrows()]
+    model, table, problems = fit.model, fit.summary(), fit.draws.problems()
+    estimates = [
+        f"{name} = {row['mean']:.3g}"
+        if row["lower"] <= row["mean"] <= row["upper"]
+        else f"{name} = {row['median']:.3g} (median)"
+        for name, row in table.head(8).iterrows()
+    ]
+    if model.spec.by_class:
+        estimates = [
+            f"{model.spec.classes} classes, of "
+            + ", ".join(f"{x:.0%}" for x in fit.classes().mean("participant").values)
+            + " of people"
+        ]
     inferred = f"Inferred {', '.join(model.spec.varying)}" if model.spec.varying else "Scored the fixed model"
     report = Report(
         f"Fit of the {model.spec.learner.name} model",
@@ -35,25 +47,37 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
     report.file("fit.nc", fit.save)
     report.summary |= {"parameters": table.to_dict("index"), "inferred": model.spec.varying, "fixed": model.spec.fixed}
     report.summary |= {"n_answers": fit.trials.n_answers, "n_trials": len(fit.trials), "sampler": fit.info}
-    report.summary["converged"] = not problems
+    report.summary |= {"converged": not problems, "cautions": fit.cautions}
+    for problem in fit.problems():
+        report.warn(problem)
     if (fit.trials.counts > 1).any():
         report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
     _against_people(report, fit, by, seed)
+    if model.spec.by_class:
+        report.section("Kinds of people")
+        if _drawable(Levels(fit.trials, None)):
+            report.figure("classes", plots.classes(fit), "Each class's members beside its model, with 95% intervals")
+        membership = fit.classes().to_pandas().add_prefix("class ").rename_axis(columns=None)
+        report.table("membership", membership, "Each participant's probability of being in each class")
+        report.text(
+            "To choose the number of classes, run compare with --folds and --classes, and go by the joint score."
+        )
     report.section("Parameters")
     _describe(report, model)
     if len(table):
-        report.table("parameters", table, "Posterior mean, standard deviation and central 95% interval", show=True)
+        report.table(
+            "parameters", table, "Posterior mean, standard deviation, central 95% interval and median", show=True
+        )
         report.figure("posterior", plots.posterior(fit), "Posterior distributions, one outline a chain")
         if len(everyone := fit.summary(participants=True)) > len(table):
             report.table("participants", everyone.drop(table.index), "Each participant's effects, on the link scale")
         report.section("Diagnostics")
         report.text(" ".join(problems) or _all_clear(fit, table))
-    if "participant" in fit.trials.table and not any("|" in formula for formula in model.effects.values()):
-        report.text(
-            "The model gives every participant the same parameters. If people differ, its intervals are too narrow: "
-            "add an effect such as 'lapse ~ (1 | participant)'."
-        )
     return report
+
+
+def _drawable(levels: Levels) -> bool:
+    return len(levels.n_answers) <= 300 and max(map(len, levels.labels.values())) <= 12
 
 
 def _describe(report: Report, model: Model) -> None:
@@ -65,26 +89,28 @@ def _describe(report: Report, model: Model) -> None:
 def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
     if "pareto_k" in fit.info:
         return (
-            f"Importance sampling worked: Pareto k is {fit.info['pareto_k']:.2f} (below 0.7), with "
+            f"Importance sampling worked: Pareto k is {fit.info['pareto_k']:.2f}, with "
             f"{fit.info['importance_ess']:,.0f} effective draws. The log marginal likelihood is "
             f"{fit.info['log_marginal_likelihood']:,.2f}."
         )
+    shares = [f"{share:.0%}" for share in fit.info.get("modes", ()) if share >= 0.005]
+    modes = f" They moved between {len(shares)} modes, which hold {', '.join(shares)} of the draws." * (len(shares) > 1)
     return (
         f"The chains agree (R-hat at most {table['r_hat'].max():.3f}), every parameter rests on at least "
-        f"{table['ess_bulk'].min():,.0f} effective draws, and no transition diverged."
+        f"{table['ess_bulk'].min():,.0f} effective draws, and no transition diverged.{modes}"
     )
 
 
 def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int) -> None:
     report.section("People and the model")
-    labels = Levels(fit.trials, by).labels
+    labels = (found := Levels(fit.trials, by)).labels
     if np.prod([len(values) for values in labels.values()], dtype=float) > MAX_CELLS:
         report.text("To see people beside the model, add example_level and query_level columns to the trials.")
         return
     levels = fit.per_level(by)
     cells = levels.to_dataframe().dropna().astype({"n_answers": int})
     report.summary["rmse"] = float(np.sqrt(((cells["model"] - cells["people"]) ** 2).mean()))
-    if len(cells) <= 300 and max(map(len, labels.values())) <= 12:
+    if _drawable(found):
         report.figure("per_level", plots.per_level(levels), "Mean response by level, with 95% intervals")
     report.figure("scatter", plots.scatter(levels), "The model against people, in sample; the line is equality")
     report.table("per_level", cells, "Mean response in each cell, with 95% intervals")
@@ -110,25 +136,48 @@ def report_comparison(
     """``table`` is from `bayes.compare`; ``folds`` is None for PSIS-LOO."""
     what = "participants" if hold_out == "participant" else f"trials, split by {hold_out}"
     how = f"{folds} folds of held-out {what}" if folds else "leaving out one trial at a time (PSIS-LOO)"
-    best, lead = table.iloc[0], ""
-    if len(table) > 2:
-        second = table.iloc[1]
-        verdict = "clearly ahead of" if -second["elpd_diff"] > 2 * second["dse"] else "not clearly ahead of"
-        lead = (
-            f", {verdict} {second.name!r} (by {-second['elpd_diff']:,.1f} in all, standard error {second['dse']:,.1f})"
+    rows, best = table.iloc[:-1], table.iloc[0]
+    answer, winner = _verdict(rows, "per_trial", "elpd_diff", "dse", "clearly_behind")
+    report = Report("Model comparison", f"By {how}, {answer}")
+    report.summary |= {"method": "kfold" if folds else "loo", "best": best.name, "winner": winner}
+    report.summary["models"] = table.to_dict("index")
+    if "per_trial_joint" in rows and any(
+        x.spec.by_class or "|" in "".join(x.effects.values()) for x in models.values()
+    ):
+        answer, report.summary["joint_winner"] = _verdict(
+            rows, "per_trial_joint", "joint_diff", "joint_dse", "joint_behind"
         )
-    report = Report(
-        "Model comparison", f"By {how}, {best.name!r} scores best: {best['per_trial']:.3f} nats a trial{lead}."
-    )
-    report.summary |= {"method": "kfold" if folds else "loo", "best": best.name, "models": table.to_dict("index")}
+        report.answer += f" With each person's trials scored together, {answer}"
     report.figure("comparison", plots.comparison(table), "Log score from the best model's, with two standard errors")
-    report.table("comparison", table, f"Log scores, by {how}; higher is better", show=True)
-    report.text(
-        "elpd is the summed log score, and per_trial its mean. Standard errors treat participants as the independent "
-        f"units. rmse is between predicted and observed cell means, {'held out' if folds else 'in sample'}. The noise "
-        "ceiling predicts each answer from other people's in the same cell. It takes answers as independent, so a "
-        "model in which a trial's answers go together (decision='sample') can score above it."
+    brief = ["per_trial", "per_trial_joint", "elpd_diff", "dse", "clearly_behind", "rmse"]
+    report.table(
+        "standings",
+        table[[name for name in brief if name in table]],
+        f"Log scores, by {how}; higher is better",
+        show=True,
     )
+    report.text(
+        "per_trial is the mean log score, and elpd_diff the summed difference from the best, with its standard error "
+        "dse. A model is clearly behind only by 4 nats or more, and by a t test over participants that allows for the "
+        "number of models. "
+        + (
+            "rmse sets the predicted means of the cells against each fold's own people."
+            if folds
+            else "rmse is between the cells' predicted and observed means, in sample."
+        )
+    )
+    report.text(
+        "The row 'noise ceiling' predicts each answer from other people's in the same cell. It is no bound: its means "
+        "are noisy, and it takes answers as independent, so a good model can score above it."
+    )
+    if np.isfinite(best.get("ceiling", np.nan)):
+        report.text(
+            f"The bound is {best['ceiling']:.3f} nats a trial (standard error {best['ceiling_se']:.3f}), from how "
+            f"often each whole pattern of answers occurs in trials with the same "
+            f"{table.attrs.get('ceiling_of', 'stimuli')}. No model that treats those trials alike, and does not "
+            "know the person, can expect more. It is generous where patterns seldom recur."
+        )
+    report.table("comparison", table, "Every score")
     if {"similarity", "sample"} <= {kind for x in models.values() for kind in (x.spec.learner.name, x.decision)}:
         report.warn(
             "Under decision='sample' a trial's answers go together, which raises the score whatever is believed. The "
@@ -136,6 +185,26 @@ def report_comparison(
         )
     _list_models(report, models)
     return report
+
+
+def _verdict(rows: pd.DataFrame, score: str, difference: str, error: str, behind: str) -> tuple[str, str | None]:
+    """A sentence, and the model that is clearly ahead of all others, if one is."""
+    best, *others = (row for _, row in rows.sort_values(score, ascending=False, kind="stable").iterrows())
+    if not others:
+        return f"{best.name!r} scores {best[score]:.3f} nats a trial.", None
+    close = [row for row in others if not row.get(behind, False)]
+    second = (close or others)[0]
+    gap = f"by {-second[difference]:,.1f} in all, standard error {second[error]:,.1f}"
+    if close:
+        names = listed((row.name for row in [best, *close]), 5)
+        return (
+            f"the data do not choose between {names}. "
+            f"The first scores {best[score]:.3f} nats a trial, and leads {gap}.",
+            None,
+        )
+    return f"{best.name!r} scores best: {best[score]:.3f} nats a trial, clearly ahead of {second.name!r} ({gap}).", str(
+        best.name
+    )
 
 
 def _list_models(report: Report, models: Mapping[str, Model]) -> None:
@@ -169,7 +238,7 @@ def report_recovery(recovery: "Recovery", models: Mapping[str, Model], n_sets: i
     report.summary |= {"parameters": by_model, "confusion": recovery.confusion.to_dict("index"), "findings": findings}
     if len(summary):
         report.section("Parameters")
-        report.figure("recovery", plots.recovery(recovery.parameters), "Posterior means and 90% intervals")
+        report.figure("recovery", plots.recovery(recovery.parameters), "Posterior medians and 90% intervals")
         report.table("recovery", summary, "By parameter", show=True)
         report.text(
             "True values are drawn from the priors, so coverage should be near 0.90, give or take "

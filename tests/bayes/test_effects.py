@@ -13,7 +13,7 @@ from scipy import special
 import bayes
 from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
-from bayes.core.population import Posterior
+from bayes.core.posterior import Posterior
 from bayes.inference import participants, target
 from bayes.inference.predictive import prior_draws
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
@@ -143,19 +143,20 @@ def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
         counts.append(likelihood.counts)
     with jax.enable_x64(True):
         problem = target.on_device(Posterior(bound.population, likelihood))
-        trades = participants.trades(problem)
         sites = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
         before = np.hstack(
             [biject_to(problem.population.priors[name].support).inv(x).reshape(n, -1) for name, x in sites.items()]
         )
 
+        moves = participants.Moves.of(problem.population, rng.normal(size=(30, before.shape[1])), rng)
+
         def move(z, counts, key):
             own = replace(problem, likelihood=replace(problem.likelihood, counts=counts))
-            moved = participants.move(own, trades, z, key)
+            moved = participants.move(own, moves, z, key)
             return moved, target.potential(own, moved) - target.potential(own, z)
 
         after, gain = jax.jit(jax.vmap(move))(before, np.array(counts), jax.random.split(jax.random.key(0), n))
-    assert [trade.site for trade in trades] == ["sigma_order", "sigma", "lapse"]
+    assert [trade.site for trade in moves.trades] == ["sigma_order", "sigma", "lapse"]
     assert (np.asarray(after) != before).mean(axis=0).min() > 0.5
     changes = np.column_stack([np.asarray(after) - before, np.asarray(after) ** 2 - before**2, gain])
     assert (abs(changes.mean(axis=0)) < 4 * changes.std(axis=0) / n**0.5).all()

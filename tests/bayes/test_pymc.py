@@ -19,6 +19,7 @@ pm = pytest.importorskip("pymc")
 pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
 
 
+@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize(
     ("photos", "arguments"),
     [
@@ -69,6 +70,8 @@ def test_every_prior_equals_its_twin():
     from bayes.core.programs.in_pymc import TWINS, _twin
 
     for name, (_, *arguments) in TWINS.items():
+        if name == "Dirichlet":  # Held to NumPyro's with the classes.
+            continue
         prior = getattr(dist, name)(*[0.3, 1.7, 2.2][: len(arguments)])
         kind, given = _twin("x", priors.encode(prior))
         found = pm.logp(kind.dist(**given), 0.6).eval(mode="FAST_COMPILE")
@@ -96,15 +99,27 @@ print(result.posterior["lapse"].mean().item())
     assert float(printed.split()[-1]) == pytest.approx(0.240, abs=0.003)
 
 
+@pytest.fixture
+def interpreted():
+    import pytensor
+
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), np.errstate(all="ignore"):
+        yield
+
+
+@pytest.mark.usefixtures("interpreted", "unoptimised")
 @pytest.mark.filterwarnings("ignore:Numba will use object mode")
 @pytest.mark.parametrize("explicit", [False, True])
 @pytest.mark.parametrize(
     "arguments",
-    [{"effects": {"sigma": "order"}}, {"decision": "sample", "family": "rating", "scale": (0, 4), "precision": 5}],
+    [
+        {"effects": {"sigma": "order"}, "classes": 2},
+        {"decision": "sample", "family": "rating", "scale": (0, 4), "precision": 5},
+    ],
 )
 def test_pymcs_own_tools_draw_and_score_the_responses(model, arguments, explicit):
     model = model.replace(exemplar=0.3, **arguments)
-    truth = model.replace(sigma=3, lapse=0.1, effects={})
+    truth = model.replace(sigma=3, lapse=0.1, effects={}, classes=1)
     trials = truth.simulate(study(6))
     with model.to_pymc(trials, explicit=explicit) as theirs:
         prior = pm.sample_prior_predictive(200, random_seed=0)

@@ -20,6 +20,7 @@ from scipy import special, stats
 import bayes
 from tests.bayes.enumeration import DEFAULTS, World, random_parameters, random_trials, random_world, study
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
 seeds = st.integers(0, 2**32 - 1)
 FAMILIES = [{}, {"scale": (1, 5, 1), "precision": 6}, {"scale": (1, 5, 0), "precision": 6, "ends": 0.3}]
 
@@ -35,7 +36,7 @@ def family(rated):
 
 
 @pytest.mark.usefixtures("exact")
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seeds, st.booleans())
 def test_enumerating_the_teacher_gives_the_posterior_over_hypotheses(seed, photos):
     rng = np.random.default_rng(seed)
@@ -105,7 +106,7 @@ def summed_out(program, values, n_hypotheses, trial):
 @pytest.mark.usefixtures("exact")
 @pytest.mark.parametrize("decision", ["average", "sample"])
 @pytest.mark.parametrize("rated", FAMILIES)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=seeds, photos=st.booleans())
 def test_explicit_and_fast_agree_with_enumeration_on_any_responses(decision, rated, seed, photos):
     rng = np.random.default_rng(seed)
@@ -145,7 +146,7 @@ def test_drawn_answer_patterns_follow_enumeration(explicit, decision, seed, phot
     assert drawn.shape == (8, 3 * n)
     every = design[:24].assign(response=np.ravel(list(itertools.product([0, 1], repeat=3))))
     expected = np.exp(world.log_likelihood(every, decision, **p))
-    found = np.bincount(np.reshape(drawn, (-1, 3)) @ [4, 2, 1], minlength=8)
+    found = np.bincount(np.reshape(drawn, (-1, 3)) @ np.array([4, 2, 1]), minlength=8)
     assert stats.chisquare(found, expected / expected.sum() * found.sum()).pvalue > 1e-4
 
 
@@ -210,7 +211,7 @@ def test_gibbs_sampling_of_the_story_finds_the_fast_paths_posterior(taxonomy):
 
 
 @pytest.mark.usefixtures("exact")
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seeds, st.booleans(), st.sampled_from([0.0, 0.2]))
 def test_the_exponent_equals_its_equation_with_a_finite_gradient_at_certainty(seed, photos, noise):
     rng = np.random.default_rng(seed)

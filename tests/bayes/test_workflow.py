@@ -12,7 +12,9 @@ import pytest
 from scipy import special, stats
 
 import bayes
+from bayes.core.bound import BoundModel
 from bayes.inference import target
+from bayes.inference.fitting import Settings, sample_unattended
 from bayes.workflow import recovery
 from bayes.workflow.folds import assign_folds
 from tests.bayes.enumeration import study
@@ -66,7 +68,7 @@ def test_kfold_equals_refitting_and_compiles_once(simple, trials, by_lapse):
     yeses, n = (totals.transform(how) - own.transform(how) for how in ("sum", "size"))
     ceiling = stats.bernoulli.logpmf(frame.response, (yeses + 0.5) / (n + 1)).sum()
     assert table.elpd["noise ceiling"] == pytest.approx(ceiling)
-    errors = frame.assign(error=yeses / n - frame.response).groupby(cell).error.mean()
+    errors = frame.assign(error=yeses / n - frame.response).groupby([*cell, "fold"]).error.mean()
     assert table.rmse["noise ceiling"] == pytest.approx(np.sqrt((errors**2).mean()))
 
 
@@ -114,7 +116,7 @@ def test_a_stopped_run_keeps_its_parts_and_workers_change_nothing(simple, tmp_pa
     def run(model=simple, **how):
         return bayes.recover(model, study(30), n_sets=5, sampler=QUICK, **how).parameters
 
-    serial, sample, calls = run(), recovery.sample, []
+    serial, sample, calls = run(), recovery.sample_unattended, []
 
     def interrupted(*arguments):
         calls.append(arguments)
@@ -122,7 +124,7 @@ def test_a_stopped_run_keeps_its_parts_and_workers_change_nothing(simple, tmp_pa
             raise KeyboardInterrupt
         return sample(*arguments)
 
-    monkeypatch.setattr(recovery, "sample", interrupted)
+    monkeypatch.setattr(recovery, "sample_unattended", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(store=tmp_path)
     with ThreadPoolExecutor(2) as pool:
@@ -178,3 +180,13 @@ def test_any_column_can_be_held_out(simple, trials, by_lapse):
     for column, message in (("query", "varies within a trial"), ("order", "groups by order, 2"), ("ordr", "'order'")):
         with pytest.raises(ValueError, match=message):
             bayes.compare({"free": simple}, trials, method="kfold", hold_out=column)
+
+
+def test_a_refit_that_fails_a_check_is_run_again_unless_its_length_was_chosen(simple, trials, monkeypatch):
+    monkeypatch.setattr("bayes.inference.diagnostics.pareto_limit", lambda n: -99)
+    bound = BoundModel(simple, trials)
+    again, chosen = (
+        sample_unattended(bound, bound.posterior, Settings(method="importance", draws=n)) for n in (1000, 999)
+    )
+    assert (again.info["method"], again.problems()) == ("nuts", [])
+    assert "cannot be trusted" in chosen.problems()[0]

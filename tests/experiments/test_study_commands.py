@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import bayes
 from experiments.report import Report
@@ -124,6 +125,17 @@ def test_users_text_stays_text(tmp_path):
     assert not [tag for tag in ("<i>", "<script>", "<b>", "<u>") if tag in page]
     assert (tmp_path / "t.csv").read_text().splitlines() == ["'=name,value", "'=1+1,-1.5", "<b>,2.0", "'@x,"]
     assert json.loads((tmp_path / "summary.json").read_text())["nan"] is None
+
+
+def test_a_second_report_leaves_none_of_the_firsts_tables_and_all_other_files(tmp_path):
+    first = Report("first", "first")
+    first.table("parameters", pd.DataFrame({"a": range(100)}), "Estimates")
+    first.figure("posterior", Figure(), "A figure")
+    first.file("fit.nc", Path.touch)
+    first.write(out := tmp_path / "out")
+    (out / "notes.csv").touch()
+    Report("second", "second").write(out)
+    assert sorted(path.name for path in out.iterdir()) == ["fit.nc", "notes.csv", "report.html", "summary.json"]
 
 
 def test_an_interrupted_run_leaves_earlier_results(tmp_path):

@@ -12,6 +12,7 @@ import numpyro.distributions as dist
 
 from bayes.core.arrays import JAX, Array, Theta, at
 from bayes.core.bound import BoundModel
+from bayes.core.classes import SHARE, each_class
 from bayes.core.population import Population
 from bayes.core.programs.response import ResponseSite
 from bayes.core.protocol import Story
@@ -26,10 +27,12 @@ def to_numpyro(bound: BoundModel, observed: bool, explicit: bool) -> Callable[[]
 
 def sample_parameters(population: Population) -> Theta:
     """Each site from its prior, and the parameters that they give."""
-    values = {
-        site.name: numpyro.sample(site.name, population.priors[site.name].expand(site.shape).to_event())
-        for site in population.sites
-    }
+    values = {}
+    for site in population.sites:
+        prior = population.priors[site.name]
+        values[site.name] = numpyro.sample(
+            site.name, prior if prior.event_shape else prior.expand(site.shape).to_event()
+        )
     return population.theta(JAX, values, lambda name, value, _: numpyro.deterministic(name, value))
 
 
@@ -38,7 +41,10 @@ def _fast(site: ResponseSite) -> None:
 
 
 def _explicit(site: ResponseSite, story: Story) -> None:
-    theta = at(sample_parameters(site.bound.population), site.bound.effects.group)
+    def membership(shares: Array, n_people: int) -> Array:
+        return _discrete("membership", dist.Categorical(shares), "person", n_people)
+
+    theta = site.each_trials(sample_parameters(site.bound.population), membership)
     story(_NumPyro(site, theta), theta)
 
 
@@ -49,25 +55,26 @@ class _NumPyro:
         self.site, self.theta = site, theta
 
     def categorical(self, name: str, probabilities: Array) -> Array:
-        return self._by_trial(name, dist.Categorical(probabilities))
+        return _discrete(name, dist.Categorical(probabilities), "trial", len(self.site.bound.trials))
 
     def bernoulli(self, name: str, probability: Array) -> Array:
-        return self._by_trial(name, dist.Bernoulli(probability))
+        return _discrete(name, dist.Bernoulli(probability), "trial", len(self.site.bound.trials))
 
     def respond(self, name: str, belief: Array) -> None:
         own = at(self.theta, self.site.bound.trials.row_trial)
         with numpyro.plate("answer", len(belief)):
             numpyro.sample(name, Answer(self.site, own, belief), obs=self.site.observed)
 
-    def _by_trial(self, name: str, distribution: dist.Distribution) -> Array:
-        with numpyro.plate("trial", n := len(self.site.bound.trials)):
-            value = jnp.asarray(numpyro.sample(name, distribution))
-        if value.shape != (n,):
-            raise ValueError(
-                f"{name} takes one value a trial, and NumPyro cannot enumerate it. Sample it with DiscreteHMCGibbs, "
-                "or leave out explicit=True, which sums it out."
-            )
-        return value
+
+def _discrete(name: str, distribution: dist.Distribution, plate: str, n: int) -> Array:
+    with numpyro.plate(plate, n):
+        value = jnp.asarray(numpyro.sample(name, distribution))
+    if value.shape != (n,):
+        raise ValueError(
+            f"{name} takes one value a {plate}, and NumPyro cannot enumerate it. Sample it with DiscreteHMCGibbs, "
+            "or leave out explicit=True, which sums it out."
+        )
+    return value
 
 
 class _Response(dist.Distribution):
@@ -88,11 +95,13 @@ class _Response(dist.Distribution):
 
         def on_host(seed: np.ndarray, *values: Any) -> np.ndarray:
             values = jax.tree.map(lambda x: np.asarray(x, float), values)
-            return draw(*values, np.random.default_rng(np.asarray(seed))).astype(dtype)
+            # As bits, since the callback's thread would round 64-bit values unless JAX's global setting allows them.
+            return draw(*values, np.random.default_rng(np.asarray(seed))).astype(dtype)[:, None].view(np.uint32)
 
         def one(seed: Array) -> Array:
-            result = jax.ShapeDtypeStruct(self.shape(), dtype)
-            return jax.pure_callback(on_host, result, seed, *jax.lax.stop_gradient(arguments), vmap_method="sequential")
+            result = jax.ShapeDtypeStruct((*self.shape(), dtype.itemsize // 4), jnp.uint32)
+            bits = jax.pure_callback(on_host, result, seed, *jax.lax.stop_gradient(arguments), vmap_method="sequential")
+            return jax.lax.bitcast_convert_type(bits, dtype)
 
         seeds = jax.random.bits(key, (int(np.prod(shape)), 4), "uint32")
         return jax.vmap(one)(seeds).reshape(self.shape(shape))
@@ -116,7 +125,10 @@ class Answer(_Response):
 
 
 class Responses(_Response):
-    """All of a study's responses, on the fast path. A draw has one value an answer, and `log_prob` one a trial."""
+    """All of a study's responses, on the fast path. A draw has one value an answer, and `log_prob` one a trial.
+
+    With classes, `log_prob` has one a participant.
+    """
 
     def __init__(self, site: ResponseSite, theta: Theta) -> None:
         self.site, self.theta = site, theta
@@ -132,6 +144,14 @@ class Responses(_Response):
         bound = self.site.bound
         if bound.spec.learner.whole_trials:
             return self._drawn(key, sample_shape, bound.simulate, self.theta)
+        if sample_shape:
+            keys = jax.random.split(key, int(np.prod(sample_shape)))
+            return jax.vmap(self.sample)(keys).reshape(self.shape(sample_shape))
         # Beliefs may be written in JAX, which a callback must not enter.
-        own = at(self.theta, bound.tables.group[bound.trials.row_trial])
-        return self._drawn(key, sample_shape, self.site.draw, own, bound.p_yes(JAX, self.theta))
+        (key, other), trial = jax.random.split(key), bound.trials.row_trial
+        p = each_class(JAX, self.theta, partial(bound.p_yes, JAX), bound.spec.classes)
+        member = jnp.zeros(bound.trials.person.max() + 1, int)
+        if SHARE in self.theta:
+            member = jax.random.categorical(other, jnp.log(self.theta[SHARE]), shape=member.shape)
+        own = at(self.site.each_trials(self.theta, lambda shares, n: member), trial)
+        return self._drawn(key, (), self.site.draw, own, p[member[bound.trials.person[trial]], np.arange(len(trial))])

@@ -10,7 +10,8 @@ import numpy as np
 from bayes.core import priors
 from bayes.core.arrays import NUMPY, Array, Ops, Theta, at
 from bayes.core.bound import BoundModel
-from bayes.core.population import Dims, Posterior
+from bayes.core.population import Dims
+from bayes.core.posterior import Posterior
 from bayes.core.programs.response import ResponseSite
 
 try:
@@ -28,6 +29,7 @@ PYTENSOR = Ops(pt, partial(pt.as_tensor, dtype="float64"), pt.gammaln, pt.sigmoi
 TWINS = {
     "Beta": ("Beta", "alpha", "beta"),
     "Cauchy": ("Cauchy", "alpha", "beta"),
+    "Dirichlet": ("Dirichlet", "a"),
     "Exponential": ("Exponential", "lam"),
     "Gamma": ("Gamma", "alpha", "beta"),
     "HalfCauchy": ("HalfCauchy", "beta"),
@@ -46,10 +48,10 @@ TWINS = {
 
 def to_pymc(bound: BoundModel, observed: bool, explicit: bool) -> "pm.Model":
     site = ResponseSite(bound, observed)
-    with pm.Model(coords=bound.effects.coords) as model:
+    with pm.Model(coords=bound.coords) as model:
         theta = _parameters(bound)
         if explicit:
-            theta = at(theta, bound.effects.group)
+            theta = site.each_trials(theta, lambda shares, n: pm.Categorical("membership", shares, shape=n))
             bound.spec.learner.story(bound.trials, bound.constant)(_PyMC(site, theta), theta)
             return model
 
@@ -64,9 +66,8 @@ def to_pymc(bound: BoundModel, observed: bool, explicit: bool) -> "pm.Model":
 
 def for_sampling(bound: BoundModel, posterior: Posterior) -> "pm.Model":
     """With the summed likelihood as a potential, since ``posterior`` may count only some of the trials."""
-    with pm.Model(coords=bound.effects.coords) as model:
-        likelihood = posterior.likelihood
-        pm.Potential("response", (likelihood.scores(PYTENSOR, _parameters(bound)) * likelihood.counts).sum())
+    with pm.Model(coords=bound.coords) as model:
+        pm.Potential("response", posterior.total(PYTENSOR, _parameters(bound)))
     return model
 
 
@@ -111,10 +112,11 @@ def _response(
 ) -> None:
     """One variable with a value for every answer. Its first argument only tells PyMC their number."""
     ranks = {key: value.ndim for key, value in theta.items()}
+    axes = [f"({','.join(f'axis{at}_{axis}' for axis in range(rank))})" for at, rank in enumerate(ranks.values())]
     n_answers = len(site.bound.trials.answers)
 
     def random(_: np.ndarray, *values: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
-        own = {key: np.reshape(x, -1 if ranks[key] else ()) for key, x in zip(ranks, values, strict=True)}
+        own = {key: np.reshape(x, x.shape[x.ndim - ranks[key] :]) for key, x in zip(ranks, values, strict=True)}
         shape = () if size is None else tuple(size)
         return np.reshape([draw(own, rng) for _ in range(math.prod(shape))], (*shape, n_answers))
 
@@ -124,7 +126,7 @@ def _response(
         *theta.values(),
         logp=lambda value, _, *values: logp(dict(zip(ranks, values, strict=True)), value),
         random=random,
-        signature=",".join(["(answer)", *("(group)" if rank else "()" for rank in ranks.values())]) + "->(answer)",
+        signature=",".join(["(answer)", *axes]) + "->(answer)",
         dtype=np.dtype(site.dtype).name,
         observed=site.observed,
     )

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes.core.arrays import Array, Ops, Theta
+from bayes.core.arrays import Array, Ops, Theta, at
 from bayes.core.bound import BoundModel
-from bayes.core.numbering import Sums, distinct_rows
+from bayes.core.classes import SHARE, each_class, with_shares
+from bayes.core.numbering import Sums, distinct_rows, summing
 from bayes.core.responses import log_answers
 
 
@@ -25,13 +26,31 @@ class ResponseSite:
             bound.check_design()
 
     def observed_by_trial(self, ops: Ops, theta: Theta) -> Array:
-        """The log probability of each trial's observed responses, from the tables that count them."""
+        """The log probability of each trial's observed responses, from the tables that count them.
+
+        With classes it is of each person's, since those go together.
+        """
+        if SHARE in theta:
+            return self.bound.posterior.by_person(ops, theta)
         sums, which = self._distinct_trials
         return sums.over(self.bound.likelihood.scores(ops, theta))[which]
 
     def by_trial(self, ops: Ops, theta: Theta, response: Array) -> Array:
         """The same for any responses."""
-        return self._scorer(ops, theta, self._unit(ops, response))
+        unit, k = self._unit(ops, response), self.bound.spec.classes
+        if SHARE not in theta:
+            return self._scorer(ops, theta, unit)
+        people = Sums.of(summing(self.bound.trials.person))
+        totals = each_class(ops, theta, lambda own: people.over(self._scorer(ops, own, unit)), k)
+        return ops.logsumexp(with_shares(ops, theta, totals), axis=0)
+
+    def each_trials(self, theta: Theta, membership: Callable[[Array, int], Array]) -> Theta:
+        """The parameters as a story takes them. ``membership(shares, n)`` draws the class of each of n people."""
+        group, person = self.bound.effects.group, self.bound.trials.person
+        if SHARE not in theta:
+            return at(theta, group)
+        own = membership(theta[SHARE], person.max() + 1)[person]
+        return {name: x[own, group] if x.ndim == 2 else x[own] for name, x in theta.items() if name != SHARE}
 
     def by_answer(self, ops: Ops, theta: Theta, belief: Array, response: Array) -> Array:
         """Here and below, ``theta`` holds a scalar or one value an answer."""

@@ -23,8 +23,9 @@ class Hypotheses(NamedTuple):
 
     @classmethod
     def of(cls, space: HypothesisSpace) -> "Hypotheses":
+        """With arrays of its own, since JAX remembers an array in the precision in which it first traced it."""
         share = space.n_leaves / len(space.leaves)
-        return cls(NUMPY.log(space.weights), space.sizes, np.log(space.sizes), space.basic, share)
+        return cls(NUMPY.log(space.weights), space.sizes.copy(), np.log(space.sizes), space.basic.copy(), share)
 
 
 class Shown(NamedTuple):

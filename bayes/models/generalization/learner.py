@@ -16,8 +16,8 @@ from bayes.core.protocol import Learner, Story, Tables
 from bayes.models.generalization import generative
 from bayes.models.generalization.arrays import Experiment, Hypotheses
 from bayes.models.generalization.direct import posterior_given
-from bayes.models.generalization.fast.commitments import SampledTables
 from bayes.models.generalization.fast.outcomes import AveragedTables
+from bayes.models.generalization.fast.sampled import SampledTables
 from bayes.spaces.items import Items
 from bayes.spaces.storage import items_stored
 from bayes.trials.design import Context, Question, resolve
@@ -67,7 +67,7 @@ class BayesianLearner(Learner):
         design = Experiment.of(
             self.items, resolve(self.items, trials), constant.get("exemplar") != 0, self.whole_trials
         )
-        return partial(generative.experiment, h=self.h, design=design)
+        return partial(generative.experiment, h=Hypotheses.of(self.items.space), design=design)
 
     def believe(self, question: Question, theta: Theta) -> np.ndarray:
         shown = question.context(self.items)

@@ -15,7 +15,7 @@ from bayes.core.specification import Specification
 from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.models.generalization import generative
-from bayes.models.generalization.arrays import World
+from bayes.models.generalization.arrays import Hypotheses, World
 from bayes.models.generalization.learner import BASIC_BIAS, EXEMPLAR, NOISE, SIGMA, STRENGTH, BayesianLearner
 from bayes.spaces.items import Items, ItemsLike
 from bayes.spaces.space import HypothesisSpace, extension
@@ -57,6 +57,8 @@ class GeneralizationModel(Model):
         A formula for each parameter that varies: ``{"sigma": "order + (1 | participant)"}``.
     effect_priors
         Your own priors for effects, by name: ``{"sigma_order": Normal(0, 1)}``.
+    classes, by_class
+        How many kinds of people there are, and which inferred parameters differ between them: by default all.
 
     Examples
     --------
@@ -86,6 +88,8 @@ class GeneralizationModel(Model):
         ends: Setting | None = None,
         effects: Mapping[str, str] | None = None,
         effect_priors: Mapping[str, dist.Distribution] | None = None,
+        classes: int = 1,
+        by_class: str | Sequence[str] | None = None,
     ) -> None:
         if not isinstance(space, HypothesisSpace):
             raise ValueError(f"The first argument is {space!r}. Give a Taxonomy or a HypothesisSpace.")
@@ -99,7 +103,7 @@ class GeneralizationModel(Model):
             "exemplar": exemplar,
         }
         settings |= {"lapse": lapse, "guess": guess, "exponent": exponent, "precision": precision, "ends": ends}
-        spec = Specification(self._learner, settings, family, scale, effects, effect_priors)
+        spec = Specification(self._learner, settings, family, scale, effects, effect_priors, classes, by_class)
         super().__init__(spec, {"space": space, "items": found.labels if found.percepts is None else found.percepts})
 
     def hypotheses(self, examples: Labels, negatives: Labels | None = None) -> xr.DataArray:
@@ -161,12 +165,12 @@ class GeneralizationModel(Model):
                 (self.space.sizes != self.space.n_leaves).any()
             ),
             f"it shows leaves, and the item {listed(inner, 3)} is labelled with an inner node. Give each a leaf": inner,
-            "it has no conditions or participants for the effects to depend on. Remove those": set(own)
-            & {*spec.effects},
+            "it has no conditions or participants for effects or classes. Remove those": set(own)
+            & {*spec.effects, *spec.by_class},
         }
         if cause := next((cause for cause, holds in causes.items() if holds), None):
             raise ValueError(f"This model has no teacher: {cause}, or use to_numpyro(trials, explicit=True).")
         sites = tuple(Site(name, "population") for name in own if name in spec.free)
         population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, spec.free, (), sites)
-        h, world = self._learner.h, World.of(items)
+        h, world = Hypotheses.of(self.space), World.of(items)
         return lambda: generative.teacher(sample_parameters(population), h, world, int(n))

@@ -91,7 +91,7 @@ class SimilarityModel(Model):
         For ``"sum"``: what the summed similarity is set against where there are no negative examples. By default 1.
     alpha
         For ``"coverage"``: the weight on the nearest example, against coverage. By default 0.5.
-    lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors
+    lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors, classes, by_class
         As for `GeneralizationModel`.
 
     Examples
@@ -122,6 +122,8 @@ class SimilarityModel(Model):
         ends: Setting | None = None,
         effects: Mapping[str, str] | None = None,
         effect_priors: Mapping[str, dist.Distribution] | None = None,
+        classes: int = 1,
+        by_class: str | Sequence[str] | None = None,
     ) -> None:
         distances = Distances(similar, taxonomy, distance)
         learner = SimilarityLearner(Items(distances.space, items), distances, rule, distance)
@@ -130,7 +132,9 @@ class SimilarityModel(Model):
             if setting is not None and rule != its_rule:
                 raise ValueError(f"{one.name} is for rule={its_rule!r}. Leave it out.")
             settings[one.name] = one.default if setting is None else setting
-        spec = Specification(learner, settings | {"sensitivity": sensitivity}, family, scale, effects, effect_priors)
+        spec = Specification(
+            learner, settings | {"sensitivity": sensitivity}, family, scale, effects, effect_priors, classes, by_class
+        )
         super().__init__(spec, {"similar": similar, "items": learner.items.labels, "taxonomy": taxonomy})
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:

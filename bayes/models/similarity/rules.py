@@ -55,7 +55,7 @@ class RuleBeliefs(Beliefs):
         log_similarity = -at(theta, self.distance_group)["sensitivity"] * self.distance
         if self.rule != "sum":
             similarity = self.labels.over(ops.xp.exp(log_similarity))
-            return ops.highest(similarity[self.examples.place], self.examples.place.shape[1])
+            return ops.highest(similarity[self.examples.place], self.examples.weight.shape[1])
 
         # In logs, since the ratio stands where all the similarities underflow.
         def log_sums(sums: Sums, logs: Array) -> Array:
@@ -101,12 +101,12 @@ class RuleTables(Tables):
             (member, leaf, distance_group), (by_distance,) = _spread([self.leaves[label]], leaf, label_group)
             distance = self.distances.between(member, leaf)
         kept, number = distinct(distance, distance_group)
-        distances = distance[kept], distance_group[kept]
+        distance, distance_group = distance[kept], distance_group[kept]
         (labels,), _, number = _merged([by_distance], number)
         (examples, negatives), kept, number = _merged(by_label, number, np.sign if self.rule != "sum" else None)
         (own, category), first, number = _merged(by_cell, number)
         steps = (labels, examples, negatives, cell_group[kept], own, category, group[first])
-        return RuleBeliefs(*distances, *steps, self.rule), number[request]
+        return RuleBeliefs(distance, distance_group, *steps, self.rule), number[request]
 
     def _categories(self, context: np.ndarray, query: np.ndarray) -> sparse.csr_array:
         """(request, leaf): the mean over the smallest category that holds the examples and the query, or over all."""

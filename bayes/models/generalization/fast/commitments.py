@@ -1,120 +1,116 @@
-"""decision="sample": each trial commits to one hypothesis, or to nearest, and so is scored and drawn whole."""
+"""The likelihood of whole trials, each of which commits to one hypothesis h, or else to nearest:
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+P(trial) = (1 − exemplar) · Σ_h post(h | X) · Π_q P(response to q | h) + exemplar · Π_q P(response to q | nearest)
+"""
+
+from dataclasses import dataclass, field
 
 import jax
 import numpy as np
-from scipy import sparse
 
-from bayes.core.arrays import NUMPY, Array, Ops, Theta, at
-from bayes.core.families import Family, YesNo
-from bayes.core.numbering import Sums, distinct, members, rounded_up, summing
+from bayes.core.arrays import Array, Ops, Theta, at
+from bayes.core.families import Family
+from bayes.core.numbering import Sums
 from bayes.core.responses import Answers, Likelihood, lapsed, side
-from bayes.models.generalization.arrays import Hypotheses
-from bayes.models.generalization.direct import posterior_given
-from bayes.models.generalization.fast.equations import log_posterior
-from bayes.models.generalization.fast.labels import LabelTables
-from bayes.models.generalization.fast.layout import squeezed
-from bayes.models.generalization.fast.outcomes import AveragedTables
-from bayes.models.generalization.fast.photos import PhotoTables
-from bayes.models.generalization.fast.tables import Components
+from bayes.models.generalization.fast.equations import log_posterior, log_score, log_terms
+from bayes.models.generalization.fast.tables import Cells, Components, Factor
 from bayes.models.generalization.generative import inside
+
+
+def _log_answers(ops: Ops, theta: Theta, mass: Array, c: Components) -> list[Array]:
+    """log P(yes | h) and log P(no | h), each (row, slot, component)."""
+    share = c.h.share[:, None, :]
+    return [ops.log(lapsed(theta, inside(theta, side(mass, yes), side(share, yes)), yes)) for yes in (True, False)]
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Commitments(Likelihood):
-    """Distinct whole trials. ``times`` answers with this ``value`` have this ``mass``: (row, slot, component)."""
+class ByHypothesis:
+    """``times`` answers with this ``value`` have this ``mass``: (row, slot, component)."""
 
     components: Components
     mass: Array
     value: Array
     times: Array
-    nearest: tuple[Answers, Sums] | None  # The answers of people who use nearest, and each row's among them.
-    counts: Array
     family: Family = field(metadata={"static": True})
+
+    def scores(self, ops: Ops, theta: Theta) -> Array:
+        own = at(theta, self.components.group, 2)
+        log_yes, log_no = _log_answers(ops, own, self.mass, self.components)
+        answers = self.times * self.family.log_prob(ops, own, log_yes, log_no, self.value)
+        return ops.logsumexp(log_posterior(ops, theta, self.components) + answers.sum(axis=1))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Counted:
+    """The same for yes and no to labels, where a score is linear in a few logs that all rows of a group share.
+
+    Rows come in blocks of one group, so those logs are taken once a block, and the rest is a matrix product.
+    """
+
+    components: Components  # Without the parts that differ by row. Its group is by block.
+    powers: Array  # (block · component, row, log)
+    log_weight: Array  # (block, component, row)
+    totals: tuple[Components, ...]  # The distinct posteriors, whose totals normalise the rows.
+    total: Array  # (row,)
+
+    @classmethod
+    def of(
+        cls, c: Components, yeses: Array, noes: Array, width: int, cells: tuple[Cells, ...], cell: np.ndarray
+    ) -> "Counted":
+        """Answers are (row, slot, component), with the slots inside and then outside. ``cell`` is one of a row's."""
+        n_rows, n_components = c.h.log_weight.shape
+        answers = [
+            x.reshape(n_rows, 2, -1, n_components).sum(axis=2)[:, half] for x in (yeses, noes) for half in (0, 1)
+        ]
+        powers = [np.ones(1), c.n_examples, *(factor.power[:, 0] for factor in c.evidence), *answers]
+
+        def blocked(x: Array) -> np.ndarray:
+            return np.broadcast_to(x, (n_rows, n_components)).reshape(-1, width, n_components).swapaxes(1, 2)
+
+        none, starts = np.zeros(0), np.cumsum([0, *(len(one.mass) for one in cells)])
+        rows = [
+            start + np.tile(np.arange(len(one.mass)), one.mass.shape[1])
+            for start, one in zip(starts, cells, strict=False)
+        ]
+        evidence = tuple(Factor(factor.mass, factor.share, none) for factor in c.evidence)
+        shared = Components(c.h._replace(log_weight=none), none, evidence, c.group[::width])
+        table = np.stack([blocked(x) for x in powers], axis=-1).reshape(-1, width, len(powers))
+        return cls(
+            shared, table, blocked(c.h.log_weight), tuple(one.components for one in cells), np.concatenate(rows)[cell]
+        )
+
+    def scores(self, ops: Ops, theta: Theta) -> Array:
+        c, shape = self.components, self.log_weight.shape
+        prior, size, *factors = log_terms(ops, theta, c, c.group)
+        answers = _log_answers(ops, at(theta, c.group, 2), np.array([1.0, 0.0])[None, :, None], c)
+        terms = [prior, size, *(x[:, 0] for x in factors), *(x[:, half] for x in answers for half in (0, 1))]
+        logs = ops.xp.stack([ops.xp.broadcast_to(x, shape[:2]).reshape((-1,)) for x in terms], axis=1)
+        joint = ops.logsumexp(ops.weigh(self.powers, logs).reshape(shape) + self.log_weight, axis=1).reshape((-1,))
+        totals = ops.xp.concatenate(
+            [ops.logsumexp(log_score(ops, theta, one) + one.h.log_weight) for one in self.totals]
+        )
+        return joint - (totals + ops.undefined(totals))[self.total]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Commitments(Likelihood):
+    """Distinct whole trials."""
+
+    table: ByHypothesis | Counted
+    nearest: tuple[Answers, Sums] | None  # The answers of people who use nearest, and each row's among them.
+    row_group: Array
+    counts: Array
 
     @property
     def group(self) -> Array:
-        return self.components.group
+        return self.row_group
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
-        """log Σ_h post(h | X) · Π_q P(response to q | h)."""
-        own, share = at(theta, self.group, 2), self.components.h.share[:, None, :]
-        chances = (lapsed(own, inside(own, side(self.mass, yes), side(share, yes)), yes) for yes in (True, False))
-        log_yes, log_no = map(ops.log, chances)
-        answers = self.times * self.family.log_prob(ops, own, log_yes, log_no, self.value)
-        committed = ops.logsumexp(log_posterior(ops, theta, self.components) + answers.sum(axis=1))
+        committed = self.table.scores(ops, theta)
         if self.nearest is None:
             return committed
         by_nearest = self.nearest[1].over(self.nearest[0].scores(ops, theta))
         return ops.log_mix(committed, by_nearest, at(theta, self.group)["exemplar"])
-
-
-class SampledTables(AveragedTables):
-    def likelihood(self, value: np.ndarray, family: Family, in_logs: bool) -> tuple[Likelihood, sparse.csr_array]:
-        """With it, which score each trial takes."""
-        design, answers, taken = self.design, None, None
-        if self.nearest:
-            answers, taken = Answers.counted(*self.beliefs(joint=False), value, self.trials.counts, family, in_logs)
-        seen: dict[tuple[object, ...], tuple[tuple[np.ndarray, ...], tuple[bytes, ...]]] = {}
-        numbers: dict[tuple[object, ...], int] = {}
-        kept: list[tuple[Any, ...]] = []
-        number = []
-        for trial, (context, rows) in enumerate(zip(design.context, members(design.trial), strict=True)):
-            rows = rows[np.lexsort([value[rows], design.query[rows]])]
-            key = (context, design.query[rows].tobytes(), value[rows].tobytes())
-            if key not in seen:
-                parts = self.builder.whole_trial(design.contexts[context], design.query[rows], value[rows])
-                seen[key] = parts, tuple(part.tobytes() for part in parts)
-            parts, content = seen[key]
-            scored = b"" if taken is None else np.sort(taken.indices[rows]).tobytes()
-            number.append(numbers.setdefault((self.group[trial], content, scored), len(numbers)))
-            if number[-1] == len(kept):
-                kept.append((parts, trial))
-        trials, first = zip(*kept, *[kept[0]] * (rounded_up(len(kept)) - len(kept)), strict=True)
-        components, mass, values, times = self.builder.commitments(trials, self.group[list(first)])
-        if isinstance(family, YesNo) and isinstance(self.builder, LabelTables):
-            # Yeses and noes of the same mass share a slot.
-            halves = (len(trials), 2, -1, times.shape[2])
-            yeses, times = (times * values).reshape(halves).sum(axis=2), times.reshape(halves).sum(axis=2)
-            mass, values = np.array([1.0, 0.0])[None, :, None], yeses / np.maximum(times, 1)
-        nearest = (answers, Sums.of((summing(design.trial) @ taken)[list(first)], multiple=4)) if answers else None
-        by_trial = summing(np.array(number), len(trials)).T.tocsr()
-        times = squeezed(times.astype(float))
-        return Commitments(components, mass, values, times, nearest, by_trial.sum(axis=0), family), by_trial
-
-    def scorer(self, family: Family, in_logs: bool) -> Callable[[Ops, Theta, Array], Array]:
-        """Responses that are unknown cannot be counted, so this takes dense tables, with a slot for every answer."""
-        design, dense = self.design, PhotoTables(self.items, self.design.used, None, None)
-        asked = zip(design.context, members(design.trial), strict=True)
-        trials = [dense.whole_trial(design.contexts[context], design.query[rows], rows) for context, rows in asked]
-        components, mass, row, times = dense.commitments(trials, self.group)
-        table, by_trial = Commitments(components, mass, row, times, None, times, family), Sums.of(summing(design.trial))
-
-        def scores(ops: Ops, theta: Theta, value: Array) -> Array:
-            answers = Answers(*self.beliefs(joint=False), value, times, family, in_logs) if self.nearest else None
-            return replace(table, value=value[row], nearest=(answers, by_trial) if answers else None).scores(ops, theta)
-
-        return scores
-
-    def drawn(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
-        items, design, h = self.items, self.design, Hypotheses.of(self.items.space)
-        by_trial = {name: np.broadcast_to(value, len(self.group)) for name, value in at(theta, self.group).items()}
-        chosen, uniform = np.empty(len(self.group), int), rng.random(len(self.group))
-        for shown, trials in zip(design.contexts, members(design.context), strict=True):
-            for part in np.array_split(trials, 1 + len(trials) * len(items.space) // 2_000_000):
-                first, row = distinct(self.group[part])
-                cumulative = posterior_given(items, h, at(by_trial, part[first]), shown).cumsum(axis=1)[row]
-                above = cumulative > uniform[part, None] * cumulative[:, -1:]
-                chosen[part] = np.where(above.any(axis=1), above.argmax(axis=1), -1)
-        asked, query = np.unique(design.query, return_inverse=True)
-        hypothesis, own = chosen[design.trial], at(theta, self.group[design.trial])
-        mass = (items.label_mass(asked) if items.all_labels(asked) else items.mass(asked))[query, hypothesis]
-        p = np.where(hypothesis < 0, np.nan, lapsed(own, inside(own, mass, h.share[hypothesis])))
-        if (uses_nearest := rng.random(len(self.group)) < by_trial["exemplar"]).any():
-            beliefs, outcome = self.beliefs(joint=False)
-            p = np.where(uses_nearest[design.trial], beliefs.p_yes(NUMPY, theta)[outcome], p)
-        return p

@@ -9,12 +9,19 @@ from bayes.models.generalization.generative import inside, log_prior
 POSTERIOR = ("sigma", "noise", "strength", "basic_bias")
 
 
-def log_score(ops: Ops, theta: Theta, components: Components) -> Array:
+def log_terms(ops: Ops, theta: Theta, c: Components, group: Array) -> list[Array]:
+    """The logs that a component's score is linear in: its prior, the size principle for one example, each factor."""
+    own, by_factor = at(theta, group, 1), at(theta, group, 2)
+    factors = [ops.log(inside(by_factor, factor.mass, factor.share)) for factor in c.evidence]
+    return [log_prior(own, c.h), -own["strength"] * c.h.log_size, *factors]
+
+
+def log_score(ops: Ops, theta: Theta, c: Components) -> Array:
     """The part of a component's unnormalised log posterior that holds the parameters."""
-    c, own, by_factor = components, at(theta, components.group, 1), at(theta, components.group, 2)
-    score = log_prior(own, c.h) - own["strength"] * c.n_examples * c.h.log_size
-    for factor in c.evidence:
-        score = score + (factor.power * ops.log(inside(by_factor, factor.mass, factor.share))).sum(axis=1)
+    prior, size, *factors = log_terms(ops, theta, c, c.group)
+    score = prior + c.n_examples * size
+    for factor, logs in zip(c.evidence, factors, strict=True):
+        score = score + (factor.power * logs).sum(axis=1)
     return score
 
 

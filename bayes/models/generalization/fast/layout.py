@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes.core.numbering import distinct, members
+from bayes.core.numbering import distinct, members, rounded_up
 from bayes.models.generalization.fast.tables import Cells
 
 
@@ -50,3 +50,22 @@ def in_buckets(
         cell[requests] = start + laid.cell
         start += laid.entry.size
     return tuple(tables), cell
+
+
+def in_blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows as (block, place), with one group a block and spare places filled by repeats; and where each row went."""
+    lengths = np.bincount(group)
+    if not group.any():
+        return np.resize(np.arange(len(group)), (1, rounded_up(len(group)))), np.arange(len(group))
+    # A block's logarithms cost about as much as three rows.
+    width = min(2 ** np.arange(9), key=lambda width: (-(-lengths // width)).sum() * (width + 3))
+    n_blocks, order = -(-lengths // width), np.argsort(group, kind="stable")
+    place = np.empty_like(group)
+    place[order] = (
+        np.arange(len(group)) + (width * (n_blocks.cumsum() - n_blocks) - lengths.cumsum() + lengths)[group[order]]
+    )
+    laid = np.zeros((rounded_up(int(n_blocks.sum())) if n_blocks.sum() > 8 else n_blocks.sum(), width), int)
+    laid.ravel()[place] = np.arange(len(group))
+    laid[:] = laid[:, :1]
+    laid.ravel()[place] = np.arange(len(group))
+    return laid, place

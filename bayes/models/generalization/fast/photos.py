@@ -135,7 +135,7 @@ class PhotoTables:
         if self.noise is None:
             log_weight, evidence = np.tile(NUMPY.log(self.weight), (len(shown), 1)), [self._factors(shown)]
         else:
-            log_weight, evidence = self._log_weights(shown, self.noise), []
+            log_weight, evidence = np.asarray(self._log_weights(shown, self.noise)), []
         return self.classes.components(self.of[None], log_weight, _n_examples(shown), evidence, group)
 
 

@@ -1,0 +1,80 @@
+"""The columns that formulas read: on the fitted trials, and on a new one."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pandas as pd
+
+from bayes.messages import listed, suggest, warn
+from bayes.tables import as_text
+from bayes.trials.reader import TEXT
+from bayes.trials.trials import Trials, columns_named
+
+
+def conditions_of(trials: Trials, names: list[str], predictors: Collection[str]) -> pd.DataFrame:
+    """One row a trial, under the names that the formulas use. Among ``predictors``, a trial's number is a number."""
+    table = pd.DataFrame(index=trials.table.index)
+    for name, column in zip(names, columns_named(trials, names), strict=True):
+        if column not in trials.table:
+            raise ValueError(
+                f"{column} varies within a trial, and a trial has one set of parameters. If these are separate "
+                "trials, tell them apart in a trial column."
+            )
+        table[name] = values = trials.table[column]
+        if (missing := values.isna() | values.eq("")).any():
+            row = trials.answers.index[trials.first_row[missing.argmax()]]
+            raise ValueError(f"{column} is missing in {missing.sum():,} trials, first in row {row}. Fill it in.")
+        if values.nunique() < 2:
+            raise ValueError(f"{column} is {values.iloc[0]!r} in every trial, so has no effect. Drop it from effects.")
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            table[name] = values.cat.remove_unused_categories()
+        elif not pd.api.types.is_numeric_dtype(values):
+            words = values[(numbers := pd.to_numeric(values, errors="coerce")).isna()]
+            if column in ("trial", "example_level") and name in predictors and words.empty:
+                table[name] = numbers
+            elif column not in TEXT and 0 < len(words) < len(values) / 2:
+                warn(f"{column} is mostly numbers, but is taken as a factor because of {listed(words.unique())}.")
+    return table
+
+
+def new_row(
+    table: pd.DataFrame, needed: Collection[str], trials: Trials, conditions: Mapping[str, Any], participant: object
+) -> pd.DataFrame:
+    """A row like the table's. The other columns than the ``needed`` only group, and are empty for someone new."""
+    spelling = {name.casefold(): name for name in table}
+    given = {spelling.get(name.casefold(), name): value for name, value in conditions.items()}
+    if extra := [name for name in given if name not in table]:
+        raise ValueError(f"No effect depends on {listed(extra)}. Conditions: {listed(table) or 'none'}.")
+    if participant is not None and "participant" in spelling:
+        given[spelling["participant"]] = participant
+    elif participant is not None and as_text(participant) != "new":
+        groupings = table[[name for name in table if name not in needed and name not in given]]
+        given |= _groups_of(as_text(participant), groupings, trials)
+    row = table.iloc[:1].copy()
+    for name, column in table.items():
+        levels = {as_text(level): position for position, level in column.drop_duplicates().items()}
+        value = as_text(given.get(name, "new"))
+        if value in levels and name in given:
+            row[name] = column.iloc[[levels[value]]].array
+        elif name not in needed:
+            row[name] = ""
+            if value != "new":
+                warn(f"The fit has no {name} {value!r}, so predicts for a new one. {suggest(value, levels)}")
+        elif name not in given:
+            raise ValueError(f"The model depends on {name}. Pass conditions={{{name!r}: ...}}: {listed(levels)}.")
+        elif pd.api.types.is_numeric_dtype(column):
+            row[name] = float(value)
+        else:
+            raise ValueError(f"The fit has no {name} {value!r}. {suggest(value, levels)}")
+    return row
+
+
+def _groups_of(participant: str, groupings: pd.DataFrame, trials: Trials) -> dict[str, Any]:
+    """Where the formulas group by other columns than participant, such as subject or school: that person's values."""
+    holding = [name for name, column in groupings.items() if participant in {*map(as_text, column.unique())}]
+    own = groupings[trials.table["participant"] == participant] if "participant" in trials.table else groupings[:0]
+    if len(own):
+        return {name: column.iloc[0] for name, column in own.items() if column.nunique() == 1}
+    if len(holding) != 1 and groupings.shape[1] > 1:
+        raise ValueError(f"participant={participant!r} could be any of {listed(groupings)}. Name it in conditions=.")
+    return dict.fromkeys(holding or groupings, participant)

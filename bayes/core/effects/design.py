@@ -1,0 +1,171 @@
+"""A model's formulas, evaluated on trials."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from formulae.matrices import CommonEffectsMatrix, DesignMatrices
+from formulae.terms import Model
+
+from bayes.core.arrays import Array
+from bayes.core.effects.conditions import conditions_of, new_row
+from bayes.core.effects.formulas import Block, FirstCoding, columns_of, environment, parse
+from bayes.core.numbering import distinct
+from bayes.core.parameters import Link
+from bayes.messages import warn
+from bayes.tables import as_text
+from bayes.trials.trials import Trials
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Term:
+    """One term of a formula, evaluated on some rows."""
+
+    columns: Array  # (row, coefficient)
+    level: Array  # (row,): whose own coefficients apply, in a term such as (1 | participant); otherwise 0
+    name: str = field(metadata={"static": True})
+    parameter: str = field(metadata={"static": True})
+    contrast_dims: tuple[str, ...] = field(metadata={"static": True})
+    level_dim: str | None = field(metadata={"static": True})
+    link: Link = field(metadata={"static": True})
+    offset: bool = field(metadata={"static": True})  # Its coefficient is 1.
+
+    @property
+    def sd(self) -> str:
+        return f"{self.name}_sd"
+
+    @property
+    def z(self) -> str:
+        return f"{self.name}_z"
+
+
+@dataclass(frozen=True)
+class _Source:
+    """How to evaluate a term."""
+
+    name: str
+    parameter: str
+    matrix: CommonEffectsMatrix
+    key: str
+    block: Block
+    unit: float
+
+
+class Effects:
+    """The formulas' terms, on some trials.
+
+    Attributes
+    ----------
+    group
+        For each trial, a number that it shares with the trials that must have the same parameters.
+    terms
+        With one row a group.
+    conditions
+        The columns that the formulas read, other than only to group.
+    table
+        One row a trial, with the columns that the formulas use.
+    coords
+        The labels along the coefficients' dims.
+    spreads
+        By term, the sd of the numbers in each of its columns: 1 where it has only factors.
+    """
+
+    def __init__(self, formulas: Mapping[str, str], links: Mapping[str, Link], trials: Trials) -> None:
+        self.coords: dict[str, list[str]] = {}
+        self.spreads: dict[str, np.ndarray] = {}
+        self._links, self._trials = links, trials
+        self._sources: list[_Source] = []
+        self._first_coding = any(isinstance(formula, FirstCoding) for formula in formulas.values())
+        blocks = [(parameter, block) for parameter, formula in formulas.items() for block in parse(parameter, formula)]
+        self.conditions = {name for _, block in blocks for name in columns_of(block)}
+        names = self.conditions.union(*(block.factors for _, block in blocks))
+        self.table = conditions_of(trials, sorted(names), () if self._first_coding else self.conditions)
+        for parameter, block in blocks:
+            self._add(parameter, block)
+        terms = self._evaluate(self.table)
+        columns = [column for term in terms for column in term.columns.T]
+        first, self.group = distinct(np.zeros(len(trials)), *columns, *(t.level for t in terms if t.level_dim))
+        self.terms = jax.tree.map(lambda array: array[first], terms)
+
+    def at(self, conditions: Mapping[str, Any] | None, participant: object) -> tuple[Term, ...]:
+        """The terms for one new trial. A level of −1 is someone, or something, that the fit has not met."""
+        row = new_row(self.table, self.conditions, self._trials, conditions or {}, participant)
+        try:
+            return self._evaluate(row)
+        except ValueError as error:
+            raise ValueError(f"The fit cannot predict for the conditions {conditions}: {error}") from None
+
+    def _add(self, parameter: str, block: Block) -> None:
+        try:
+            matrix = DesignMatrices(Model(*block.terms), self.table, environment()).common
+            finite = np.isfinite(matrix.design_matrix).all()
+        except Exception as error:  # As in parse.
+            raise ValueError(f"The effects on {parameter} cannot be evaluated on these trials: {error}") from None
+        if not finite:
+            raise ValueError(f"The effects on {parameter} are not finite on some trials. Check the formula's columns.")
+        common = not block.factors and not block.offset
+        if common and np.linalg.matrix_rank(matrix.design_matrix) < matrix.design_matrix.shape[1]:
+            warn(f"The effects on {parameter} are confounded in these trials, so the prior splits them. Drop a term.")
+        for key, term in matrix.terms.items():
+            if key == "Intercept" and common:
+                continue
+            if block.offset and term.kind != "numeric":
+                raise ValueError(f"An offset on {parameter} must be a number, and {key[1:]} is not.")
+            plain = re.sub(r"\b(?:[CTS]|factor)\((\w+)[^:]*\)", r"\1", key) if key != "Intercept" else ""
+            name = "_".join(filter(None, [parameter, "offset" * block.offset, plain, ":".join(block.factors)]))
+            name = name.replace("/", " over ")
+            if any(source.name == name for source in self._sources):
+                raise ValueError(f"Two terms of the effects on {parameter} are both {name!r}. Keep one.")
+            if key != "Intercept" and (term.kind != "numeric" or len(term.labels) > 1):
+                contrasts = [", ".join(re.findall(r"\[(.*?)\](?::|$)", label)) or label for label in term.labels]
+                self.coords[f"{name}_contrast"] = contrasts
+            if dim := self._dim(block):
+                self.coords[dim] = sorted(set(_levels(self.table, block.factors)))
+            parts = getattr(term, "components", [])
+            # R's scale divides by the sample's sd, and formulae's by the population's.
+            scaled = 0 if self._first_coding else sum(part.name.startswith("scale(") for part in parts)
+            self._sources.append(
+                _Source(name, parameter, matrix, key, block, (1 - 1 / len(self.table)) ** (scaled / 2))
+            )
+            by_contrast = self._first_coding and f"{name}_contrast" in self.coords
+            self.spreads[name] = np.ones(1) if by_contrast else _spreads(parts) * self._sources[-1].unit
+
+    def _dim(self, block: Block) -> str | None:
+        """A grouping's dim is its column's name, unless a file or the posterior has another use for that."""
+        name = ":".join(block.factors).replace("/", " over ")
+        return (
+            f"{name}_level" if name in ("chain", "draw", "class", "answer", "response", *self._links) else name or None
+        )
+
+    def _evaluate(self, table: pd.DataFrame) -> tuple[Term, ...]:
+        terms = []
+        for source in self._sources:
+            matrix = source.matrix if table is self.table else source.matrix.evaluate_new_data(table)
+            columns = source.unit * np.asarray(matrix[source.key], dtype=float).reshape(len(table), -1)
+            dims = tuple(dim for dim in [f"{source.name}_contrast"] if dim in self.coords)
+            level = np.zeros(len(table), int)
+            if dim := self._dim(source.block):
+                level = pd.Index(self.coords[dim]).get_indexer(_levels(table, source.block.factors))
+            link = self._links[source.parameter]
+            terms.append(Term(columns, level, source.name, source.parameter, dims, dim, link, source.block.offset))
+        return tuple(terms)
+
+
+def _spreads(parts: list[Any]) -> np.ndarray:
+    """In the order of a product's columns, in which the last part varies fastest."""
+    if not any(part.kind == "numeric" for part in parts):
+        return np.ones(1)
+    product = np.ones((len(parts[0].value), 1))
+    for part in parts:
+        values = np.asarray(part.value, float).reshape(len(product), 1, -1)
+        product = (product[..., None] * (values if part.kind == "numeric" else values**0)).reshape(len(product), -1)
+    return np.where(product.std(axis=0) > 0, product.std(axis=0), 1.0)
+
+
+def _levels(table: pd.DataFrame, factors: tuple[str, ...]) -> list[str]:
+    return [":".join(map(as_text, row)) for row in table[list(factors)].itertuples(index=False)]
