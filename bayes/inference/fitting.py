@@ -18,7 +18,6 @@ from bayes.inference import importance, labels, nuts, target
 from bayes.inference.draws import Draws
 from bayes.inference.modes import find_modes
 
-RETRIES = 2
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
 
@@ -102,8 +101,8 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
 def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
     """For the many fits of a comparison or a recovery: one that fails a check is run again, with more care.
 
-    Importance sampling gives way to NUTS, which then takes smaller steps, and more of them. Where the user chose how
-    long the chains are, that stands.
+    Importance sampling draws more and then gives way to NUTS, which takes smaller steps, and more of them. Where the
+    user chose how long the chains are, that stands.
     """
     draws = sample(bound, posterior, settings)
     if (settings.chains, settings.draws, settings.warmup) != (
@@ -112,14 +111,15 @@ def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Setting
         Settings(backend=settings.backend).warmup,
     ):
         return draws
-    for _ in range(RETRIES + (settings.method == "importance")):
+    careful = replace(settings, method="nuts", target_accept=max(settings.target_accept, 0.99))
+    quicker = [replace(settings, draws=4 * settings.draws), replace(settings, method="nuts")]
+    for again in [
+        *quicker * (settings.method == "importance"),
+        *(replace(careful, draws=n * settings.draws) for n in (2, 4)),
+    ]:
         if not draws.problems():
             break
-        if settings.method == "importance":
-            settings = replace(settings, method="nuts")
-        else:
-            settings = replace(settings, target_accept=max(settings.target_accept, 0.99), draws=2 * settings.draws)
-        draws = sample(bound, posterior, settings)
+        draws = sample(bound, posterior, again)
     return draws
 
 

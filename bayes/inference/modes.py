@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from numpyro.distributions import biject_to
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from bayes.core.arrays import Array
 from bayes.core.classes import CLASS
@@ -21,8 +22,8 @@ SCANNED = 16  # quantiles of its prior at which each parameter is tried
 WITHIN = 6.0  # nats below the best, past which a mode holds next to no mass
 MOST = 6
 # SciPy's own ftol is relative to the log likelihood, and so with much data stops partway along a narrow valley.
-STOP = {"ftol": 1e-13, "gtol": 1e-3}
-ROUGH = {"ftol": 1e-7, "maxcor": 40}  # for the many searches that classes need, of which the best are then finished
+STOP = {"ftol": 1e-13, "gtol": 1e-3, "maxcor": 60}
+ROUGH = STOP | {"ftol": 1e-7}  # for the many searches that classes need, of which the best are then finished
 AXIS = 5 * np.sinh(np.linspace(-11, 11, 4401))  # unconstrained values: 0.025 apart near 0, and out to 150,000
 
 
@@ -51,7 +52,8 @@ def find_modes(posterior: Posterior, rng: np.random.Generator) -> list[Mode]:
         return float(value), gradient[searched]
 
     def search(starts: Any, options: dict[str, float] = ROUGH if population.n_classes > 1 else STOP) -> None:
-        found.extend(optimize.minimize(objective, x, jac=True, method="L-BFGS-B", options=options) for x in starts)
+        with threadpool_limits(1, "blas"):  # On matrices this small, BLAS's threads only wait for a busy machine.
+            found.extend(optimize.minimize(objective, x, jac=True, method="L-BFGS-B", options=options) for x in starts)
         found.sort(key=lambda result: result.fun)
 
     if not searched.any():
@@ -65,7 +67,7 @@ def find_modes(posterior: Posterior, rng: np.random.Generator) -> list[Mode]:
         for attempt in range(STARTS_A_CLASS * population.n_classes):
             search([_reseated(population, found[0].x, attempt % population.n_classes, rng)])
         best, found[:] = [result.x for result in found[:MOST] if result.fun < found[0].fun + 3 * WITHIN], []
-        search(best, ROUGH | STOP)
+        search(best, STOP)
         for result in found[1:]:
             result.x = _labelled_like(population, result.x, found[0].x)
     modes: list[Mode] = []

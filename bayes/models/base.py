@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bayes.core.bound import BoundModel
+from bayes.core.effects.formulas import FirstCoding
 from bayes.core.programs.compiled import CompiledModel
 from bayes.core.programs.in_numpyro import to_numpyro
 from bayes.core.specification import Specification
@@ -160,7 +161,8 @@ class Model:
         ['sigma', 'lapse']
         """
         settings = Settings(seed, draws, chains, warmup, target_accept, method, backend, progress)
-        bound = BoundModel(self, trials)
+        outdated = any(isinstance(formula, FirstCoding) for formula in self.effects.values())
+        bound = BoundModel(self.replace() if outdated else self, trials)
         fit = Fit(sample(bound, bound.posterior, settings))
         for message in fit.problems():
             warn(message)
@@ -292,7 +294,10 @@ class Model:
         >>> fit.model.replace(effects={"sigma": "order"}).effects
         {'sigma': 'order'}
         """
-        return type(self)(**{**self._data, **self._kept(changes), **changes})
+        effects = {
+            name: str(formula) for name, formula in self.effects.items()
+        }  # A copy leaves a file's coding behind.
+        return type(self)(**{**self._data, **self._kept(changes), "effects": effects, **changes})
 
     def __repr__(self) -> str:
         return "\n".join([self._headline(), *(f"  {name} {text}" for name, text in self.spec.described().items())])

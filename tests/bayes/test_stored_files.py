@@ -102,3 +102,11 @@ def test_a_file_whose_effects_would_be_coded_otherwise_is_refused(model, trials,
     monkeypatch.setattr("formulae.categorical.Treatment.__init__", lambda self, _=None: setattr(self, "reference", "b"))
     with pytest.raises(ValueError, match="codes its effects otherwise"):
         bayes.load_fit(tmp_path / "fit.nc")
+
+
+@pytest.mark.filterwarnings("ignore:.*as lme4 does")
+def test_fitting_a_version_1_model_again_uses_todays_coding(tmp_path):
+    offset, space = (bayes.load_fit(unpacked(name, tmp_path)) for name in ("offset", "space"))
+    assert (len(offset.summary()), len(offset.model.fit(offset.trials).summary())) == (1, 0)
+    with pytest.raises(ValueError, match="put \\+ between terms"):
+        space.model.fit(space.trials)

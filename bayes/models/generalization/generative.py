@@ -22,18 +22,18 @@ def teacher(theta: Theta, h: Hypotheses, world: World, n_examples: int) -> None:
 def experiment(say: Language, theta: Theta, h: Hypotheses, design: Experiment) -> None:
     """How a learner who inverts `teacher` answers. ``theta`` holds a scalar or one value a trial."""
     ops, trial, each = say.ops, design.trial, slice(None)
-    post = posterior(ops, at(theta, each, 2), h, design.examples, design.negatives)
-    query = inside(at(theta, trial, 1), design.queries, h.share)
-    if design.sample:
-        belief = query[ops.xp.arange(len(trial)), say.categorical("hypothesis", post)[trial]]
+    post = posterior(ops, at(theta, each, 2), h, design.examples, design.negatives)  # (trial, hypothesis)
+    query = inside(at(theta, trial, 1), design.queries, h.share)  # (answer, hypothesis)
+    if design.sample:  # One hypothesis serves the whole trial.
+        hypothesis = say.categorical("hypothesis", post)
+        belief = query[ops.xp.arange(len(trial)), hypothesis[trial]]
     else:
         belief = expected(post[trial], query)
-    if design.alone is not None:
-        from_one = expected(posterior(ops, at(theta, each, 3), h, design.alone)[trial], query[:, None])
-        weight = say.bernoulli("use_nearest", theta["exemplar"]) if design.sample else theta["exemplar"]
-        belief = mix(
-            belief, ops.highest(from_one, design.alone.mass.shape[1]), weight[trial] if weight.ndim else weight
-        )
+    if design.alone is not None:  # The learner may go by the one nearest example instead.
+        from_each = expected(posterior(ops, at(theta, each, 3), h, design.alone)[trial], query[:, None])
+        nearest = ops.highest(from_each, design.alone.mass.shape[1])
+        use_nearest = say.bernoulli("use_nearest", theta["exemplar"]) if design.sample else theta["exemplar"]
+        belief = mix(belief, nearest, use_nearest[trial] if use_nearest.ndim else use_nearest)
     say.respond("response", belief)
 
 
