@@ -68,9 +68,17 @@ class _Mixture(NamedTuple):
         return np.log(self.shares)[:, None] + np.array([part.logpdf(z) for part in self.parts])
 
 
+def _student(centre: np.ndarray, shape: np.ndarray) -> Any:
+    """A ridge can be too thin for SciPy, which takes it for singular, so no axis is left under 10⁻⁹ of the longest."""
+    lengths, axes = np.linalg.eigh(shape)
+    if lengths[0] < 1e-9 * lengths[-1]:
+        shape = (axes * lengths.clip(min=1e-9 * lengths[-1])) @ axes.T
+    return stats.multivariate_t(centre, shape, DEGREES_OF_FREEDOM)
+
+
 def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
     """One t a mode. Where that fits badly, as it does a skewed or curved posterior, more are added and fitted by EM."""
-    parts = [stats.multivariate_t(mode.centre, mode.covariance, DEGREES_OF_FREEDOM) for mode in modes]
+    parts = [_student(mode.centre, mode.covariance) for mode in modes]
     mixture, n = _Mixture(parts, special.softmax([mode.log_mass for mode in modes])), 100 * (1 + len(modes[0].centre))
     for attempt in range(ROUNDS):
         z, log_ratios = _propose(posterior, mixture, n, rng, lambda _: None)
@@ -81,9 +89,7 @@ def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) 
             # Once the bulk is covered, a power leans the fit to where the weights are high, such as a ridge's ends.
             weights = weights**1.5 / (weights**1.5).sum()
         if attempt == 0 and not good:
-            added = [
-                stats.multivariate_t(at, parts[0].shape, DEGREES_OF_FREEDOM) for at in rng.choice(z, ADDED, p=weights)
-            ]
+            added = [_student(at, parts[0].shape) for at in rng.choice(z, ADDED, p=weights)]
             mixture, n = _Mixture(parts + added, np.r_[mixture.shares, np.full(ADDED, 1 / ADDED)] / 2), 3 * n
         for _ in range(4):
             owned = weights * special.softmax(mixture.by_part(z), axis=0)
@@ -92,7 +98,7 @@ def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) 
         if good:
             break
     # A wide copy of each part bounds the weights in tails that the adaptation never saw.
-    wide = [stats.multivariate_t(part.loc, 4 * part.shape, DEGREES_OF_FREEDOM) for part in mixture.parts]
+    wide = [_student(part.loc, 4 * part.shape) for part in mixture.parts]
     return _Mixture(mixture.parts + wide, np.r_[0.85 * mixture.shares, 0.15 * mixture.shares])
 
 
@@ -117,7 +123,7 @@ def _refitted(part: Any, z: np.ndarray, weights: np.ndarray) -> Any:
     mean = np.average(z, axis=0, weights=weights)
     covariance = np.atleast_2d(np.cov(z.T, aweights=weights, ddof=0))
     centre, shape = part.loc + trust * (mean - part.loc), part.shape + trust * (covariance - part.shape)
-    return stats.multivariate_t(centre, shape, DEGREES_OF_FREEDOM)
+    return _student(centre, shape)
 
 
 def _effective(weights: np.ndarray) -> float:

@@ -228,3 +228,12 @@ def test_second_derivatives_through_the_one_pass_equal_enumeration():
     steps = 1e-4 * np.eye(3)
     expected = [[(value(a + b) - value(a - b) - value(b - a) + value(-a - b)) / 4e-8 for a in steps] for b in steps]
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@given(seeds, st.sampled_from([0, 0.1]), st.sampled_from([1e-9, 1e-20, 1e-200]))
+def test_whole_trials_are_scored_rightly_at_the_tiny_sigmas_that_an_optimiser_tries(seed, noise, sigma):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, photos=False)
+    frame, p = random_trials(rng, world, negatives=False), random_parameters(rng) | {"noise": noise, "exemplar": 0}
+    found = world.model(decision="sample", **p | {"sigma": sigma}).log_likelihood(frame)
+    np.testing.assert_allclose(found, world.log_likelihood(frame, "sample", **p | {"sigma": 1e-3}), rtol=1e-5)

@@ -289,3 +289,7 @@ trials = pandas.DataFrame({"examples": [1], "query": 1, "response": 1})
 print(log_density(model.to_numpyro(trials), (), {}, {})[0])
 """
     assert float(subprocess.check_output([sys.executable, "-c", code], text=True)) == pytest.approx(np.log(0.75))
+
+
+def test_a_proposal_can_follow_the_thinnest_ridge():
+    assert np.isfinite(importance._student(np.zeros(2), np.array([[20, 20], [20, 20 + 1e-12]])).logpdf([1, 1]))

@@ -16,6 +16,10 @@ from bayes.models.generalization.fast.equations import log_posterior, log_score,
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
 from bayes.models.generalization.generative import inside
 
+# Of the largest size. `Counted` takes a difference of two sums, which a smaller sigma would leave to rounding. The
+# posterior there is all on the smallest hypotheses already.
+LEAST_SIGMA = 1e-8
+
 
 def _log_answers(ops: Ops, theta: Theta, mass: Array, c: Components) -> list[Array]:
     """log P(yes | h) and log P(no | h), each (row, slot, component)."""
@@ -83,6 +87,8 @@ class Counted:
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
         c, shape = self.components, self.log_weight.shape
+        if "sigma" in theta:
+            theta = {**theta, "sigma": ops.xp.maximum(theta["sigma"], LEAST_SIGMA * c.h.size.max())}
         prior, size, *factors = log_terms(ops, theta, c, c.group)
         answers = _log_answers(ops, at(theta, c.group, 2), np.array([1.0, 0.0])[None, :, None], c)
         terms = [prior, size, *(x[:, 0] for x in factors), *(x[:, half] for x in answers for half in (0, 1))]
