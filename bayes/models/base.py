@@ -57,7 +57,7 @@ class Model:
         --------
         >>> import bayes
         >>> paper = bayes.GeneralizationModel(bayes.Taxonomy.imagenet())
-        >>> paper.predict(["pug", "collie"], ["beagle", "tabby"]).round().values.tolist()
+        >>> paper.predict(["pug", "collie"], ["beagle", "zebra"]).round().values.tolist()
         [1.0, 0.0]
         """
         if conditions and not self.spec.learner.reads_conditions:

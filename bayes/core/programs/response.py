@@ -49,7 +49,7 @@ class ResponseSite:
         group, person = self.bound.effects.group, self.bound.trials.person
         if SHARE not in theta:
             return at(theta, group)
-        own = membership(theta[SHARE], person.max() + 1)[person]
+        own = membership(theta[SHARE], int(person.max()) + 1)[person]
         return {name: x[own, group] if x.ndim == 2 else x[own] for name, x in theta.items() if name != SHARE}
 
     def by_answer(self, ops: Ops, theta: Theta, belief: Array, response: Array) -> Array:
