@@ -73,7 +73,7 @@ class ResponseSite:
     @cached_property
     def _distinct_trials(self) -> tuple[Sums, np.ndarray]:
         first, which = distinct_rows(taken := self.bound.scores_taken("trial"))
-        return Sums.of(taken[first]), which
+        return Sums.of(taken[first], dense=True), which
 
     @cached_property
     def _scorer(self) -> Callable[[Ops, Theta, Array], Array]:
