@@ -53,7 +53,7 @@ class Block(NamedTuple):
     """The places that NUTS moves where parameters vary by participant, and their scales. The rest are held still.
 
     With one or two effects a person, the jumps of `participants` move people far more cheaply than NUTS does, and it
-    is left the shared parameters alone. Given the people those are nearly normal, so a few steps cross them.
+    is left the shared parameters alone.
     """
 
     shared: Array

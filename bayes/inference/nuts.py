@@ -22,7 +22,11 @@ from bayes.inference.target import by_participant, potential, potential_and_grad
 STRIDE = 25  # iterations between updates of the progress bar
 MAX_TREE_DEPTH = 10
 # The moves of `participants` cover the directions that would need long trajectories.
-DEPTH_WITH_PEOPLE, DEPTH_WITHOUT_PEOPLE = 5, 2
+DEPTH_BETWEEN_MOVES = 5
+DEPTH_IN_A_CROWD, CROWD = (
+    2,
+    200,
+)  # Given so many z, a few shared parameters are nearly normal, and three steps cross them.
 THIN_BY_PARTICIPANT = 2  # Those iterations are cheap and correlated, so a draw takes two.
 RETUNED = (0.1, 0.2, 0.4, 0.7)  # After these shares of the warm-up, a block and its moves are made anew.
 DENSE = 15  # parameters, past which a short warm-up gives a noisier dense mass matrix than a mode's curvature does
@@ -59,8 +63,8 @@ def _kernel(target: Target, held: Array, start: ParamInfo, key: Array, tuning: T
     framed = isinstance(target.coordinates, Frames)
     depth = MAX_TREE_DEPTH
     if isinstance(target.coordinates, Block):
-        few = len(target.coordinates.own) == 0 and len(start.z) <= DENSE
-        depth = DEPTH_WITHOUT_PEOPLE if few else DEPTH_WITH_PEOPLE
+        crowd = len(held) > CROWD and len(start.z) <= DENSE
+        depth = DEPTH_IN_A_CROWD if crowd else DEPTH_BETWEEN_MOVES
     state = initialise(
         start,
         tuning.warmup,

@@ -134,7 +134,9 @@ def test_pymcs_own_tools_draw_and_score_the_responses(model, arguments, explicit
         ours = Predictive(model.to_numpyro(trials, observed=False), values)(jax.random.key(0))["response"]
     np.testing.assert_allclose(scores, expected, rtol=1e-6)
     for drawn in (prior["prior_predictive"], again["posterior_predictive"]):
-        by_cell = [np.reshape(x, (-1, 24)) / (4 if model.scale else 1) for x in (drawn["response"].values, np.asarray(ours))]
+        by_cell = [
+            np.reshape(x, (-1, 24)) / (4 if model.scale else 1) for x in (drawn["response"].values, np.asarray(ours))
+        ]
         np.testing.assert_allclose(by_cell[0].mean(axis=0), by_cell[1].mean(axis=0), atol=0.06)
     pytest.importorskip("graphviz")
     assert "lapse -> response" in pm.model_to_graphviz(theirs).source
