@@ -21,10 +21,12 @@ from bayes.limits import MAX_ROWS
 from bayes.messages import listed, suggest
 
 Source: TypeAlias = str | Path | pd.DataFrame
+Sources: TypeAlias = Source | Sequence[str | Path]
 Rows = Iterator[tuple[int, list[str]]]
 
 HEADER_WITHIN = 50
 MISSING = ("", "na", "n/a", "nan", "null", "none", "undefined", "#n/a", "<na>")
+GAPS = tuple(word for word in MISSING if word != "none")  # "none" can be a condition.
 TRUTH = {"1": 1, "1.0": 1, "+1": 1, "yes": 1, "y": 1, "true": 1, "t": 1}
 TRUTH |= {"0": 0, "0.0": 0, "-1": 0, "-1.0": 0, "−1": 0, "no": 0, "n": 0, "false": 0, "f": 0}
 

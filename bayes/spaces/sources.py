@@ -8,7 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from bayes.messages import listed, warn
-from bayes.tables import MISSING, TRUTH, Source, fold, numbers, read_table, where
+from bayes.tables import GAPS, MISSING, TRUTH, Source, fold, numbers, read_table, where
+
+DESCRIBED = ("child", "parent", "name", "synonyms", "basic", "size", "weight")
 
 
 def table_edges(source: Source) -> pd.DataFrame:
@@ -40,8 +42,21 @@ def table_edges(source: Source) -> pd.DataFrame:
                 f"{first[row]} in an earlier row. It describes the child, so make its rows agree."
             )
         edges[column] = first
+    for column in table.columns:
+        if fold(column) not in DESCRIBED:
+            edges[column] = _feature(table, column)
     edges.attrs = table.attrs
     return edges
+
+
+def _feature(table: pd.DataFrame, column: str) -> pd.Series:
+    """An extra column: numbers where every filled cell is one, and otherwise text. Rows that disagree leave a gap."""
+    try:
+        values = numbers(table, column)
+    except ValueError:
+        values = table[column].mask(table[column].str.lower().isin(GAPS))
+    by_child = values.groupby(table["child"], sort=False)
+    return by_child.transform("first").where(by_child.transform("nunique") == 1)
 
 
 def _parents(table: pd.DataFrame) -> pd.Series:

@@ -103,6 +103,7 @@ class Taxonomy(HypothesisSpace):
         ----------
         path
             A file or a DataFrame with the columns child and parent, and optionally name, basic, size and weight.
+            Any other column is a feature of the child.
 
         Returns
         -------

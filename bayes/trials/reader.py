@@ -2,20 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bayes.limits import MAX_EXAMPLES, MAX_ROWS
 from bayes.messages import listed, warn
-from bayes.tables import MISSING, TRUTH, Source, fold, numbers, read_table, where
+from bayes.tables import MISSING, TRUTH, Source, Sources, fold, numbers, read_table
+from bayes.tables import where as place
 from bayes.trials.trials import Trials, join_labels, split_labels
 
 TEXT = ("examples", "negatives", "query", "participant", "trial", "example_level", "query_level")
 
 
 def read_trials(
-    source: Source, columns: Mapping[str, str] | None = None, *, ratings: bool = False, responses: bool = True
+    source: Sources,
+    columns: Mapping[str, str] | None = None,
+    *,
+    where: str | None = None,
+    ratings: bool = False,
+    responses: bool = True,
 ) -> Trials:
     """Read trials from CSV, TSV, either of them gzipped, .xlsx or a DataFrame.
 
@@ -23,9 +30,11 @@ def read_trials(
     ----------
     source
         One row an answer (``examples``, ``query``, ``response``), or one row a trial (``examples``, ``queries``,
-        ``selected``). Rows without a response are left out, with a warning that counts them.
+        ``selected``; or ``examples``, ``options``, ``choice``). Rows without a response are left out, with a warning that counts them.
     columns
         Your names for those columns: ``{"theirs": "ours"}``.
+    where
+        Keeps the rows that are trials: ``"trial_type == 'survey-multi-select'"``. It runs no code.
     ratings
         The responses are numbers on a scale, not yes and no.
     responses
@@ -43,9 +52,20 @@ def read_trials(
     >>> bayes.read_trials(frame).n_answers
     2
     """
+    if not isinstance(source, str | Path | pd.DataFrame):
+        (source,) = source
+    if where is not None:
+        raise ValueError("where= is not read yet.")
     required: list[str | tuple[str, ...]] = ["examples", ("query", "queries")]
     required += [("response", "selected")] if responses else []
-    table = read_table(source, required, [*TEXT, "n_answers", "response", "selected"], columns)
+    try:
+        table = read_table(source, required, [*TEXT, "n_answers", "response", "selected"], columns)
+    except ValueError as error:
+        try:
+            table = read_table(source, ["examples", "options", *["choice"] * responses], [*TEXT, "choice"], columns)
+        except ValueError:
+            raise error from None
+        table = _as_grid(table, responses)
     grid, orders = "query" not in table, table.attrs.pop("orders", {})
     if responses and (needed := "selected" if grid else "response") not in table:
         raise ValueError(
@@ -57,7 +77,7 @@ def read_trials(
         table[column] = _labels(table, column).map(join_labels)
     for column in table.columns.intersection(["examples", "query", "queries", "participant", "trial"]):
         if (blank := table[column] == "").any():
-            raise ValueError(f"{where(table, blank.idxmax())}: {column} is empty. Fill it in on every row.")
+            raise ValueError(f"{place(table, blank.idxmax())}: {column} is empty. Fill it in on every row.")
     if "trial" not in table:
         table["trial"] = _numbered_trials(table, grid)
     if grid:
@@ -70,6 +90,21 @@ def read_trials(
     for column in table.columns.difference(["examples", "negatives", "query", "response", "n_answers"]):
         table[column] = _condition(table, column, orders.get(column))
     return Trials(table, trial, ratings)
+
+
+def _as_grid(table: pd.DataFrame, responses: bool) -> pd.DataFrame:
+    """A choice is a selection of exactly one."""
+    if responses:
+        selected = []
+        for row, options, choice in zip(table.index, _labels(table, "options"), table["choice"], strict=True):
+            if options and fold(choice) not in map(fold, options) and choice.lower() not in MISSING:
+                raise ValueError(
+                    f"{place(table, row)}: the choice {choice!r} is not among the options, {listed(options)}. "
+                    "Give the label chosen, or leave the cell empty if none was."
+                )
+            selected.append(join_labels((choice,)) if fold(choice) in map(fold, options) else "NA")
+        table = table.assign(selected=selected)
+    return table.drop(columns="choice", errors="ignore").rename(columns={"options": "queries"})
 
 
 def has_responses(source: Source) -> bool:
@@ -97,9 +132,9 @@ def _labels(table: pd.DataFrame, column: str) -> pd.Series:
         try:
             parsed[cell] = split_labels(cell)
         except ValueError as error:
-            raise ValueError(f"{where(table, row)}: {column} {error}") from None
+            raise ValueError(f"{place(table, row)}: {column} {error}") from None
         if column in ("examples", "negatives") and len(parsed[cell]) > MAX_EXAMPLES:
-            raise ValueError(f"{where(table, row)} has {len(parsed[cell]):,} {column}; the limit is {MAX_EXAMPLES:,}.")
+            raise ValueError(f"{place(table, row)} has {len(parsed[cell]):,} {column}; the limit is {MAX_EXAMPLES:,}.")
     return table[column].map(parsed.__getitem__)
 
 
@@ -124,7 +159,7 @@ def _check_one_set(table: pd.DataFrame, trial: np.ndarray) -> None:
     if (differs := sets != sets[first]).any():
         at = differs.argmax()
         raise ValueError(
-            f"{where(table, table.index[at])}: trial {table['trial'].iloc[at]!r} has other examples or negatives "
+            f"{place(table, table.index[at])}: trial {table['trial'].iloc[at]!r} has other examples or negatives "
             f"than in row {table.index[first[at]]}. A trial has one set: give each its own participant and trial."
         )
 
@@ -135,16 +170,16 @@ def _one_row_an_answer(table: pd.DataFrame, responses: bool) -> pd.DataFrame:
     if lengths.sum() > MAX_ROWS:
         raise ValueError(f"{table.attrs['source']} has over {MAX_ROWS:,} answers, the limit. Fit a part of it.")
     if (lengths == 0).any():
-        raise ValueError(f"{where(table, lengths.idxmin())}: queries is empty. Fill it in on every row.")
+        raise ValueError(f"{place(table, lengths.idxmin())}: queries is empty. Fill it in on every row.")
     answers = table.drop(columns=["queries", "selected", "response"], errors="ignore").loc[table.index.repeat(lengths)]
     answers["query"] = [query for row in queries for query in row]
     if responses:
         rows = zip(table.index, queries, _labels(table, "selected"), strict=True)
-        answers["response"] = [mark for row, asked, chosen in rows for mark in _marks(asked, chosen, where(table, row))]
+        answers["response"] = [mark for row, asked, chosen in rows for mark in _marks(asked, chosen, place(table, row))]
     return answers
 
 
-def _marks(queries: tuple[str, ...], selected: tuple[str, ...], place: str) -> list[str]:
+def _marks(queries: tuple[str, ...], selected: tuple[str, ...], at: str) -> list[str]:
     spelling = {fold(query): query for query in queries}
     left = Counter(label if label in queries else spelling.get(fold(label), label) for label in selected)
     marks = []
@@ -156,7 +191,7 @@ def _marks(queries: tuple[str, ...], selected: tuple[str, ...], place: str) -> l
     if len(selected) == 1 and stray[0].lower() in MISSING and stray[0].lower() != "none":
         return [""] * len(queries)
     raise ValueError(
-        f"{place}: {listed(stray)} is selected more often than it is among the queries. "
+        f"{at}: {listed(stray)} is selected more often than it is among the queries. "
         "List the labels chosen, or leave the cell empty if none was."
     )
 
@@ -177,13 +212,13 @@ def _with_responses(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     values = text.map(TRUTH)
     if (bad := values.isna()).any():
         raise ValueError(
-            f"{where(table, bad.idxmax())}: the response {table['response'][bad].iloc[0]!r} cannot be read. Write "
+            f"{place(table, bad.idxmax())}: the response {table['response'][bad].iloc[0]!r} cannot be read. Write "
             "0/1, -1/1, yes/no or true/false. Counts need an n_answers column; ratings need ratings=True, or --scale."
         )
     minus, zero = text.str.startswith(("-", "−")), text.str.startswith("0")
     if minus.any() and zero.any():
         raise ValueError(
-            f"{where(table, minus.idxmax())} has the response -1 and row {zero.idxmax()} has 0, so one of them may "
+            f"{place(table, minus.idxmax())} has the response -1 and row {zero.idxmax()} has 0, so one of them may "
             "not mean no. Use one code for no, and leave missing answers empty."
         )
     return table.assign(response=values.astype(int))
@@ -195,7 +230,7 @@ def _whole(table: pd.DataFrame, column: str) -> pd.Series:
     bad = ~(values >= 0) | (values % 1 != 0) | table[column].str.fullmatch(r"[1-9]\d{0,2}\.\d{3}")
     if bad.any():
         raise ValueError(
-            f"{where(table, bad.idxmax())}: {column} is {table[column][bad].iloc[0]!r}. With n_answers it is a "
+            f"{place(table, bad.idxmax())}: {column} is {table[column][bad].iloc[0]!r}. With n_answers it is a "
             "count: write a whole number, 0 or more, without separators."
         )
     return values.astype(int)
@@ -206,7 +241,7 @@ def _with_counts(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
         raise ValueError(f"{table.attrs['source']}: ratings cannot be counted with n_answers. Give one row a rating.")
     table = table.assign(n_answers=_whole(table, "n_answers"))
     if "response" in table and (over := table["response"] > table["n_answers"]).any():
-        raise ValueError(f"{where(table, over.idxmax())}: response, the count of yeses, is larger than n_answers.")
+        raise ValueError(f"{place(table, over.idxmax())}: response, the count of yeses, is larger than n_answers.")
     if not table["n_answers"].any():
         raise ValueError(f"{table.attrs['source']} has no answers: n_answers is 0 on every row.")
     return table

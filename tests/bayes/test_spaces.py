@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes
+from bayes.spaces.sources import table_edges
 from tests.bayes.enumeration import random_world
 
 
@@ -154,3 +155,11 @@ def test_percepts_file(percepts, tmp_path):
 def test_taxonomies_and_trials_load_without_jax():
     code = "import bayes, sys; bayes.Taxonomy.imagenet(); bayes.read_trials; print('jax' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_extra_columns_describe_the_child():
+    rows = [("a", "b", "1,5", "x", "1"), ("a", "c", "", "y", "1,234"), ("b", "c", "2", "none", "NA")]
+    edges = table_edges(pd.DataFrame(rows, columns=["child", "parent", "height", "kind", "code"]))
+    assert edges["height"].tolist() == [1.5, 1.5, 2]
+    assert edges["kind"].fillna("gap").tolist() == ["gap", "gap", "none"]
+    assert edges["code"].isna().all()

@@ -123,3 +123,18 @@ def test_any_labels_survive_a_round_trip_through_csv(tmp_path_factory, rows):
     first.to_csv(path := tmp_path_factory.mktemp("trials") / "t.csv")
     pd.testing.assert_frame_equal(bayes.read_trials(path).to_frame(), first)
     assert first["query"].tolist() == [query for _, query, _ in rows]
+
+
+def test_a_choice_is_one_row_an_option(read):
+    with pytest.warns(UserWarning, match="left out 2 missing answers"):
+        trials = read("Examples,Options,Choice\na,a|b|c,B\na,a|b,\nb,c|c|a,c\n")
+    assert trials.to_frame()["query"].tolist() == [*"abccca"]
+    assert trials.to_frame()["response"].tolist() == [0, 1, 0, 1, 0, 0]
+    assert trials.row_trial.tolist() == [0, 0, 0, 1, 1, 1]
+    with pytest.raises(ValueError, match="row 2: the choice 'd' is not among the options, 'a', 'b'"):
+        read("examples,options,choice\na,a|b,d\n")
+
+
+def test_options_and_choice_beside_a_query_are_conditions(read):
+    frame = read("examples,query,response,Options,choice\na,b,1,few,left\n").to_frame()
+    assert frame.loc[0, ["query", "response", "Options", "choice"]].tolist() == ["b", 1, "few", "left"]
