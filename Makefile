@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: $(VENV)/.plain
 	$(BIN)/python -m experiments.run
@@ -15,6 +15,9 @@ lint: $(VENV)/.everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.everything
+	$(BIN)/python -m mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -23,6 +23,6 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: make run
-      - run: make lint
+      - run: make lint docs
         if: matrix.python == '3.11'
       - run: make test
