@@ -1,24 +1,31 @@
-"""Jia et al.'s trials on the user's own photos, and a jsPsych experiment that shows them."""
+"""Jia et al.'s trials on the user's own photos, and the files of an experiment that shows them."""
 
+import hashlib
 import json
+import shutil
 import warnings
 from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
 from bayes import Taxonomy
 from bayes.messages import listed
 from bayes.trials.trials import join_labels, split_labels
-from experiments.jia.generator import generate_trials
+from experiments.jia.generator import concept_levels, generate_trials
 from experiments.photos.gallery import gallery
 from experiments.photos.taxonomies import cut_to
 from experiments.report import Report
 from experiments.report.export import write_csv
+from experiments.stimuli import Procedure, serve
+from experiments.stimuli.key import digest, make_key
+from experiments.stimuli.page import page_design, render_page
+from experiments.stimuli.procedure import DATA
+from experiments.stimuli.shallow import shallow_trials
 from perception.images import Images, find_images, folder_labels, load_image
 
 __all__ = ["photo_trials", "report_stimuli"]
@@ -36,9 +43,10 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     Parameters
     ----------
     images
-        Class folders, each named by a node's id and holding at least eight photos. Leaves without photos are
+        Class folders, each named by a node's id or name and holding at least eight photos. Leaves without photos are
         left out of the trials.
     taxonomy
+        Where it lacks the paper's three levels between a leaf and the root, the trials use those that it has.
     n_trials
         By default four a class.
     seed
@@ -48,8 +56,8 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     pandas.DataFrame
         One row an answer, as from `experiments.jia.generator.generate_trials`, with photo ids for labels.
     """
-    items = list(find_images(images))
-    by_class = pd.Series(items).groupby(folder_labels(items)).agg(list).to_dict()
+    labels = _labels(find_images(images), taxonomy)
+    by_class = pd.Series(list(labels)).groupby(list(labels.values())).agg(list).to_dict()
     if few := [leaf for leaf, own in by_class.items() if len(own) < MIN_PHOTOS_A_CLASS]:
         raise ValueError(
             f"A trial may show {MIN_PHOTOS_A_CLASS} different photos of one class, and there are fewer of "
@@ -59,6 +67,8 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     if bare := sorted(set(taxonomy.leaves).difference(by_class)):
         warnings.warn(f"There are no photos of {listed(bare, 3)}, so the trials leave them out.", stacklevel=2)
     generator = np.random.default_rng(seed)
+    if concept_levels(pictured).empty:
+        return shallow_trials(by_class, pictured, n_trials, generator)
     trials = generate_trials(pictured, n_trials=n_trials, seed=seed).sample(frac=1, random_state=generator)
     trials = trials.sort_values("trial", kind="stable", ignore_index=True)
     leaves_shown, leaves_asked = trials["examples"].to_numpy(object), trials["query"].to_numpy(object)
@@ -76,53 +86,114 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     return trials.assign(examples=examples, query=queries, in_concept=trials["in_concept"].astype(int))
 
 
-def report_stimuli(trials: pd.DataFrame, images: Images, taxonomy: Taxonomy) -> Report:
-    """Gather the files of an experiment for trials from `photo_trials`.
+def report_stimuli(
+    trials: pd.DataFrame, images: Images, taxonomy: Taxonomy, *, procedure: Procedure | None = None, seed: int = 0
+) -> Report:
+    """Gather the files of an experiment. Of these, only the folder ``online`` is for participants.
 
-    They are ``design.csv``, ``items.csv``, ``stimuli.json``, ``experiment.html`` and ``images/``.
+    Parameters
+    ----------
+    trials
+        From `photo_trials`.
+    images, taxonomy
+        As they were given to it.
+    procedure
+        Consent, instructions, attention checks and where answers go. By default they are downloaded.
+    seed
+        For the participants' lists of trials, and the attention checks.
+
+    Returns
+    -------
+    experiments.report.Report
+        Its ``write(folder)`` writes the experiment.
     """
-    photos = find_images(images)
-    labels = dict(zip(photos, folder_labels(photos), strict=True))
+    procedure, photos = procedure or Procedure(), find_images(images)
+    labels = _labels(photos, taxonomy)
     used = dict.fromkeys([item for cell in trials["examples"].unique() for item in split_labels(cell)])
     used |= dict.fromkeys(trials["query"])
-    # Numbers for names, since a participant can see a photo's address.
-    urls = {item: f"images/{number:06}.jpg" for number, item in enumerate(used, start=1)}
+    # A participant can see a photo's address. Named by its contents, it never comes to mean another photo.
+    names = {item: digest([item, hashlib.sha256(photos[item].read_bytes()).hexdigest()]) + ".jpg" for item in used}
+    urls = {item: f"images/{name}" for item, name in names.items()}
     timeline = [_timeline_variables(rows, urls) for _, rows in trials.groupby("trial")]
+    key = make_key(trials, names, labels)
+    design = page_design(key, procedure, np.random.default_rng(seed))
+    page, each = render_page(design, procedure), len(design["lists"][0])
 
     report = Report(
         "Stimuli",
-        f"{len(timeline):,} trials on {len(used):,} photos. Open experiment.html to take part, "
-        "or load stimuli.json in your own jsPsych experiment.",
+        f"{len(timeline):,} trials on {len(used):,} photos, of which a participant gets {each}. Open experiment.html "
+        "to try it. Put only the folder 'online' online: the other files hold the answers' key.",
     )
-    report.summary |= {"n_trials": len(timeline), "n_photos": len(used)}
-    page = jinja2.Template(Path(__file__).with_name("experiment.html").read_text(encoding="utf-8"), autoescape=True)
+    report.summary |= {"n_trials": len(timeline), "n_photos": len(used), "per_participant": each, "key": design["key"]}
     items = pd.DataFrame({"item": list(used), "label": [labels[item] for item in used], "image": list(urls.values())})
+    for name, table in {"design.csv": trials, "items.csv": items, "taxonomy.csv": taxonomy.edges()}.items():
+        report.file(name, partial(write_csv, table))
     texts = {
         "stimuli.json": json.dumps(FORMAT | {"trials": timeline}, ensure_ascii=False),
-        "experiment.html": page.render(trials=timeline),
+        f"key-{design['key']}.json": json.dumps(key, ensure_ascii=False),
+        "experiment.html": page,
+        "online/index.html": page,
     }
-    report.file("design.csv", partial(write_csv, trials))
-    report.file("items.csv", partial(write_csv, items))
     for name, text in texts.items():
         report.file(name, partial(Path.write_text, data=text, encoding="utf-8"))
-    for item, url in urls.items():
-        report.file(url, partial(_save_for_browsers, photos[item]))
+    report.file("default-wording.toml", partial(shutil.copyfile, DATA / "wording.toml"))
+    if procedure.save_to not in ("download", "jatos"):
+        report.file("serve.py", partial(shutil.copyfile, serve.__file__))
+    for item in sorted(used, key=names.__getitem__):  # A server tells each file's time, and so this order.
+        for folder in ("", "online/"):
+            report.file(folder + urls[item], partial(_save_for_browsers, photos[item]))
 
-    names = taxonomy.to_frame()["name"]
-    report.section("The first trials")
-    for trial in timeline[:4]:
-        report.figure(
-            f"trial-{trial['trial']}",
-            gallery([photos[item] for item in trial["examples"]], [names[labels[item]] for item in trial["examples"]]),
-            f"The examples of trial {trial['trial']}, drawn from {names[trial['concept']]} ({trial['example_level']}).",
+    for caution in _cautions(trials, procedure, each):
+        report.warn(caution)
+    _describe(report, trials, photos, labels, taxonomy)
+    return report
+
+
+def _labels(items: Iterable[str], taxonomy: Taxonomy) -> dict[str, str]:
+    """Each photo's node, which its folder gives by id or by name."""
+    folders = dict(zip(items := list(items), folder_labels(items), strict=True))
+    nodes = {}
+    for folder in dict.fromkeys(folders.values()):
+        try:
+            nodes[folder] = taxonomy.ids[taxonomy.lookup.find(folder)]
+        except ValueError as error:
+            raise ValueError(f"Name each class folder by the id or name of its node in the taxonomy. {error}") from None
+    return {item: nodes[folder] for item, folder in folders.items()}
+
+
+def _cautions(trials: pd.DataFrame, procedure: Procedure, each: int) -> Iterator[str]:
+    if set(trials["query_level"]) == {"L0", "L4"}:
+        yield (
+            "The classes have no groups above them, so every trial's examples are of one class, and answers will say "
+            "little about how far people generalize. Nest the folders, or give --taxonomy."
         )
-    overview = trials.drop_duplicates("trial")[["trial", "example_level", "concept"]]
+    if each < min(procedure.per_participant, trials["trial"].nunique()):
+        yield f"There are {each} concepts in the trials, and no one meets a concept twice, so each gets that many."
+    if procedure.save_to != "download" and not procedure.consent:
+        yield "The page asks for no consent. Give your form with --consent, unless people consent elsewhere."
+    if procedure.save_to == "download" and procedure.completion_url:
+        yield "Answers are only downloaded to the participant's own computer. To receive them, give --save-to."
+    if procedure.save_to.startswith("http:"):
+        yield "--save-to is not an https:// address, so a page that is served over HTTPS cannot post to it."
+
+
+def _describe(
+    report: Report, trials: pd.DataFrame, photos: Mapping[str, Path], labels: Mapping[str, str], taxonomy: Taxonomy
+) -> None:
+    names, overview = taxonomy.to_frame()["name"], trials.drop_duplicates("trial")
+    report.section("The first trials")
+    for trial in overview.head(4).itertuples():
+        examples = split_labels(trial.examples)
+        report.figure(
+            f"trial-{trial.trial}",
+            gallery([photos[item] for item in examples], [names[labels[item]] for item in examples]),
+            f"The examples of trial {trial.trial}, drawn from {names[trial.concept]} ({trial.example_level}).",
+        )
     report.table(
         "concepts",
-        overview.assign(name=overview["concept"].map(names)),
+        overview[["trial", "example_level", "concept"]].assign(name=overview["concept"].map(names)),
         "The node that each trial's examples were drawn from. design.csv has the photos, and items.csv their classes.",
     )
-    return report
 
 
 def _timeline_variables(rows: pd.DataFrame, urls: dict[str, str]) -> dict[str, Any]:
