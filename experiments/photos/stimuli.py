@@ -1,12 +1,13 @@
 """Jia et al.'s trials on the user's own photos, and the files of an experiment that shows them."""
 
 import hashlib
+import io
 import json
 import shutil
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -139,9 +140,10 @@ def report_stimuli(
     report.file("default-wording.toml", partial(shutil.copyfile, DATA / "wording.toml"))
     if procedure.save_to not in ("download", "jatos"):
         report.file("serve.py", partial(shutil.copyfile, serve.__file__))
+    jpeg = lru_cache(maxsize=1)(_for_browsers)
     for item in sorted(used, key=names.__getitem__):  # A server tells each file's time, and so this order.
         for folder in ("", "online/"):
-            report.file(folder + urls[item], partial(_save_for_browsers, photos[item]))
+            report.file(folder + urls[item], partial(lambda photo, path: path.write_bytes(jpeg(photo)), photos[item]))
 
     for caution in _cautions(trials, procedure, each):
         report.warn(caution)
@@ -212,8 +214,9 @@ def _timeline_variables(rows: pd.DataFrame, urls: dict[str, str]) -> dict[str, A
     }
 
 
-def _save_for_browsers(photo: Path, path: Path) -> None:
+def _for_browsers(photo: Path) -> bytes:
     image = load_image(photo)
     image.thumbnail((_WEB_PIXELS, _WEB_PIXELS))
     image.info.clear()  # a photo's comments and place are not for participants
-    image.save(path, quality=92)
+    image.save(file := io.BytesIO(), "JPEG", quality=92)
+    return file.getvalue()

@@ -2,6 +2,16 @@
 
 const main = document.querySelector("main");
 
+// The second half of a double click must not land on the next screen.
+let clickedOn = null;
+function dropStrayClick(event) {
+  if (event.detail === 1) clickedOn = main.firstChild;
+  if (event.detail < 2 || clickedOn === main.firstChild) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+main.addEventListener("click", dropStrayClick, { capture: true });
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -112,9 +122,8 @@ function showTrial({ trial, word, examples }, photos, progress) {
   const clicks = boxes.map(() => null);
   boxes.forEach((box, i) => (box.onchange = () => (clicks[i] = box.checked ? elapsed() : null)));
   return new Promise((resolve) => {
-    next.onclick = async (event) => {
+    next.onclick = async () => {
       const empty = clicks.every((click) => click === null);
-      if (empty && event.detail > 1) return; // The second half of a double click on the screen before.
       const answer = { rt: elapsed(), clicks, viewport: `${innerWidth}x${innerHeight}` };
       if (!empty || (await confirmEmpty(screen))) resolve(answer);
     };

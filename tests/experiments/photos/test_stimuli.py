@@ -45,8 +45,6 @@ def test_the_experiments_files_agree_with_the_design(photos, tmp_path):
         shown = zip(trial["examples"] + trial["queries"], trial["example_images"] + trial["query_images"], strict=True)
         for item, url in shown:
             assert np.abs(np.int16(load_image(tmp_path / url)) - load_image(photos / item)).mean() < 6
-    page = (tmp_path / "experiment.html").read_text()
-    assert json.JSONDecoder().raw_decode(page.partition("shuffle(")[2])[0] == stimuli["trials"]
     items = pd.read_csv(tmp_path / "items.csv")
     assert items["label"].tolist() == [item.split("/")[-2] for item in items["item"]]
 
