@@ -13,6 +13,7 @@ from torch import Tensor
 
 # Each format's version, and what writes it.
 FORMATS = {
+    "aligned-encoder": (1, "`blicket align` or Alignment.save"),
     "classifier": (1, "`blicket perceive --train` or Classifier.save"),
     "ssltt-checkpoint": (1, "SSLTT training"),
     "ssltt-features": (1, "load_footage"),
@@ -26,16 +27,18 @@ def write_tensors(
     path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     metadata = {"blicket_format": kind, "format_version": str(FORMATS[kind][0]), "description": json.dumps(description)}
-    with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        staged = Path(folder, path.name)
-        # Copied, since safetensors refuses tensors that share memory, as tied weights do.
-        copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-        # Not save_file, whose files only their owner may read.
-        with staged.open("wb") as file:
-            file.write(save(copies, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        staged.replace(path)
+    # Copied, since safetensors refuses tensors that share memory, as tied weights do.
+    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+            # Not save_file, whose files only their owner may read.
+            with (staged := Path(folder, path.name)).open("wb") as file:
+                file.write(save(copies, metadata))
+                file.flush()
+                os.fsync(file.fileno())
+            staged.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def read_tensors(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

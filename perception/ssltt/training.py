@@ -21,6 +21,7 @@ from perception.ssltt.distributed import launch, synchronise_batch_norm
 from perception.ssltt.footage import Footage, crop, draw_crops, fingerprint, read_batches, ready_footage, to_inputs
 from perception.ssltt.network import Network
 from perception.ssltt.settings import Settings
+from perception.ssltt.stopping import signals_put_off
 from sequences import Stream, build_stream
 from sequences.clips import require_columns
 
@@ -60,7 +61,7 @@ def train(
     workers
         Processes that decode images, where those do not fit in memory. The result does not depend on them.
     save_every
-        Seconds between checkpoints.
+        Seconds between checkpoints. Ctrl-C and SIGTERM save one too, after the current step; a second does not wait.
 
     Returns
     -------
@@ -172,7 +173,7 @@ class Trainer:
             fused=True,
         )
         self.losses: dict[str, Tensor] = {}
-        self.done = 0
+        self.done, self.within_step = 0, False
         if saved is not None:
             self._restore(saved)
         self.optimizer: Any = fabric.setup_optimizers(self.adamw)
@@ -206,16 +207,29 @@ class Trainer:
         writes, total = self.fabric.is_global_zero, self.schedule.n_steps
         last_saved = time.monotonic()
         hidden = None if progress and writes else True
-        with tqdm(total=total, initial=self.done, desc=Path(path).stem, unit="step", disable=hidden) as bar:
-            for _ in self.steps(footage, workers):
-                due = writes and time.monotonic() - last_saved >= save_every
-                if due or self.done % _LOOK_EVERY == 0 or self.done == total:
-                    bar.set_postfix(self.latest_losses(), refresh=False)
-                if due or (writes and self.done == total):
+        bar = tqdm(total=total, initial=self.done, desc=Path(path).stem, unit="step", disable=hidden)
+        with signals_put_off() as signals, bar:
+            try:
+                for _ in self.steps(footage, workers):
+                    last = self._any_process(bool(signals)) or self.done == total
+                    due = writes and (last or time.monotonic() - last_saved >= save_every)
+                    if due or last or self.done % _LOOK_EVERY == 0:
+                        bar.set_postfix(self.latest_losses(), refresh=False)
+                    if due:
+                        self.checkpoint().write(path)
+                        last_saved = time.monotonic()
+                    bar.update()
+                    if last:
+                        break
+            except RuntimeError:
+                # The same signal may have ended the processes that decode the next batch.
+                if signals and writes and self.done and not self.within_step:
+                    self.latest_losses()
                     self.checkpoint().write(path)
-                    last_saved = time.monotonic()
-                bar.update()
-        self.fabric.barrier()
+                raise
+            self.fabric.barrier()
+        if self.done < total:
+            raise KeyboardInterrupt  # Another process was stopped, or the signal's handler has returned.
         return self.checkpoint()
 
     def checkpoint(self) -> Checkpoint:
@@ -231,14 +245,20 @@ class Trainer:
             losses={name: values[: self.done].cpu() for name, values in self.losses.items()},
         )
 
+    def _any_process(self, holds: bool) -> bool:
+        if self.fabric.world_size == 1:
+            return holds
+        return bool(self.fabric.strategy.all_reduce(torch.tensor(float(holds), device=self.fabric.device)))
+
     def _step(self, inputs: Tensor, categories: Tensor) -> None:
+        self.within_step = True
         losses = self.module(inputs, categories, self.fabric.world_size > 1)
         self.optimizer.zero_grad()
         self.fabric.backward(torch.stack(list(losses.values())).sum())
         self.optimizer.step()
         for name, loss in losses.items():
             self._log(name)[self.done] = self.fabric.strategy.all_reduce(loss.detach().clone(), reduce_op="mean")
-        self.done += 1
+        self.done, self.within_step = self.done + 1, False
 
     def _log(self, name: str) -> Tensor:
         if name not in self.losses:
