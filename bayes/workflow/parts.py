@@ -45,21 +45,29 @@ def fingerprint(model: Model, trials: Trials) -> str:
 
 def part_settings(options: Mapping[str, Any] | None, seed: int, *place: int) -> Settings:
     """A part's sampler settings. Its seed depends on its place in the job, never on where or when it runs."""
-    if unknown := [name for name in options or {} if name not in SAMPLER]:
-        raise ValueError(f"{unknown[0]!r} is not a setting of the sampler here. Use {', '.join(SAMPLER)}.")
-    return Settings(int(np.random.SeedSequence([seed, *place]).generate_state(1)[0]), **(options or {}))
+    options = {name: value for name, value in (options or {}).items() if name != "progress"}  # That is `run`'s.
+    if unknown := [name for name in options if name not in SAMPLER]:
+        raise ValueError(f"{unknown[0]!r} is not a setting of the sampler here. Use {', '.join(SAMPLER)} or progress.")
+    return Settings(int(np.random.SeedSequence([seed, *place]).generate_state(1)[0]), **options)
 
 
 def run(
-    parts: Sequence[Part], executor: Executor | None, store: str | Path | None, description: str
+    parts: Sequence[Part],
+    executor: Executor | None,
+    store: str | Path | None,
+    description: str,
+    sampler: Mapping[str, Any] | None = None,
 ) -> list[xr.Dataset]:
-    """The parts' results in order. Those already in the folder ``store`` are read, and new ones are added to it."""
+    """The parts' results in order. Those already in the folder ``store`` are read, and new ones are added to it.
+
+    One bar stands for all the parts, unless ``sampler`` has ``progress=False``.
+    """
     names = [hashlib.sha256(repr((part.function.__name__, part.identity)).encode()).hexdigest()[:24] for part in parts]
     paths = [] if store is None else [Path(store, f"{name}.nc") for name in names]
     results = {at: _read(path) for at, path in enumerate(paths) if path.exists()}
     waiting = [at for at in range(len(parts)) if at not in results]
 
-    with progress_bar(len(waiting), description, shown=True) as bar:
+    with progress_bar(len(waiting), description, shown=(sampler or {}).get("progress", True)) as bar:
 
         def keep(at: int, result: xr.Dataset) -> None:
             results[at] = result
