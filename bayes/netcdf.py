@@ -1,9 +1,11 @@
 """Versioned netCDF files, written whole or not at all, and sealed with a checksum."""
 
 import hashlib
+import os
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -16,13 +18,19 @@ SEAL_LENGTH = len(SEAL) + 64
 def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path) -> None:
     """Write beside ``path`` and then move into place, so that a failure leaves an earlier file intact."""
     path = Path(path).expanduser()
+    # Made in memory, since HDF5 crashes the process when the disk fills under it.
+    content = data.to_netcdf(engine="h5netcdf")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
-        data.to_netcdf(staged := Path(folder, path.name), engine="h5netcdf")
-        seal = _seal(staged, staged.stat().st_size)
-        with staged.open("ab") as file:
-            file.write(seal)
-        staged.replace(path)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+            with (staged := Path(folder, path.name)).open("wb") as file:
+                file.write(content)
+                file.write(SEAL + hashlib.sha256(content).hexdigest().encode())
+                file.flush()
+                os.fsync(file.fileno())
+            staged.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def _seal(path: Path, length: int) -> bytes:
@@ -51,6 +59,8 @@ def read_whole(path: str | Path, kind: str) -> xr.DataTree:
     if is_sealed(path) and _ending(path) != _seal(path, path.stat().st_size - SEAL_LENGTH):
         raise ValueError(f"{path} is damaged: its contents do not match its checksum. Copy it again, or make it again.")
     try:
+        with h5py.File(path) as file:
+            dict(file.attrs)  # Where these are damaged, h5netcdf leaves a half-made object that prints a traceback.
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             return tree.load()
     except (OSError, ValueError, KeyError, RuntimeError) as error:

@@ -1,21 +1,28 @@
 """The command line: ``python -m experiments.run [COMMAND]``, also installed as ``blicket``."""
 
 import argparse
+import errno
+import gc
 import importlib
 import io
 import os
 import pkgutil
 import shlex
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn, TextIO
 
-from experiments import commands
+from experiments import commands, interrupts, jax_setup
+from experiments.output import Output
+from experiments.report import Report
 
 __all__ = ["main"]
 
 MAIN_JOB = "main-job"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _seed(text: str) -> int:
@@ -44,55 +51,102 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 0, or 2 for bad input."""
+    """Run a command within this process, whose settings stay as they are.
+
+    Parameters
+    ----------
+    argv
+        What would follow ``blicket``. By default, the process's own arguments.
+
+    Returns
+    -------
+    int
+        The exit status: 0, 2 for bad input or a file that cannot be written, or 130 after Ctrl-C.
+
+    Examples
+    --------
+    >>> from experiments.run import main
+    >>> main(["fit", "no-such-file.csv", "--taxonomy", "imagenet"])
+    2
+    """
     typed = list(sys.argv[1:] if argv is None else argv)
     named = typed and (not typed[0].startswith("-") or typed[0] in ("-h", "--help"))
     args = _parser().parse_args(typed if named else [MAIN_JOB, *typed])
-    noticed: list[str] = []
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label that the terminal cannot show must not cost a fit.
-
-    def notice(message: Warning | str, *_: object) -> None:
-        if str(message) not in noticed:
-            noticed.append(str(message))
-            print(f"warning: {message}", file=sys.stderr)
-
+    args.output = output = Output(args.out)
+    interrupts.tidy_ups.append(output.release)
     try:
-        _check_folder(args.out)
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", UserWarning)
-            warnings.showwarning = notice  # type: ignore[assignment]
-            report = args.run(args)
-        _show(report)
+        output.claim()
+        report, noticed = _run(args)
+        _show(sys.stdout, report)
         for message in noticed:
             report.warn(message)
-        report.write(args.out, command=shlex.join(["blicket", *typed]), seed=args.seed)
+        output.write(report, shlex.join(["blicket", *typed]), args.seed)
     except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
+        interrupts.finish()
         if args.traceback:
             raise
-        print(f"blicket: error: {error}", file=sys.stderr)
+        _show(sys.stderr, f"blicket: error: {_explained(error)}{output.release()}")
         return 2
     except KeyboardInterrupt:
-        print("blicket: interrupted; earlier results are as they were.", file=sys.stderr)
+        interrupts.finish()
+        _show(sys.stderr, interrupts.MESSAGE + output.release())
         return 130
-    _show(f"\nReport: {args.out / 'report.html'}")
+    finally:
+        interrupts.finish()
+        interrupts.tidy_ups.remove(output.release)
+        output.release()
+    _show(sys.stdout, f"\nReport: {args.out / 'report.html'}")
     return 0
 
 
-def _show(text: object) -> None:
+def program() -> NoReturn:
+    """`main` in a process of its own, which it may therefore set up."""
+    interrupts.stop_at_signals()
+    jax_setup.share_gpu()
+    if sys.argv[1:2] != ["speed"]:  # Which times the compiler too.
+        jax_setup.use_cache()
+    # The imports make a million lasting objects, which the collector would search over and over, and again at exit.
+    gc.set_threshold(100_000)
+    try:
+        sys.exit(main())
+    finally:
+        for number in interrupts.SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        _show(sys.stdout, "", end="")
+        gc.freeze()
+
+
+def _run(args: argparse.Namespace) -> tuple[Report, list[str]]:
+    """The command's report, and its warnings, each of which is printed once as it arises."""
+    noticed: list[str] = []
+
+    def notice(message: Warning | str, *_: object) -> None:
+        if not jax_setup.mend_cache(message) and str(message) not in noticed:
+            noticed.append(str(message))
+            _show(sys.stderr, f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = notice  # type: ignore[assignment]
+        report = args.run(args)
+    return report, noticed
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in NO_ROOM and error.filename:
+        return f"{error.filename} could not be written: {error.strerror}. Make room there, and run again."
+    return str(error)
+
+
+def _show(stream: TextIO, text: object, end: str = "\n") -> None:
     """Print. A reader that has had enough, as `head` soon has, must not cost the files."""
     try:
-        print(text, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _check_folder(out: Path) -> None:
-    """Refuse an unusable --out before the work rather than after it."""
-    nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise NotADirectoryError(f"--out {out}: {nearest} is a file. Name a folder.")
+        print(text, file=stream, end=end, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

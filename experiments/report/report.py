@@ -6,19 +6,20 @@ import json
 import platform
 import re
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from experiments.report.staging import put_in_place
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 SHOWN_ROWS = 60
-LIBRARIES = ("numpy", "jax", "numpyro", "pymc", "arviz", "torch", "timm", "lightning")
+LIBRARIES = ("numpy", "jax", "numpyro", "pymc", "arviz", "torch", "timm", "lightning", "transformers", "av")
 
 
 class Report:
@@ -100,21 +101,9 @@ class Report:
         page = pages.get_template("page.html").render(
             title=self.title, answer=self.answer, warnings=self._warnings, blocks=self._blocks, shown=SHOWN_ROWS, **made
         )
-        Path(out).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out, prefix=".unfinished-") as folder:
-            staging = Path(folder)
-            for name, writer in self._files.items():
-                (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                writer(staging / name)
-            (staging / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False), encoding="utf-8")
-            (staging / "report.html").write_text(page, encoding="utf-8")
-            for name in _shown(Path(out, "report.html")):
-                if not (staging / name).exists():
-                    Path(out, name).unlink(missing_ok=True)
-            for path in [path for path in staging.rglob("*") if path.is_file()]:
-                target = out / path.relative_to(staging)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                path.replace(target)
+        texts = {"summary.json": json.dumps(summary, indent=2, allow_nan=False), "report.html": page}
+        files = self._files | {name: partial(Path.write_text, data=x, encoding="utf-8") for name, x in texts.items()}
+        put_in_place(Path(out), files, _shown(Path(out, "report.html")))
 
     def __str__(self) -> str:
         return "\n\n".join([self.answer, *self._printed, *(f"Note: {text}" for text in self._warnings)])
