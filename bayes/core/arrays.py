@@ -27,6 +27,7 @@ class Ops:
     array: Callable[[Any], Any]
     gammaln: Callable[[Array], Array]
     sigmoid: Callable[[Array], Array]
+    log_ndtr: Callable[[Array], Array]
     stop_gradient: Callable[[Array], Array]
     # Σ over component of (row, query, component) · (row, component)
     weigh: Callable[[Array, Array], Array] = lambda table, weights: (table * weights[:, None, :]).sum(axis=-1)
@@ -64,12 +65,15 @@ class Ops:
         return x[..., 0]
 
 
-NUMPY = Ops(np, np.asarray, special.gammaln, special.expit, lambda x: x, partial(np.einsum, "rqc,rc->rq"))
+NUMPY = Ops(
+    np, np.asarray, special.gammaln, special.expit, special.log_ndtr, lambda x: x, partial(np.einsum, "rqc,rc->rq")
+)
 JAX = Ops(
     jnp,
     partial(jnp.asarray, dtype=float),
     jax.scipy.special.gammaln,
     jax.nn.sigmoid,
+    jax.scipy.special.log_ndtr,
     jax.lax.stop_gradient,
     # XLA runs this as a matrix product, several times faster than a multiplication and a sum.
     partial(jnp.einsum, "rqc,rc->rq", precision="highest"),

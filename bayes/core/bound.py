@@ -10,9 +10,10 @@ import xarray as xr
 from scipy import sparse
 
 from bayes.core.arrays import NEVER, NUMPY, Array, Ops, Theta, at
+from bayes.core.choices import ChoiceTables
 from bayes.core.classes import CLASS, SHARE, each_class
 from bayes.core.effects.design import Effects
-from bayes.core.families import observed
+from bayes.core.families import Choice, observed
 from bayes.core.numbering import Sums, summing
 from bayes.core.population import Dims, Population
 from bayes.core.posterior import Posterior
@@ -43,7 +44,9 @@ class BoundModel:
     ) -> None:
         self.model, self.spec, self._group, swept = model, model.spec, group, swept or {}
         self.trials = as_trials(trials, model.spec.family.ratings, responses)
-        self.constant = {name: value for name, value in self.spec.constant.items() if name not in swept}
+        self.constant = {
+            name: value for name, value in (self.spec.left_out | self.spec.constant).items() if name not in swept
+        }
         self.in_logs = any(value in swept.get(name, [self.constant.get(name)]) for name, value in UNGUARDED)
 
     def p_yes(self, ops: Ops, theta: Theta) -> Array:
@@ -65,7 +68,7 @@ class BoundModel:
             return np.asarray(responses)[member[person], np.arange(len(person))]
         p = self.defined(self.tables.drawn(theta, rng))
         own = at(theta, self.tables.group[self.trials.row_trial])
-        return self.spec.family.draw(rng, own, p.clip(0, 1), self.trials.counts)
+        return self.spec.family.draw(rng, own, p.clip(0, 1), self.trials)
 
     def with_responses(self, responses: np.ndarray) -> "BoundModel":
         """The same design with other responses, sharing the tables."""
@@ -92,7 +95,8 @@ class BoundModel:
     @cached_property
     def tables(self) -> Tables:
         group = self.effects.group if self._group is None else self._group
-        return self.spec.learner.tables(self.trials, group, self.constant)
+        tables = self.spec.learner.tables(self.trials, group, self.constant)
+        return ChoiceTables(tables) if isinstance(self.spec.family, Choice) else tables
 
     @cached_property
     def responses(self) -> np.ndarray:
@@ -107,10 +111,12 @@ class BoundModel:
         """How often each answer, trial or participant takes each of the likelihood's scores."""
         if by not in ("answer", "trial", "participant"):
             raise ValueError(f"by is {by!r}. Use 'answer', 'trial' or 'participant'.")
-        taken, whole = self._scored[1], self.spec.learner.whole_trials
+        taken, whole = self._scored[1], self.spec.whole_trials
         if by == "answer":
             if whole:
                 raise ValueError("Under decision='sample' a trial's answers are scored together. Use by='trial'.")
+            if isinstance(self.spec.family, Choice):
+                raise ValueError("A choice is one answer to a whole trial. Use by='trial'.")
             return taken
         taken = taken if whole else summing(self.trials.row_trial) @ taken
         if by == "participant":
@@ -143,7 +149,7 @@ class BoundModel:
                 f"{self._first_row(never)}: this response is impossible under the model, because {causes}. "
                 "Infer lapse (lapse='infer'), or fix it above 0, as in lapse=0.05."
             )
-        for caution in spec.learner.cautions(spec.varying):
+        for caution in spec.learner.cautions(spec.varying, self.constant, self.trials):
             warn(caution)
         if "guess" in spec.varying and spec.fixed.get("lapse") == 0:
             warn("lapse is fixed at 0, so the data say nothing of guess. Infer lapse, or fix guess.")
@@ -174,7 +180,7 @@ class BoundModel:
         return np.asarray(p)
 
     def refuse_counts(self) -> None:
-        if self.spec.learner.whole_trials and (self.trials.counts != 1).any():
+        if self.spec.whole_trials and (self.trials.counts != 1).any():
             raise ValueError(
                 "decision='sample' needs each person's answers, since one hypothesis serves a whole trial, and "
                 "these trials hold counts (n_answers). Give one row an answer, or use decision='average'."
@@ -198,4 +204,4 @@ class BoundModel:
 
     def _first_row(self, marked: np.ndarray) -> str:
         first = (self._scored[1] @ marked.astype(float) > 0).argmax()
-        return row_named(self.trials, self.trials.first_row[first] if self.spec.learner.whole_trials else first)
+        return row_named(self.trials, self.trials.first_row[first] if self.spec.whole_trials else first)

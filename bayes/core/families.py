@@ -1,16 +1,18 @@
-"""How a response is distributed around P(yes). In every family the mean response, on a 0–1 scale, is P(yes)."""
+"""How a response is distributed around P(yes), which is the mean response on a 0–1 scale, or a group mean's median."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 import numpyro.distributions as dist
 from scipy import special
 
 from bayes.core.arrays import Array, Ops, Theta
+from bayes.core.numbering import ragged
 from bayes.core.parameters import LOG, LOGIT, Parameter
+from bayes.messages import listed
 from bayes.trials.trials import Trials, row_named
 
 PRECISION = Parameter(
@@ -25,6 +27,7 @@ EDGE = 1e-9  # of a slider: a rating this near to an end, and not at it, stands 
 class YesNo:
     """Bernoulli answers. ``value`` may be the share of yeses among several."""
 
+    name: ClassVar[str] = "binary"
     low: ClassVar[float] = 0
     high: ClassVar[float] = 1
     ratings: ClassVar[bool] = False
@@ -33,11 +36,30 @@ class YesNo:
     def log_prob(self, ops: Ops, theta: Theta, log_yes: Array, log_no: Array, value: Array) -> Array:
         return value * log_yes + (1 - value) * log_no
 
-    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
-        return rng.binomial(n_answers.astype(int), p)
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, trials: Trials) -> np.ndarray:
+        return rng.binomial(trials.counts.astype(int), p)
 
     def to_unit(self, responses: np.ndarray) -> np.ndarray:
         return responses
+
+
+@dataclass(frozen=True)
+class Choice(YesNo):
+    """One of a trial's queries is chosen, and its response is 1. P(yes) is each one's chance: see `choices`."""
+
+    name: ClassVar[str] = "choice"
+
+    def log_prob(self, ops: Ops, theta: Theta, log_yes: Array, log_no: Array, value: Array) -> Array:
+        return value * log_yes
+
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, trials: Trials) -> np.ndarray:
+        row, filled = ragged(trials.row_trial)
+        # NumPy gives the last slot whatever rounding leaves, so the spare slots go first.
+        row, filled, chosen = row[:, ::-1], filled[:, ::-1], np.zeros(len(p), int)
+        chances = np.asarray(p)[row] * filled
+        drawn = rng.multinomial(trials.counts[trials.first_row].astype(int), chances / chances.sum(axis=1)[:, None])
+        chosen[row[filled]] = drawn[filled]
+        return chosen
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,7 @@ class Slider:
 
     low: float
     high: float
+    name: ClassVar[str] = "rating"
     ratings: ClassVar[bool] = True
     parameters: ClassVar[tuple[Parameter, ...]] = (PRECISION, ENDS)
 
@@ -64,7 +87,7 @@ class Slider:
         at_end = ops.log(theta["ends"]) + xp.where(value > 0, log_yes, log_no)
         return xp.where(between, ops.log(1 - theta["ends"]) + density, at_end)
 
-    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, trials: Trials) -> np.ndarray:
         inner = np.clip(_beta(rng, p, theta["precision"]), EDGE, 1 - EDGE)
         at_end = (rng.random(len(p)) < theta["ends"]) | (p == 0) | (p == 1)
         return self.low + (self.high - self.low) * np.where(at_end, rng.random(len(p)) < p, inner)
@@ -76,12 +99,35 @@ class Slider:
 
 
 @dataclass(frozen=True)
+class Mean(Slider):
+    """Group means: normal round P(yes) with the sd 1 / √precision, and at an end of the scale if past it.
+
+    That sd is inferred, so it covers the model's own error as well as the sampling of people.
+    """
+
+    name: ClassVar[str] = "mean"
+    parameters: ClassVar[tuple[Parameter, ...]] = (
+        replace(PRECISION, default=100.0, prior=partial(dist.LogNormal, np.log(100), 2.0)),
+    )
+
+    def log_prob(self, ops: Ops, theta: Theta, log_yes: Array, log_no: Array, value: Array) -> Array:
+        xp, scale = ops.xp, theta["precision"] ** 0.5
+        z = (value - xp.exp(log_yes)) * scale
+        density = xp.log(scale / (self.high - self.low)) - z**2 / 2 - np.log(2 * np.pi) / 2
+        return xp.where((value > 0) & (value < 1), density, ops.log_ndtr(xp.where(value > 0, -z, z)))
+
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, trials: Trials) -> np.ndarray:
+        return self.low + (self.high - self.low) * rng.normal(p, theta["precision"] ** -0.5).clip(0, 1)
+
+
+@dataclass(frozen=True)
 class Points:
     """Ratings on evenly spaced points: beta-binomial."""
 
     low: float
     high: float
     steps: int
+    name: ClassVar[str] = "rating"
     ratings: ClassVar[bool] = True
     parameters: ClassVar[tuple[Parameter, ...]] = (PRECISION,)
 
@@ -95,7 +141,7 @@ class Points:
             total = total + xp.where(k > 0.5, rising, 0.0) - ops.gammaln(k + 1)
         return total
 
-    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, n_answers: Array) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, theta: Theta, p: Array, trials: Trials) -> np.ndarray:
         point = rng.binomial(self.steps, _beta(rng, p, theta["precision"]))
         return self.low + (self.high - self.low) * point / self.steps
 
@@ -107,6 +153,7 @@ class Points:
 
 
 Family = YesNo | Slider | Points
+FamilyName = Literal["binary", "rating", "choice", "mean"]
 
 
 def _beta(rng: np.random.Generator, mean: Array, precision: Array) -> Array:
@@ -119,7 +166,7 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
     if "response" not in trials.answers:
         raise ValueError("These trials are a design without responses. Read them with responses, or simulate.")
     if trials.ratings and not family.ratings:
-        raise ValueError("These trials hold ratings. Give the model family='rating' and scale=(low, high).")
+        raise ValueError("These trials hold ratings. Give the model family='rating' or 'mean', and scale=(low, high).")
     if family.ratings and not trials.ratings:
         raise ValueError("The model is for ratings. Read the trials with read_trials(..., ratings=True).")
     unit = family.to_unit(values := trials.answers["response"].to_numpy(float))
@@ -128,22 +175,31 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
             f"{row_named(trials, bad.argmax())}: the rating {values[bad][0]:g} is not on the scale {scale}. "
             "State it as (low, high, step), with a step of 0 for a continuous slider."
         )
+    if isinstance(family, Choice):
+        chosen = np.bincount(trials.row_trial, unit)[trials.row_trial]
+        if (bad := chosen != trials.counts).any():
+            raise ValueError(
+                f"{row_named(trials, bad.argmax())}: this trial has {chosen[bad][0]:g} chosen, where family='choice' "
+                f"needs {trials.counts[bad][0]:g}. Give one row a trial, with the columns examples, options and choice."
+            )
     return unit
 
 
 def choose_family(family: str, scale: Sequence[float] | None) -> Family:
-    if family not in ("binary", "rating"):
-        raise ValueError(f"family is {family!r}. Use 'binary' or 'rating'.")
-    if family == "binary":
+    if family not in get_args(FamilyName):
+        raise ValueError(f"family is {family!r}. Use one of {listed(get_args(FamilyName))}.")
+    if family in ("binary", "choice"):
         if scale is not None:
             raise ValueError("A scale is for ratings. Add family='rating', or leave the scale out.")
-        return YesNo()
+        return YesNo() if family == "binary" else Choice()
     if scale is None or len(scale) not in (2, 3) or not np.isfinite(scale).all() or scale[0] >= scale[1]:
         raise ValueError(
-            f"family='rating' needs scale=(low, high) or (low, high, step), and got {scale}. For instance (1, 7) "
+            f"family={family!r} needs scale=(low, high) or (low, high, step), and got {scale}. For instance (1, 7) "
             "for seven points, or (0, 100, 0) for a continuous slider."
         )
     low, high = float(scale[0]), float(scale[1])
+    if family == "mean":
+        return Mean(low, high)
     whole = low.is_integer() and high.is_integer() and high - low > 1
     step = scale[2] if len(scale) == 3 else int(whole)
     if step == 0:

@@ -26,6 +26,12 @@ def members(number: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(number, kind="stable"), np.bincount(number).cumsum()[:-1])
 
 
+def ragged(number: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`members` as (number, slot), and which slots are filled."""
+    sums = Sums.of(summing(number))
+    return np.asarray(sums.place), np.asarray(sums.weight) > 0
+
+
 def stacked(arrays: Sequence[np.ndarray], fill: float | None = None, multiple: int = 1) -> np.ndarray:
     """Stack arrays of unequal shapes, padded with ``fill`` or else with each one's first value."""
     shape = np.max([array.shape for array in arrays], axis=0)

@@ -72,6 +72,7 @@ class Parameter:
     link: Link
     meaning: str
     forgives: bool = False  # At an end of its range, some responses are impossible.
+    optional: bool = False  # Held at its default, it is left out of theta, and so costs nothing.
 
     @property
     def typical(self) -> float:

@@ -49,6 +49,10 @@ class Tables(ABC):
     def beliefs(self) -> tuple[Beliefs, np.ndarray]:
         """The distinct outcomes, and each answer's."""
 
+    def preferences(self) -> tuple[Beliefs, np.ndarray]:
+        """As `beliefs`, for trials on which one query is chosen, in proportion to these."""
+        return self.beliefs()
+
     def likelihood(self, value: np.ndarray, family: Family, in_logs: bool) -> tuple[Likelihood, sparse.csr_array]:
         """Of each row's number of yeses or rating from 0 to 1. With it, how often each answer takes each score."""
         return Answers.counted(*self.beliefs(), value, self.trials.counts, family, in_logs)
@@ -105,7 +109,7 @@ class Learner(ABC):
         """The posterior over hypotheses, averaged over one value a draw."""
         raise ValueError(f"A {self.name} model has no hypotheses. Use predict.")
 
-    def cautions(self, varying: Sequence[str]) -> list[str]:
+    def cautions(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
         """About parameters that the data can say nothing of."""
         return []
 

@@ -20,7 +20,9 @@ from bayes.core.families import Family, YesNo
 from bayes.core.numbering import distinct, rounded_up
 from bayes.core.parameters import LOG, LOGIT, Parameter
 
-EXPONENT = Parameter("exponent", 1.0, partial(dist.LogNormal, 0.0, 1.0), LOG, "how far beliefs are pushed to 0 or 1")
+EXPONENT = Parameter(
+    "exponent", 1.0, partial(dist.LogNormal, 0.0, 1.0), LOG, "how far beliefs are pushed to 0 or 1", optional=True
+)
 LAPSE = Parameter("lapse", 0.0, partial(dist.Beta, 1.0, 9.0), LOGIT, "the chance of answering at random", True)
 GUESS = Parameter("guess", 0.5, partial(dist.Beta, 2.0, 2.0), LOGIT, "the chance that a random answer is yes", True)
 
@@ -37,13 +39,17 @@ def lapsed(theta: Theta, belief: Array, yes: bool = True) -> Array:
     return mix(belief, side(theta["guess"], yes), theta["lapse"])
 
 
-def log_answers(ops: Ops, theta: Theta, for_: Array, against: Array) -> tuple[Array, Array]:
-    """log P(yes) and log P(no), from the logs of the belief and of its complement.
+def raised(ops: Ops, theta: Theta, log_belief: Array) -> Array:
+    """The power is taken in logs, where a belief of exactly 0 or 1 still has a finite gradient."""
+    if "exponent" not in theta:
+        return log_belief
+    return ops.xp.where(log_belief < NEVER / 2, NEVER, theta["exponent"] * log_belief)
 
-    The power is taken here, in logs, where a belief of exactly 0 or 1 still has a finite gradient.
-    """
+
+def log_answers(ops: Ops, theta: Theta, for_: Array, against: Array) -> tuple[Array, Array]:
+    """log P(yes) and log P(no), from the logs of the belief and of its complement."""
     if "exponent" in theta:
-        for_, against = (ops.xp.where(x < NEVER / 2, NEVER, theta["exponent"] * x) for x in (for_, against))
+        for_, against = raised(ops, theta, for_), raised(ops, theta, against)
         total = ops.log_add(for_, against)
         for_, against = for_ - total, against - total
     guess, lapse = theta["guess"], theta["lapse"]

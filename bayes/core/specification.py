@@ -10,7 +10,7 @@ import pandas as pd
 from bayes.core import priors
 from bayes.core.arrays import Theta
 from bayes.core.effects.formulas import parse
-from bayes.core.families import ENDS, PRECISION, choose_family
+from bayes.core.families import ENDS, PRECISION, Choice, Mean, choose_family
 from bayes.core.protocol import Learner
 from bayes.core.responses import EXPONENT, GUESS, LAPSE
 from bayes.limits import MAX_CLASSES
@@ -18,7 +18,7 @@ from bayes.messages import listed, suggest
 
 
 class Specification:
-    """``settings`` is by parameter, as users pass them. An exponent of 1 is left out, so costs nothing."""
+    """``settings`` is by parameter, as users pass them."""
 
     def __init__(
         self,
@@ -38,8 +38,9 @@ class Specification:
         )
         self.effects, self.effect_priors = dict(effects or {}), dict(effect_priors or {})
         for one in (PRECISION, ENDS):
-            if one not in self.family.parameters and settings[one.name] is not None:
-                raise ValueError(f"{one.name} is for {'continuous ' * (one is ENDS)}ratings. Leave it out.")
+            if one.name not in [own.name for own in self.family.parameters] and settings[one.name] is not None:
+                uses = "continuous ratings" if one is ENDS else "ratings and means"
+                raise ValueError(f"{one.name} is for {uses}. Leave it out.")
         given = {**settings} | {one.name: "infer" for one in self.family.parameters if settings[one.name] is None}
         declared = (*learner.parameters, LAPSE, GUESS, EXPONENT, *self.family.parameters)
         self.parameters = {one.name: one for one in declared}
@@ -54,10 +55,22 @@ class Specification:
                     f"classes={classes} and the term with a bar on {name} both say how people differ. Keep one."
                 )
         self._divide(classes, [by_class] if isinstance(by_class, str) else by_class)
-        if self.constant.get("exponent") == 1:
-            del self.settings["exponent"]
-        elif learner.whole_trials:
+        self.left_out = {
+            one.name: one.default for one in declared if one.optional and self.constant.get(one.name) == one.default
+        }
+        self.settings = {name: setting for name, setting in self.settings.items() if name not in self.left_out}
+        if "exponent" in self.settings and learner.whole_trials:
             raise ValueError("exponent is for decision='average'. Leave it at 1 under decision='sample'.")
+
+        if isinstance(self.family, Choice) and self.constant.get("guess") != GUESS.default:
+            raise ValueError("guess has no part in a choice, where a lapse picks any option alike. Leave it out.")
+        if isinstance(self.family, Mean) and (learner.whole_trials or self.by_class):
+            raise ValueError(
+                "Group means are averages over people and over what each of them samples. With family='mean', leave "
+                "out classes and decision='sample'."
+            )
+        # A choice is a trial's one response, so there is nothing to score together with it.
+        self.whole_trials = learner.whole_trials and not isinstance(self.family, Choice)
 
     def _divide(self, classes: int, by_class: Sequence[str] | None) -> None:
         if not isinstance(classes, int | np.integer) or not 1 <= classes <= MAX_CLASSES:
@@ -91,16 +104,18 @@ class Specification:
     @property
     def arguments(self) -> dict[str, Any]:
         """What the model's constructor takes, beside the learner's data."""
-        family = {"family": "rating" if self.family.ratings else "binary", "scale": self.scale}
+        family = {"family": self.family.name, "scale": self.scale}
         effects: dict[str, Any] = {"effects": self.effects, "effect_priors": self.effect_priors}
         effects |= {"classes": self.classes, "by_class": self._listed}
         return {**dict.fromkeys(self.learner.absent), **self.settings, **self.learner.options, **family, **effects}
 
-    def all_fixed(self, method: str) -> Theta:
-        if self.varying:
+    def all_fixed(self, method: str, responses: bool = True) -> Theta:
+        """Without ``responses``, the family's own parameters play no part."""
+        idle = [one.name for one in self.family.parameters if not responses]
+        if varying := [name for name in self.varying if name not in idle]:
             raise ValueError(
-                f"{method} needs every parameter fixed and no effects, and {listed(self.varying)} is not. Give "
-                f"numbers, as in model.replace({self.varying[0]}=0.5), or fit the model and use the fit."
+                f"{method} needs every parameter fixed and no effects, and {listed(varying)} is not. Give "
+                f"numbers, as in model.replace({varying[0]}=0.5), or fit the model and use the fit."
             )
         return {name: np.asarray(value) for name, value in self.fixed.items()}
 

@@ -5,9 +5,11 @@ from scipy import stats
 
 from bayes.core.arrays import NUMPY
 from bayes.core.classes import SHARE
+from bayes.core.families import Mean
 from bayes.inference import diagnostics
 from bayes.inference.draws import Draws
 from bayes.messages import listed
+from bayes.trials.reader import example_sets
 
 FALSE_ALARMS = 0.005  # a fit, where everyone is alike
 TOO_NARROW = 1.3  # The least factor on an interval's width that is worth a warning.
@@ -15,9 +17,24 @@ STEP = 0.5  # posterior sds
 
 
 def cautions(draws: Draws) -> list[str]:
-    if not draws.bound.population.sites:
-        return []
-    return [text for check in (_one_answer, _skewed, _people_differ, _idle_classes) if (text := check(draws))]
+    checks = (_one_answer, _skewed, _people_differ, _idle_classes) if draws.bound.population.sites else ()
+    return [text for check in (*checks, _means) if (text := check(draws))]
+
+
+def _means(draws: Draws) -> str | None:
+    if not isinstance(draws.bound.spec.family, Mean):
+        return None
+    text = (
+        "These responses are group means, which say nothing about individuals: an average of different people can "
+        "look like a learner that none of them is."
+    )
+    factors = _too_narrow(draws, example_sets(draws.bound.trials.table))
+    return text + (
+        f" The model's errors also go together within a set of examples, so the intervals of {listed(factors)} are "
+        f"too narrow, by up to {max(factors.values()):.1f} times."
+        if factors
+        else ""
+    )
 
 
 def _one_answer(draws: Draws) -> str | None:
@@ -47,17 +64,18 @@ def _skewed(draws: Draws) -> str | None:
     )
 
 
-def _people_differ(draws: Draws) -> str | None:
-    """Each person pulls an estimate by the slope of their log likelihood along it. Were everyone alike, the squared
-    pulls would sum to the curvature there, and their ratio is the square of how much too narrow the interval is."""
-    bound, sites = draws.bound, draws.bound.population.sites
-    if "participant" not in bound.trials.table or any(site.role in ("z", "share") for site in sites):
-        return None
-    if (n_people := bound.trials.person.max() + 1) < 3:
-        return None
+def _too_narrow(draws: Draws, unit: np.ndarray) -> dict[str, float]:
+    """By what factor each interval is too narrow, if any, where the trials of a unit such as a person go together.
+
+    Each unit pulls an estimate by the slope of its log likelihood along it. Were all alike, the squared pulls would
+    sum to the curvature there, and their ratio is the square of that factor.
+    """
+    bound, sites, n_units = draws.bound, draws.bound.population.sites, unit.max() + 1
+    if not sites or n_units < 3 or any(site.role in ("z", "share") for site in sites):
+        return {}
     linked = np.column_stack([site.link(draws.values[site.name]).reshape(len(draws), -1) for site in sites])
     if not np.isfinite(linked).all() or not linked.std(axis=0).all():
-        return None
+        return {}
     typical, ends = np.median(linked, axis=0), np.cumsum([site.n_free for site in sites])
 
     def scores(point: np.ndarray) -> np.ndarray:
@@ -65,11 +83,8 @@ def _people_differ(draws: Draws) -> str | None:
         values = {site.name: site.link.inverse(x).reshape(site.shape) for site, x in parts}
         return np.asarray(bound.likelihood.scores(NUMPY, bound.population.theta(NUMPY, values)))
 
-    by_person, by_trial, counts = (
-        bound.scores_taken("participant"),
-        bound.scores_taken("trial"),
-        bound.likelihood.counts,
-    )
+    by_trial, counts = bound.scores_taken("trial"), bound.likelihood.counts
+    apart = bound.scores_taken("answer") if isinstance(bound.spec.family, Mean) else by_trial
     middle, factors = scores(typical), {}
     directions = np.atleast_2d(np.cov(linked.T)) / linked.std(axis=0, ddof=1)[:, None]
     for at, site in enumerate(sites):
@@ -77,12 +92,20 @@ def _people_differ(draws: Draws) -> str | None:
             continue
         up, down = (scores(typical + sign * STEP * directions[ends[at] - 1]) for sign in (1, -1))
         slope, curvature = (up - down) / (2 * STEP), -counts @ (up + down - 2 * middle) / STEP**2
-        ratio, pulls = (by_person @ slope).var() * n_people / max(curvature, 1), (by_trial @ slope) ** 2
-        # A few odd trials can make up the whole sum, which leaves it few degrees of freedom.
-        freedom = 2 / (2 / (n_people - 1) + (pulls**2).sum() / max(pulls.sum() ** 2, 1e-300))
+        ratio = np.bincount(unit, by_trial @ slope).var() * n_units / max(curvature, 1)
+        pulls = (apart @ slope) ** 2
+        # A few odd trials or means can make up the whole sum, which leaves it few degrees of freedom.
+        freedom = 2 / (2 / (n_units - 1) + (pulls**2).sum() / max(pulls.sum() ** 2, 1e-300))
         if ratio > max(TOO_NARROW**2, stats.chi2.isf(FALSE_ALARMS / len(sites), freedom) / freedom):
             factors[site.name] = ratio**0.5
-    if not factors:
+    return factors
+
+
+def _people_differ(draws: Draws) -> str | None:
+    bound = draws.bound
+    if "participant" not in bound.trials.table or isinstance(bound.spec.family, Mean):
+        return None
+    if not (factors := _too_narrow(draws, bound.trials.person)):
         return None
     worst = max(factors, key=factors.__getitem__)
     formula = " + ".join(filter(None, [bound.spec.effects.get(worst), "(1 | participant)"]))

@@ -191,7 +191,8 @@ class Fit:
         question = Question.of(examples, negatives, queries, {**(conditions or {}), **whom})
         theta, labels = self.draws.theta(conditions, participant), np.array(question.queries, object)
         summaries = []
-        for part in np.array_split(labels, 1 + len(labels) * len(self.draws) // 20_000_000):
+        apart = self.model.family != "choice"  # An option's chance depends on all the others.
+        for part in np.array_split(labels, 1 + apart * len(labels) * len(self.draws) // 20_000_000):
             p = questions.p_yes(self.model, replace(question, queries=part.tolist()), theta)
             summaries.append([p.mean(axis=0), *diagnostics.interval(p, prob)])
         mean, lower, upper = np.concatenate(summaries, axis=1)
@@ -257,7 +258,10 @@ class Fit:
         model = self.draws.mean_p_yes(levels.mean)
         lower, upper = diagnostics.interval(model, prob)
         fitted = {"model": model.mean(axis=0), "model_lower": lower, "model_upper": upper}
-        return levels.dataset(levels.people(self.draws.bound.responses, prob) | fitted)
+        people = levels.people(self.draws.bound.responses, prob)
+        if self.model.family == "mean":  # They do not tell how sure they are.
+            people |= dict.fromkeys(["people_lower", "people_upper"], people["people"])
+        return levels.dataset(people | fitted)
 
     def log_likelihood(self, by: str = "trial") -> xr.DataArray:
         """The log likelihood at each draw.

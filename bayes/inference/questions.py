@@ -5,6 +5,7 @@ import numpy as np
 
 from bayes.core.arrays import JAX, NUMPY, Array, Theta, at
 from bayes.core.bound import BoundModel
+from bayes.core.families import Choice
 from bayes.core.responses import Beliefs, lapsed
 from bayes.core.specification import Model
 from bayes.inference.target import in_batches
@@ -17,7 +18,8 @@ def p_yes(model: Model, question: Question, theta: Theta) -> np.ndarray:
     if not question.queries:
         return np.empty((n_draws, 0))
     # A power needs the logs of beliefs near 0 and 1, which only the tables give.
-    if "exponent" not in theta and (belief := model.spec.learner.believe(question, theta)) is not None:
+    plain = "exponent" not in theta and not isinstance(model.spec.family, Choice)
+    if plain and (belief := model.spec.learner.believe(question, theta)) is not None:
         return np.asarray(lapsed(at(theta, slice(None), 1), belief))
     bound = BoundModel(model, question.as_trials(), group=np.zeros(1, int))
     if n_draws == 1:

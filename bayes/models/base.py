@@ -39,7 +39,9 @@ class Model:
         *,
         conditions: Mapping[str, Any] | None = None,
     ) -> xr.DataArray:
-        """P(yes) on one trial. Every parameter must be fixed.
+        """P(yes) on one trial, or with ``family="choice"`` each query's chance among them.
+
+        Every parameter must be fixed.
 
         Parameters
         ----------
@@ -313,4 +315,4 @@ class Model:
         return self.spec.arguments
 
     def _one_draw(self, method: str) -> dict[str, np.ndarray]:
-        return {name: np.atleast_1d(value) for name, value in self.spec.all_fixed(method).items()}
+        return {name: np.atleast_1d(value) for name, value in self.spec.all_fixed(method, responses=False).items()}

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes.core.arrays import JAX, Array, Ops, Theta, at, double_precision
+from bayes.core.families import FamilyName
 from bayes.core.parameters import IDENTITY, Link, Parameter, Setting, checked_prior
 from bayes.core.priors import UnsavedPrior
 from bayes.core.protocol import Learner, Tables
@@ -215,7 +216,7 @@ class CustomModel(Model):
         lapse: Setting = LAPSE.default,
         guess: Setting = GUESS.default,
         exponent: Setting = EXPONENT.default,
-        family: Literal["binary", "rating"] = "binary",
+        family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,
         ends: Setting | None = None,

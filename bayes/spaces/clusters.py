@@ -1,13 +1,16 @@
-"""Hypotheses from embeddings, by hierarchical clustering."""
+"""Hypotheses from embeddings or similarities, by hierarchical clustering."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
 
 from bayes.limits import check_memory
 from bayes.messages import listed
+from bayes.spaces.combining import sets_as_rows
 from bayes.spaces.embeddings import Embeddings, labelled_vectors
+from bayes.spaces.similarities import Similarities
 from bayes.spaces.space import HypothesisSpace
 
 METHODS = ("average", "complete", "single", "ward")
@@ -15,20 +18,21 @@ METRICS = ("cosine", "euclidean")
 
 
 def cluster_hypotheses(
-    embeddings: Embeddings,
+    embeddings: Embeddings | Similarities,
     taxonomy: HypothesisSpace | None = None,
     *,
     method: str = "average",
     metric: str = "cosine",
     weight: float = 1.0,
 ) -> HypothesisSpace:
-    """Make a hypothesis of every cluster in a hierarchical clustering of labelled embeddings.
+    """Make a hypothesis of every cluster in a hierarchical clustering of labelled embeddings, or of similarities.
 
     Parameters
     ----------
     embeddings
         Vectors by label: a DataFrame's rows, a DataArray's first dimension, or a mapping. Rows that share a label
-        are averaged, so photos can be given under their categories.
+        are averaged, so photos can be given under their categories. Or what `read_similarities` returns, in which
+        distance is the highest similarity less each.
     taxonomy
         Hypotheses to join the clusters to. Each label must then be one of its leaves. A leaf without an embedding
         is in no cluster, and a cluster that the taxonomy already has is not added again. Without a taxonomy, the
@@ -44,6 +48,8 @@ def cluster_hypotheses(
     -------
     HypothesisSpace
         Clusters have the ids "cluster 1", "cluster 2", ..., tightest first, and are named after their members.
+        The feature ``distinctiveness`` is the length of the branch above each, as a share of the tree's height. The
+        top cluster, which has no branch, gets the others' median, and a hypothesis that is no cluster gets 0.
 
     Examples
     --------
@@ -59,21 +65,27 @@ def cluster_hypotheses(
         )
     if not 0 <= weight < np.inf:
         raise ValueError(f"The weight is {weight}. Give a finite number, 0 or more.")
-    vectors = labelled_vectors(embeddings)
-    if taxonomy is None:
-        taxonomy = HypothesisSpace.from_sets({label: [label] for label in sorted(set(vectors.index))})
-    leaf_of = {label: _leaf(taxonomy, label) for label in vectors.index.unique()}
-    scale = _unit if metric == "cosine" else pd.DataFrame
-    centres = scale(scale(vectors).groupby(leaf_of).mean())
-    if len(centres) < 2:
-        raise ValueError(f"There are embeddings of {len(centres)} leaf only. Give at least two different labels.")
-    check_memory(len(centres) ** 2 / 2, f"Clustering {len(centres):,} labels", "Label the rows by category.")
-
-    # Ward's method needs Euclidean distance, which between unit vectors rises with the cosine distance.
-    merges = hierarchy.linkage(centres.to_numpy(), method, "euclidean" if method == "ward" else metric)
-    known = {tuple(row) for row in taxonomy.membership.tolil().rows}
-    clusters = [rows for rows in _clusters(merges, taxonomy.leaves.get_indexer(centres.index)) if rows not in known]
-    return _joined(taxonomy, clusters, weight)
+    similar = isinstance(embeddings, Similarities)
+    table = embeddings.to_frame() if isinstance(embeddings, Similarities) else labelled_vectors(embeddings)
+    space = (
+        HypothesisSpace.from_sets({label: [label] for label in sorted(set(table.index))})
+        if taxonomy is None
+        else taxonomy
+    )
+    leaf_of = {label: _leaf(space, label) for label in table.index.unique()}
+    if (n_leaves := len(set(leaf_of.values()))) < 2:
+        raise ValueError(f"There are embeddings of {n_leaves} leaf only. Give at least two different labels.")
+    check_memory(n_leaves**2 / 2, f"Clustering {n_leaves:,} labels", "Label the rows by category.")
+    if similar:
+        centres = table.groupby(leaf_of).mean().T.groupby(leaf_of).mean()
+        distances = squareform(table.to_numpy().max() - centres.to_numpy(), checks=False)
+    else:
+        scale = _unit if metric == "cosine" else pd.DataFrame
+        centres = scale(scale(table).groupby(leaf_of).mean())
+        # Ward's method needs Euclidean distance, which between unit vectors rises with the cosine distance.
+        distances = pdist(centres.to_numpy(), "euclidean" if method == "ward" else metric)
+    branches = _branches(hierarchy.linkage(distances, method), space.leaves.get_indexer(centres.index))
+    return _joined(space, branches, weight, "cluster" if taxonomy is None else "taxonomy")
 
 
 def _leaf(taxonomy: HypothesisSpace, label: str) -> str:
@@ -93,27 +105,35 @@ def _unit(vectors: pd.DataFrame) -> pd.DataFrame:
     return vectors.div(np.where(length > 0, length, 1), axis=0)
 
 
-def _clusters(merges: np.ndarray, leaves: np.ndarray) -> list[tuple[int, ...]]:
-    """The leaves under each merge, but for merges that tie with the next one up, whose members are arbitrary."""
+def _branches(merges: np.ndarray, leaves: np.ndarray) -> dict[tuple[int, ...], float]:
+    """Each cluster's leaves and branch length, but for merges that tie with the next one up, which are arbitrary."""
     members: list[tuple[int, ...]] = [(leaf,) for leaf in leaves.tolist()]
-    height, tied = np.r_[np.zeros(len(leaves)), merges[:, 2]], set()
+    height = np.r_[np.zeros(len(leaves)), merges[:, 2]] / (merges[-1, 2] or 1)
+    branch = np.empty(len(height))
     for left, right in merges[:, :2].astype(int):
-        tied |= {child for child in (left, right) if height[len(members)] - height[child] <= 1e-12 * height[-1]}
+        branch[[left, right]] = height[len(members)] - height[[left, right]]
         members.append(tuple(sorted(members[left] + members[right])))
-    return [members[node] for node in range(len(leaves), len(members)) if node not in tied]
+    kept = [node for node in range(len(members) - 1) if node < len(leaves) or branch[node] > 1e-12]
+    return {members[node]: branch[node] for node in kept} | {members[-1]: float(np.median(branch[kept]))}
 
 
-def _joined(taxonomy: HypothesisSpace, clusters: list[tuple[int, ...]], weight: float) -> HypothesisSpace:
-    prefix = "cluster "
-    while taxonomy.ids.append(taxonomy.leaves).str.startswith(prefix).any():
+def _joined(
+    space: HypothesisSpace, branches: dict[tuple[int, ...], float], weight: float, kind: str
+) -> HypothesisSpace:
+    """``kind`` is of the space's own hypotheses."""
+    prefix, known = "cluster ", [tuple(row) for row in space.membership.tolil().rows]
+    while space.ids.append(space.leaves).str.startswith(prefix).any():
         prefix = f"new {prefix}"
-    nodes = taxonomy.to_frame().assign(synonyms=taxonomy.synonyms, basic=taxonomy.basic)
-    leaf_names = nodes["name"].reindex(taxonomy.leaves).fillna(taxonomy.leaves.to_series()).to_numpy()
+    new = branches.keys() - known
+    clusters = [rows for rows in branches if rows in new and len(rows) > 1]
+    nodes = space.nodes.assign(kind=space.features.get("kind", kind))
+    leaf_names = nodes["name"].reindex(space.leaves).fillna(space.leaves.to_series()).to_numpy()
     names = [
         " + ".join([*leaf_names[list(rows[:3])], *[f"{len(rows) - 3:,} more"] * (len(rows) > 3)]) for rows in clusters
     ]
-    added = pd.DataFrame({"name": names, "weight": weight}, index=[f"{prefix}{n + 1}" for n in range(len(clusters))])
-    indices = np.array([leaf for rows in clusters for leaf in rows], dtype=int)
-    starts, shape = np.cumsum([0, *map(len, clusters)]), (len(clusters), len(taxonomy.leaves))
-    membership = sparse.vstack([taxonomy.membership, sparse.csr_array((np.ones(len(indices)), indices, starts), shape)])
-    return HypothesisSpace(pd.concat([nodes, added] if clusters else [nodes]), taxonomy.leaves, membership)
+    ids = [f"{prefix}{n + 1}" for n in range(len(clusters))]
+    added = pd.DataFrame({"name": names, "weight": weight, "kind": "cluster"}, ids)
+    nodes = pd.concat([nodes, added] if clusters else [nodes])
+    nodes["distinctiveness"] = [branches.get(rows, 0.0) for rows in known + clusters]
+    membership = sparse.vstack([space.membership, sets_as_rows(clusters, len(space.leaves))])
+    return HypothesisSpace(nodes, space.leaves, membership, space.on_line)

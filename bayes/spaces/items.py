@@ -84,7 +84,7 @@ class Items:
         if self.percepts is None:
             if not self.labels:
                 return self.space.lookup
-            return Lookup([self.labelled.items, *self.space.lookup.tiers], self.space.lookup.describe)
+            return self.space.lookup.after([self.labelled.items])
         ids = self.percepts["item"].values.tolist()
         photos = list(zip(ids, range(self.first_photo, self.first_photo + len(ids)), strict=True))
         tiers: list[Spellings] = [
@@ -96,7 +96,7 @@ class Items:
         def describe(number: int) -> str:
             return ids[number - self.first_photo] if number >= self.first_photo else self.space.lookup.describe(number)
 
-        return Lookup([*tiers, *self.space.lookup.tiers], describe)
+        return self.space.lookup.after(tiers, describe)
 
     def find(self, labels: Iterable[str]) -> np.ndarray:
         return np.array([self.lookup.find(label) for label in labels], dtype=int)

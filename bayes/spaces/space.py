@@ -1,21 +1,28 @@
 """A hypothesis space: named sets over leaves."""
 
+import copy
 import html
+import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse import csgraph
 
+from bayes.limits import check_memory
 from bayes.messages import listed
+from bayes.spaces import combining, lines
 from bayes.spaces.lookup import Lookup, Spellings
 from bayes.tables import as_text
 
 
 class HypothesisSpace:
-    """Named sets over leaves, which may overlap in any way. Build one with `from_sets`.
+    """Named sets over leaves, which may overlap in any way. Build one with `from_sets`, `intervals` or `numbers`.
+
+    ``space + other`` has the hypotheses of two spaces over the same leaves, told apart by the feature ``kind``.
 
     Attributes
     ----------
@@ -25,6 +32,8 @@ class HypothesisSpace:
         The ids of the leaves.
     membership
         Sparse (hypothesis, leaf), 1 where the hypothesis holds the leaf.
+    features
+        A DataFrame by id, of what is known about the hypotheses for a model's ``prior``.
 
     Examples
     --------
@@ -34,10 +43,18 @@ class HypothesisSpace:
     (2, 4)
     """
 
-    def __init__(self, nodes: pd.DataFrame, leaves: Iterable[str], membership: sparse.csr_array) -> None:
-        """``nodes`` is indexed by id, and may have the columns name, synonyms, size, weight and basic."""
-        nodes = nodes.reindex(columns=["name", "synonyms", "size", "weight", "basic"])
-        self.ids = pd.Index(nodes.index, dtype=object, name="hypothesis")
+    up: Any = None  # Sparse (child, parent), in a taxonomy.
+
+    def __init__(
+        self, nodes: pd.DataFrame, leaves: Iterable[str], membership: sparse.csr_array, on_line: bool = False
+    ) -> None:
+        """``nodes`` is indexed by id, and may have the columns name, synonyms, size, weight, basic and any features.
+
+        With ``on_line`` the leaves are numbers, and a label may lie between two of them.
+        """
+        self.ids, self.on_line = pd.Index(nodes.index, dtype=object, name="hypothesis"), on_line
+        self.features = nodes.drop(columns=[*combining.DESCRIBED, "parent"], errors="ignore").set_axis(self.ids)
+        nodes = nodes.reindex(columns=combining.DESCRIBED)
         names = nodes["name"].to_numpy(object)
         self.names = pd.Index(np.where(pd.isna(names) | (names == ""), self.ids, names), dtype=object, name="name")
         self.leaves = pd.Index(list(leaves), dtype=object, name="leaf")
@@ -110,8 +127,144 @@ class HypothesisSpace:
             if unknown := [key for key in by_id if key not in ids]:
                 raise ValueError(f"{column} is given for {listed(unknown)}, which is not among the sets.")
             nodes[column] = pd.Series(by_id, dtype=object if column == "name" else float)
-        indices, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-        return HypothesisSpace(nodes, leaves, sparse.csr_array((np.ones(len(indices)), indices, starts)))
+        return HypothesisSpace(nodes, leaves, combining.sets_as_rows(rows, len(leaves)))
+
+    @staticmethod
+    def intervals(values: Iterable[float]) -> "HypothesisSpace":
+        """Every interval between two points of a grid, and each point alone.
+
+        An example or a query is any number in the grid's range. One between two points lies in the intervals that hold
+        both. A size is a length in mean steps, which on an even grid is the number of points.
+
+        Parameters
+        ----------
+        values
+            The grid's points.
+
+        Returns
+        -------
+        HypothesisSpace
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.HypothesisSpace.intervals([0, 0.5, 1]).leaves_of(0.7)
+        ['0.5', '1']
+        """
+        return HypothesisSpace(*lines.intervals(lines.grid(values)), on_line=True)
+
+    @staticmethod
+    def numbers(highest: int = 100) -> "HypothesisSpace":
+        """The hypotheses of Tenenbaum's number game. The feature ``kind`` is "rule" or "interval".
+
+        The rules are even, odd, square, cube and prime numbers, the multiples of 3 to 12, the powers of 2 to 10, and
+        the numbers that end in each digit.
+
+        Parameters
+        ----------
+        highest
+            The numbers run from 1 to this.
+
+        Returns
+        -------
+        HypothesisSpace
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.HypothesisSpace.numbers(100).leaves_of("powers of 3")
+        ['3', '9', '27', '81']
+        """
+        if not isinstance(highest, int | np.integer) or highest < 2:
+            raise ValueError(f"highest is {highest!r}. Give a whole number, 2 or more.")
+        lines.check_intervals(highest := int(highest))
+        nodes, leaves, membership = lines.intervals(np.arange(1.0, highest + 1))
+        named, ruled = lines.rules(highest)
+        return HypothesisSpace(pd.concat([named, nodes]), leaves, sparse.vstack([ruled, membership]))
+
+    def with_features(self, table: pd.DataFrame) -> Self:
+        """A copy that knows more about its hypotheses, for a model's ``prior``.
+
+        Parameters
+        ----------
+        table
+            Numbers or categories, indexed by hypothesis id, or with the ids in a column ``hypothesis``. A column
+            replaces a feature of the same name.
+
+        Returns
+        -------
+        HypothesisSpace
+            Of the same class.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> import pandas as pd
+        >>> space = bayes.HypothesisSpace.from_sets({"even": [2, 4, 6], "small": [1, 2]})
+        >>> space.with_features(pd.DataFrame({"words": {"even": 1, "small": 3}})).features["words"].tolist()
+        [1, 3]
+        """
+        table = pd.DataFrame(table).rename(columns=as_text)
+        table = table.set_index("hypothesis") if "hypothesis" in table else table
+        ids = pd.Index([as_text(one) for one in table.index], dtype=object)
+        if len(twice := ids[ids.duplicated()].append(table.columns[table.columns.duplicated()])):
+            raise ValueError(f"The features name {listed(twice)} twice. Keep one.")
+        if len(unknown := ids.difference(self.ids)):
+            raise ValueError(
+                f"The features are of {listed(unknown, 5)}, which is no hypothesis's id. Index the table by "
+                f"space.ids: {listed(self.ids, 3)}."
+            )
+        if taken := [name for name in table if name in (*combining.DESCRIBED, "child", "parent")]:
+            raise ValueError(f"{listed(taken)} already has a meaning for a hypothesis. Rename that column.")
+        other = copy.copy(self)
+        other.features = self.features.assign(**dict(table.set_axis(ids).reindex(self.ids).infer_objects().items()))
+        return other
+
+    def unions(self, up_to: int = 2) -> "HypothesisSpace":
+        """These hypotheses, and every other set that is a union of a few of them.
+
+        A union is made of as few as will do, and the feature ``parts`` counts them. Its weight is the product of
+        theirs. A feature that is a number is the sum of theirs, and a category is theirs or else "mixed".
+
+        Parameters
+        ----------
+        up_to
+            The most hypotheses that a union joins.
+
+        Returns
+        -------
+        HypothesisSpace
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.HypothesisSpace.from_sets({"even": [2, 4], "small": [1, 2]}).unions().leaves_of("even or small")
+        ['2', '4', '1']
+        """
+        nodes, membership = combining.unions(self._as_part(), self.membership, up_to)
+        return HypothesisSpace(nodes, self.leaves, membership, self.on_line)
+
+    def __add__(self, other: "HypothesisSpace") -> "HypothesisSpace":
+        if not isinstance(other, HypothesisSpace):
+            return NotImplemented
+        if len(odd := self.leaves.symmetric_difference(other.leaves)):
+            raise ValueError(f"Spaces add up only over the same leaves, and only one of these has {listed(odd, 5)}.")
+        n_members = self.membership.nnz + other.membership.nnz
+        combining.check_size("This sum", len(self) + len(other), n_members, "Add smaller spaces.")
+        left, right = (HypothesisSpace._as_part(space) for space in (self, other))
+        membership = sparse.vstack([self.membership, other.membership[:, other.leaves.get_indexer(self.leaves)]])
+        return HypothesisSpace(combining.summed(left, right), self.leaves, membership, self.on_line or other.on_line)
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """The table that the constructor takes."""
+        own = (self.names.to_numpy(), self.synonyms, self.sizes, self.weights, self.basic)
+        return pd.DataFrame(dict(zip(combining.DESCRIBED, own, strict=True)), self.ids).join(self.features)
+
+    def _as_part(self) -> pd.DataFrame:
+        """With the built-in features that a space made from this one could no longer work out."""
+        built_in = {"kind": "set"} if self.up is None else {"kind": "taxonomy", "depth": depth_of(self)}
+        return self.nodes.assign(**{name: x for name, x in built_in.items() if name not in self.features})
 
     def leaves_of(self, label: Hashable) -> list[str]:
         """The ids of the leaves that a label covers.
@@ -175,7 +328,27 @@ class HypothesisSpace:
 
     @cached_property
     def lookup(self) -> Lookup:
-        return Lookup(self._spellings(), self._describe)
+        return Lookup(self._spellings(), self._describe, self._on_the_line if self.on_line else None)
+
+    def _on_the_line(self, label: str) -> int | None:
+        """A number is the leaf that it equals, or the interval of the two that it lies between."""
+        try:
+            x = float(f"{float(label):.12g}")
+        except ValueError:
+            return None
+        points = self.leaves.to_numpy().astype(float)
+        if not points.min() <= x <= points.max():
+            raise ValueError(
+                f"The item {label} is outside the line's range, {points.min():g} to {points.max():g}. Give "
+                "HypothesisSpace.intervals a grid that reaches it."
+            )
+        below, above = (
+            np.where(points <= x, points, -math.inf).argmax(),
+            np.where(points >= x, points, math.inf).argmin(),
+        )
+        if below == above:
+            return len(self) + int(below)
+        return int(np.flatnonzero((self.holders[[below, above]].sum(axis=0) == 2) & (self.n_leaves == 2))[0])
 
     def _spellings(self) -> list[Spellings]:
         return [lambda: zip(self.leaves, range(len(self), len(self) + len(self.leaves)), strict=True), *self._named()]
@@ -200,6 +373,15 @@ class HypothesisSpace:
     def holders(self) -> sparse.csr_array:
         """(leaf, hypothesis)."""
         return self.membership.T.tocsr()
+
+
+def depth_of(space: HypothesisSpace) -> np.ndarray:
+    """In a taxonomy, the fewest steps from the root. Elsewhere, how many larger hypotheses hold all of one."""
+    if space.up is None:
+        check_memory(len(space) ** 2 / 2, f"The depths of {len(space):,} hypotheses", "Use another feature.")
+        within = label_mass(space, np.arange(len(space))).tocoo()
+        return np.bincount(within.row, space.n_leaves[within.col] > space.n_leaves[within.row], len(space))
+    return csgraph.dijkstra(space.up.T, indices=int(np.diff(space.up.indptr).argmin()), unweighted=True)
 
 
 def extension(space: HypothesisSpace, number: int) -> np.ndarray:

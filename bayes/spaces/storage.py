@@ -11,6 +11,7 @@ from bayes.netcdf import pack, unpack
 from bayes.spaces.items import Items, ItemsLike
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.taxonomy import Taxonomy
+from bayes.tables import as_text
 
 
 def items_stored(items: Items) -> dict[str, xr.Dataset]:
@@ -25,6 +26,10 @@ def items_stored(items: Items) -> dict[str, xr.Dataset]:
         # In a taxonomy, child to parent; otherwise hypothesis to leaf.
         "links": pack(pd.DataFrame(dict(zip(("from", "to"), links.nonzero(), strict=True)))),
     }
+    if space.on_line:
+        groups["model"].attrs["on_line"] = 1
+    if space.features.shape[1]:
+        groups["features"] = pack(space.features.reset_index(drop=True).apply(_without_gaps))
     if items.percepts is not None:
         plain = items.percepts.reset_coords(drop=True).drop_attrs().drop_encoding()
         groups["percepts"] = plain.to_dataset(name="percepts")
@@ -33,11 +38,20 @@ def items_stored(items: Items) -> dict[str, xr.Dataset]:
     return groups
 
 
+def _without_gaps(column: pd.Series) -> pd.Series:
+    """Text has no NaN in a file."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column if column.notna().all() else column.astype(object).map(as_text)
+    return column.astype(float) if pd.api.types.is_numeric_dtype(column) else column.map(as_text)
+
+
 def stored_space(groups: Mapping[str, xr.Dataset]) -> HypothesisSpace:
     nodes, links = unpack(groups["hypotheses"]).set_index("hypothesis"), unpack(groups["links"])
+    if "features" in groups:
+        nodes = nodes.join(unpack(groups["features"]).set_axis(nodes.index))
     if not groups["model"].attrs["taxonomy"]:
         membership = sparse.csr_array((np.ones(len(links)), (links["from"], links["to"])))
-        return HypothesisSpace(nodes, unpack(groups["leaves"])["leaf"], membership)
+        return HypothesisSpace(nodes, unpack(groups["leaves"])["leaf"], membership, "on_line" in groups["model"].attrs)
     # Each node first stands alone, which keeps the nodes in their order.
     edges = pd.DataFrame({"child": nodes.index[links["from"]], "parent": nodes.index[links["to"]]})
     return Taxonomy(pd.concat([nodes.rename_axis("child").reset_index().assign(parent=""), edges]))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse, special
 
 from bayes.core.bound import BoundModel
-from bayes.core.families import Points, Slider
+from bayes.core.families import Choice, Points, Slider
 from bayes.core.numbering import distinct, distinct_rows
 from bayes.inference.levels import Levels
 from bayes.trials.reader import example_sets
@@ -27,6 +27,10 @@ def others(bound: BoundModel, levels: Levels, fold: np.ndarray) -> tuple[np.ndar
     mean = np.where(n > 0, rest(bound.responses) / np.maximum(n, 1), 0.5)
     if not tallies:
         return np.full(len(fold), np.nan), mean
+    if isinstance(bound.spec.family, Choice):
+        chance = (rest(bound.responses) + 0.5) / (n + 1)
+        chance /= np.bincount(trials.row_trial, chance)[trials.row_trial]
+        return np.bincount(trials.row_trial, bound.responses * np.log(chance)), mean
     score = sum(tally * np.log((rest(tally) + 0.5) / (n + 0.5 * len(tallies))) for tally in tallies)
     return np.bincount(trials.row_trial, score), mean
 
@@ -55,6 +59,7 @@ def ceiling(bound: BoundModel, conditions: list[str]) -> tuple[np.ndarray, str]:
         kind = distinct_rows(patterns(cell, [trials.counts]))[1]
     if (trials.counts != 1).any():  # Counts have lost which answers went together, so they are taken as independent.
         total = np.maximum(np.bincount(cell, trials.counts), 1)
+        tallies = tallies[1:] if isinstance(bound.spec.family, Choice) else tallies
         return np.bincount(
             trial, sum(special.xlogy(x, (np.bincount(cell, x) / total)[cell]) for x in tallies)
         ), alike_in

@@ -11,6 +11,7 @@ from scipy import special, stats
 import bayes
 
 DEFAULTS = {"sigma": 200, "noise": 0, "strength": 1, "basic_bias": 0, "exemplar": 0, "lapse": 0, "guess": 0.5}
+DEFAULTS |= {"weak": 0, "exponent": 1}
 
 
 def log(x):
@@ -35,6 +36,7 @@ class World:
         self.count = np.array([len(leaves) for leaves in self.sets.values()])
         self.size = np.where(self.nodes["size"].isna(), self.count, self.nodes["size"])
         self.photos = {} if self.percepts is None else self.percepts.to_pandas().to_dict("index")
+        self.features = {}
 
     def model(self, **arguments):
         return bayes.GeneralizationModel(bayes.Taxonomy.read(self.edges), self.percepts, **arguments)
@@ -53,8 +55,11 @@ class World:
         score = log(self.nodes.weight.to_numpy(float)) + p["basic_bias"] * self.nodes.basic.to_numpy(float)
         if p["sigma"] is not None:
             score = score + log(self.size) - self.size / p["sigma"]
+        score = score + sum(p[name] * feature for name, feature in self.features.items() if name in p)
+        whole = len(self.leaves) if (self.size == self.count).all() else self.size.max()
+        picked = (1 - p["weak"]) / self.size ** p["strength"] + p["weak"] / float(whole) ** p["strength"]
         for item in examples:
-            score = score + log(self.chance(item, p)) - p["strength"] * log(self.size)
+            score = score + log(self.chance(item, p)) + log(picked)
         for item in negatives:
             score = score + log(self.chance(item, p, inside=False))
         return score - special.logsumexp(score)
@@ -82,6 +87,23 @@ class World:
             own = DEFAULTS | {name: value[at] if np.ndim(value) else value for name, value in p.items()}
             totals.append(self._trial(list(trial.itertuples()), own, decision, scale))
         return np.array(totals)
+
+    def choice(self, rows, decision="average", **p):
+        """Each option's chance."""
+        p, (examples, negatives) = DEFAULTS | p, shown(rows[0])
+
+        def shares(beliefs):
+            beliefs = np.array(beliefs) ** p["exponent"]
+            beliefs = beliefs + (beliefs.sum(axis=0) == 0)
+            return beliefs / beliefs.sum(axis=0)
+
+        nearest = np.exp([self.log_nearest(examples, row.query, p, True) for row in rows]) if p["exemplar"] else 0
+        post, inside = np.exp(self.log_posterior(examples, negatives, p)), [self.chance(row.query, p) for row in rows]
+        if decision == "average":
+            own = shares((1 - p["exemplar"]) * (inside @ post) + p["exemplar"] * nearest)
+        else:
+            own = (1 - p["exemplar"]) * shares(inside) @ post + p["exemplar"] * shares(nearest + np.zeros(len(rows)))
+        return (1 - p["lapse"]) * own + p["lapse"] / len(rows)
 
     def _trial(self, rows, p, decision, scale):
         examples, negatives = shown(rows[0])

@@ -8,12 +8,11 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from formulae.matrices import CommonEffectsMatrix, DesignMatrices
-from formulae.terms import Model
+from formulae.matrices import CommonEffectsMatrix
 
 from bayes.core.arrays import Array
 from bayes.core.effects.conditions import conditions_of, new_row
-from bayes.core.effects.formulas import Block, FirstCoding, columns_of, environment, parse
+from bayes.core.effects.formulas import Block, FirstCoding, columns_of, evaluated, parse
 from bayes.core.numbering import distinct
 from bayes.core.parameters import Link
 from bayes.messages import warn
@@ -101,12 +100,8 @@ class Effects:
             raise ValueError(f"The fit cannot predict for the conditions {conditions}: {error}") from None
 
     def _add(self, parameter: str, block: Block) -> None:
-        try:
-            matrix = DesignMatrices(Model(*block.terms), self.table, environment()).common
-            finite = np.isfinite(matrix.design_matrix).all()
-        except Exception as error:  # As in parse.
-            raise ValueError(f"The effects on {parameter} cannot be evaluated on these trials: {error}") from None
-        if not finite:
+        matrix = evaluated(block, self.table, f"The effects on {parameter} cannot be evaluated on these trials")
+        if not np.isfinite(matrix.design_matrix.astype(float)).all():
             raise ValueError(f"The effects on {parameter} are not finite on some trials. Check the formula's columns.")
         common = not block.factors and not block.offset
         if common and np.linalg.matrix_rank(matrix.design_matrix) < matrix.design_matrix.shape[1]:

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import formulae
 import numpy as np
+import pandas as pd
 from formulae import expr
 from formulae.categorical import ENCODINGS
 from formulae.environment import Environment
+from formulae.matrices import CommonEffectsMatrix, DesignMatrices
 from formulae.parser import Parser
 from formulae.resolver import Resolver
 from formulae.scanner import Scanner
-from formulae.terms import Intercept, Term
+from formulae.terms import Intercept, Model, Term
 from formulae.transforms import TRANSFORMS
 
 # A product of columns or calls, each under its own text. The empty one is the intercept.
@@ -32,9 +34,9 @@ class Block(NamedTuple):
     offset: bool = False
 
 
-def parse(parameter: str, formula: str) -> list[Block]:
+def parse(parameter: str, formula: str, such_as: str = "order + (1 | participant)") -> list[Block]:
     """The common terms come first. Nothing is evaluated."""
-    example = "Write a formula such as 'order + (1 | participant)'."
+    example = f"Write a formula such as {such_as!r}."
     try:
         blocks = _first_coding(formula) if isinstance(formula, FirstCoding) else _blocks(_tree(formula))
     except Exception as error:  # formulae's errors share no base class.
@@ -179,8 +181,11 @@ FROM_R = {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", 
 FROM_R |= {"factor": TRANSFORMS["C"]}
 
 
-def environment() -> Environment:
-    return Environment([{"np": _NumPy(), **FROM_R}])
+def evaluated(block: Block, table: pd.DataFrame, failure: str) -> CommonEffectsMatrix:
+    try:
+        return DesignMatrices(Model(*block.terms), table, Environment([{"np": _NumPy(), **FROM_R}])).common
+    except Exception as error:  # As in parse.
+        raise ValueError(f"{failure}: {error}") from None
 
 
 def other_calls(formula: str) -> list[str]:

@@ -142,7 +142,7 @@ class Responses(_Response):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         bound = self.site.bound
-        if bound.spec.learner.whole_trials:
+        if bound.spec.whole_trials:
             return self._drawn(key, sample_shape, bound.simulate, self.theta)
         if sample_shape:
             keys = jax.random.split(key, int(np.prod(sample_shape)))

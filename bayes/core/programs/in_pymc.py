@@ -18,12 +18,20 @@ try:
     import pymc as pm
     import pytensor
     import pytensor.tensor as pt
+    from pymc.distributions.dist_math import normal_lcdf
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'PyMC is not installed. In a clone of blicket, run: pip install ".[pymc]"', name=error.name
     ) from None
 
-PYTENSOR = Ops(pt, partial(pt.as_tensor, dtype="float64"), pt.gammaln, pt.sigmoid, pytensor.gradient.disconnected_grad)
+PYTENSOR = Ops(
+    pt,
+    partial(pt.as_tensor, dtype="float64"),
+    pt.gammaln,
+    pt.sigmoid,
+    partial(normal_lcdf, 0.0, 1.0),
+    pytensor.gradient.disconnected_grad,
+)
 
 # NumPyro's class: PyMC's class, and PyMC's names for NumPyro's arguments, in NumPyro's order.
 TWINS = {

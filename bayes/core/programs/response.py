@@ -7,7 +7,9 @@ import numpy as np
 
 from bayes.core.arrays import Array, Ops, Theta, at
 from bayes.core.bound import BoundModel
+from bayes.core.choices import Options
 from bayes.core.classes import SHARE, each_class, with_shares
+from bayes.core.families import Choice
 from bayes.core.numbering import Sums, distinct_rows, summing
 from bayes.core.responses import log_answers
 
@@ -54,16 +56,23 @@ class ResponseSite:
 
     def by_answer(self, ops: Ops, theta: Theta, belief: Array, response: Array) -> Array:
         """Here and below, ``theta`` holds a scalar or one value an answer."""
-        logs = log_answers(ops, theta, ops.log(belief), ops.log(1 - belief))
+        logs = self._log_answers(ops, theta, belief)
         return self.bound.trials.counts * self.bound.spec.family.log_prob(ops, theta, *logs, self._unit(ops, response))
 
     def p_yes(self, ops: Ops, theta: Theta, belief: Array) -> Array:
-        return ops.xp.exp(log_answers(ops, theta, ops.log(belief), ops.log(1 - belief))[0])
+        return ops.xp.exp(self._log_answers(ops, theta, belief)[0])
 
     def draw(self, theta: Theta, p_yes: Array, rng: np.random.Generator) -> np.ndarray:
         if np.isnan(p_yes).any():
             raise ValueError(f"At these parameters {self.bound.spec.learner.undefined}")
-        return self.bound.spec.family.draw(rng, theta, p_yes.clip(0, 1), self.bound.trials.counts)
+        return self.bound.spec.family.draw(rng, theta, p_yes.clip(0, 1), self.bound.trials)
+
+    def _log_answers(self, ops: Ops, theta: Theta, belief: Array) -> tuple[Array, Array]:
+        if not isinstance(self.bound.spec.family, Choice):
+            return log_answers(ops, theta, ops.log(belief), ops.log(1 - belief))
+        options = Options.of(self.bound.trials.row_trial)
+        chances = options.log_chances(ops, theta, options.log_shares(ops, theta, ops.log(belief)))
+        return chances, ops.xp.zeros_like(chances)
 
     def _unit(self, ops: Ops, response: Array) -> Array:
         family, counts = self.bound.spec.family, np.maximum(self.bound.trials.counts, 1)

@@ -1,5 +1,6 @@
 """A space and a design as the dense arrays that the generative story reads."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,18 @@ class Hypotheses(NamedTuple):
     log_size: Array
     basic: Array
     share: Array  # |h| / K
+    features: dict[str, Array]  # by the name of their weight
+    log_world: Array  # W, the size of the whole world
 
     @classmethod
-    def of(cls, space: HypothesisSpace) -> "Hypotheses":
+    def of(cls, space: HypothesisSpace, features: Mapping[str, np.ndarray]) -> "Hypotheses":
         """With arrays of its own, since JAX remembers an array in the precision in which it first traced it."""
-        share = space.n_leaves / len(space.leaves)
-        return cls(NUMPY.log(space.weights), space.sizes.copy(), np.log(space.sizes), space.basic.copy(), share)
+        sizes, n_leaves = space.sizes.copy(), len(space.leaves)
+        world = np.log([n_leaves if (sizes == space.n_leaves).all() else sizes.max()])
+        own = {name: values.copy() for name, values in features.items()}
+        return cls(
+            NUMPY.log(space.weights), sizes, np.log(sizes), space.basic.copy(), space.n_leaves / n_leaves, own, world
+        )
 
 
 class Shown(NamedTuple):

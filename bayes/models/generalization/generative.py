@@ -39,7 +39,7 @@ def experiment(say: Language, theta: Theta, h: Hypotheses, design: Experiment) -
 
 def posterior(ops: Ops, theta: Theta, h: Hypotheses, examples: Shown, negatives: Shown | None = None) -> Array:
     """post(h | X): the prior times the evidence. NaN where no hypothesis allows the examples."""
-    each = ops.log(inside(theta, examples.mass, h.share)) - theta["strength"] * h.log_size
+    each = ops.log(inside(theta, examples.mass, h.share)) + log_picked(ops, theta, h)
     score = h.log_weight + log_prior(theta, h) + (examples.times * each).sum(axis=-2, keepdims=True)
     if negatives is not None:
         each = ops.log(inside(theta, 1 - negatives.mass, 1 - h.share))
@@ -52,9 +52,15 @@ def inside(theta: Theta, mass: Array, share: Array | float) -> Array:
     return mix(mass, share, theta["noise"])
 
 
+def log_picked(ops: Ops, theta: Theta, h: Hypotheses) -> Array:
+    """The size principle: an example is picked from the hypothesis, or with chance ``weak`` from the whole world."""
+    strong = -theta["strength"] * h.log_size
+    return ops.log_mix(strong, -theta["strength"] * h.log_world, theta["weak"]) if "weak" in theta else strong
+
+
 def log_prior(theta: Theta, h: Hypotheses) -> Array:
     """Up to a constant, and without weight(h). ``theta`` has no sigma where the prior has no size terms."""
-    bias = theta["basic_bias"] * h.basic
+    bias = sum((theta[weight] * feature for weight, feature in h.features.items()), theta["basic_bias"] * h.basic)
     return h.log_size - h.size / theta["sigma"] + bias if "sigma" in theta else bias
 
 

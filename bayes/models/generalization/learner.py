@@ -13,7 +13,7 @@ import xarray as xr
 from bayes.core.arrays import Theta, at, mix
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Parameter
 from bayes.core.protocol import Learner, Story, Tables
-from bayes.models.generalization import generative
+from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Experiment, Hypotheses
 from bayes.models.generalization.direct import posterior_given
 from bayes.models.generalization.fast.outcomes import AveragedTables
@@ -21,11 +21,14 @@ from bayes.models.generalization.fast.sampled import SampledTables
 from bayes.spaces.items import Items
 from bayes.spaces.storage import items_stored
 from bayes.trials.design import Context, Question, resolve
-from bayes.trials.trials import Trials
+from bayes.trials.trials import Trials, split_labels
 
 SIGMA = Parameter("sigma", 200.0, None, LOG, "the size of hypothesis that the prior favours")
 NOISE = Parameter("noise", 0.0, partial(dist.Beta, 1.0, 9.0), LOGIT, "the chance of taking an item for any leaf", True)
 STRENGTH = Parameter("strength", 1.0, partial(dist.Normal, 1.0, 1.0), IDENTITY, "the power of the size principle")
+WEAK = Parameter(
+    "weak", 0.0, partial(dist.Beta, 1.0, 1.0), LOGIT, "the chance that an example came from anywhere", optional=True
+)
 BASIC_BIAS = Parameter("basic_bias", 0.0, partial(dist.Normal, 0.0, 2.0), IDENTITY, "the basic level's log prior bonus")
 EXEMPLAR = Parameter("exemplar", 0.0, partial(dist.Beta, 1.0, 1.0), LOGIT, "the weight on the one nearest example")
 
@@ -45,29 +48,33 @@ class BayesianLearner(Learner):
         ): "add trials with an example that does not fit the rest, which only noise forgives",
     }
 
-    def __init__(self, items: Items, decision: str, size_prior: bool) -> None:
+    def __init__(self, items: Items, decision: str, size_prior: bool, prior: str | None) -> None:
         if decision not in ("average", "sample"):
             raise ValueError(f"decision is {decision!r}. Use 'average' or 'sample'.")
         self.items, self.options, self.whole_trials = items, {"decision": decision}, decision == "sample"
+        self.options |= {} if prior is None else {"prior": prior}
+        self.features = features.coded(items.space, prior)
         low, high = math.log(items.space.sizes.min()), math.log(items.space.sizes.max())
         sigma = replace(SIGMA, prior=partial(dist.LogNormal, (low + high) / 2, max(1.5, (high - low) / 3)))
-        self.parameters = (*[sigma] * size_prior, NOISE, STRENGTH, BASIC_BIAS, EXEMPLAR)
+        self.parameters = (*[sigma] * size_prior, NOISE, STRENGTH, WEAK, BASIC_BIAS, EXEMPLAR)
+        self.parameters += tuple(features.weight(name, values) for name, values in self.features.items())
         self.absent = () if size_prior else ("sigma",)
-        self.h = Hypotheses.of(items.space)
+        self.h = Hypotheses.of(items.space, self.features)
 
     def __str__(self) -> str:
-        return f"over {len(self.items.space):,} hypotheses, decision={self.options['decision']!r}"
+        return f"over {len(self.items.space):,} hypotheses" + "".join(f", {x}={y!r}" for x, y in self.options.items())
 
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
-        if self.absent:  # The quick ways with a fixed strength rest on the size prior.
+        # The quick ways with a fixed strength rest on the size prior and strong sampling alone.
+        if self.absent or self.features or constant.get("weak") != 0:
             constant = {name: value for name, value in constant.items() if name != "strength"}
-        return (SampledTables if self.whole_trials else AveragedTables)(trials, group, self.items, constant)
+        return (SampledTables if self.whole_trials else AveragedTables)(trials, group, self.items, self.h, constant)
 
     def story(self, trials: Trials, constant: Mapping[str, float]) -> Story:
         design = Experiment.of(
             self.items, resolve(self.items, trials), constant.get("exemplar") != 0, self.whole_trials
         )
-        return partial(generative.experiment, h=Hypotheses.of(self.items.space), design=design)
+        return partial(generative.experiment, h=Hypotheses.of(self.items.space, self.features), design=design)
 
     def believe(self, question: Question, theta: Theta) -> np.ndarray:
         shown = question.context(self.items)
@@ -100,11 +107,21 @@ class BayesianLearner(Learner):
         }
         return xr.DataArray(total[order] / total.sum(), coords, "hypothesis", name="posterior")
 
-    def cautions(self, varying: Sequence[str]) -> list[str]:
-        idle = "basic_bias" in varying and not self.items.space.basic.any()
-        return [
-            "No hypothesis is marked basic, so the data say nothing of basic_bias. Add a basic column, or fix it."
-        ] * idle
+    def cautions(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
+        space, found = self.items.space, []
+        if "basic_bias" in varying and not space.basic.any():
+            found.append(
+                "No hypothesis is marked basic, so the data say nothing of basic_bias. Add a basic column, or fix it."
+            )
+        if {"weak", "strength"} <= {*varying}:
+            found.append("weak=1 is the same as strength=0, so the data can hardly tell the two apart. Fix one.")
+        for idle, (cause, value) in (("weak", ("strength", 0)), ("strength", ("weak", 1))):
+            if idle in varying and constant.get(cause) == value:
+                found.append(f"{cause} is fixed at {value}, so the data say nothing of {idle}. Fix that instead.")
+        others = {"sigma": space.sizes, "basic_bias": space.basic}
+        if self.features and len({len(split_labels(cell)) for cell in trials.answers["examples"].unique()}) == 1:
+            others["strength"] = np.log(space.sizes)
+        return found + features.confounded(self.features, others, varying)
 
     def stored(self) -> dict[str, xr.Dataset]:
         return items_stored(self.items)

@@ -1,22 +1,24 @@
 """The model as users meet it."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import numpyro.distributions as dist
 import xarray as xr
 
+from bayes.core.families import FamilyName
 from bayes.core.parameters import Setting
 from bayes.core.population import Population, Site
 from bayes.core.programs.in_numpyro import sample_parameters
 from bayes.core.responses import EXPONENT, GUESS, LAPSE
 from bayes.core.specification import Specification
-from bayes.messages import listed
+from bayes.messages import listed, suggest
 from bayes.models.base import Model
-from bayes.models.generalization import generative
+from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Hypotheses, World
-from bayes.models.generalization.learner import BASIC_BIAS, EXEMPLAR, NOISE, SIGMA, STRENGTH, BayesianLearner
+from bayes.models.generalization.learner import BASIC_BIAS, EXEMPLAR, NOISE, SIGMA, STRENGTH, WEAK, BayesianLearner
 from bayes.spaces.items import Items, ItemsLike
 from bayes.spaces.space import HypothesisSpace, extension
 from bayes.trials.design import Labels, Question
@@ -39,6 +41,13 @@ class GeneralizationModel(Model):
         The chance that an item is taken for a random leaf.
     strength
         The power of the size principle: 1 is strong sampling, 0 is weak.
+    weak
+        The chance that an example was picked from the whole world, and only happened to lie in the concept.
+    prior, **weights
+        A formula over the hypotheses' features, such as ``"kind + depth"``. Built in are depth, size, log_size, kind,
+        parts and distinctiveness, and `HypothesisSpace.with_features` adds more. Each term has a weight in the log
+        prior, named like ``weight_depth`` or ``weight_kind_rule``. It is a parameter like any other, and is inferred
+        unless you pass it.
     basic_bias
         Added to the log prior of the hypotheses marked basic.
     exemplar
@@ -51,8 +60,10 @@ class GeneralizationModel(Model):
         ``"average"``: answers are independent, given P(yes). ``"sample"``: one hypothesis serves a whole trial.
     family, scale
         ``"binary"``, or ``"rating"`` on the scale ``(low, high)`` or ``(low, high, step)``. A step of 0 is continuous.
+        ``"choice"``: one of a trial's queries is chosen. ``"mean"``: the responses are group means on the scale.
     precision, ends
         For ratings: how closely they gather round P(yes), and on a continuous scale the share that lie at an end.
+        For means, the sd round P(yes) is 1 / √precision of the scale.
     effects
         A formula for each parameter that varies: ``{"sigma": "order + (1 | participant)"}``.
     effect_priors
@@ -76,13 +87,15 @@ class GeneralizationModel(Model):
         sigma: Setting | None = SIGMA.default,
         noise: Setting = NOISE.default,
         strength: Setting = STRENGTH.default,
+        weak: Setting = WEAK.default,
+        prior: str | None = None,
         basic_bias: Setting = BASIC_BIAS.default,
         exemplar: Setting = EXEMPLAR.default,
         lapse: Setting = LAPSE.default,
         guess: Setting = GUESS.default,
         exponent: Setting = EXPONENT.default,
         decision: Literal["average", "sample"] = "average",
-        family: Literal["binary", "rating"] = "binary",
+        family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,
         ends: Setting | None = None,
@@ -90,12 +103,22 @@ class GeneralizationModel(Model):
         effect_priors: Mapping[str, dist.Distribution] | None = None,
         classes: int = 1,
         by_class: str | Sequence[str] | None = None,
+        **weights: Setting,
     ) -> None:
         if not isinstance(space, HypothesisSpace):
             raise ValueError(f"The first argument is {space!r}. Give a Taxonomy or a HypothesisSpace.")
         self.space, found = space, Items(space, items)
-        self._learner = BayesianLearner(found, decision, size_prior=sigma is not None)
-        settings = {
+        self._learner = BayesianLearner(found, decision, sigma is not None, prior)
+        if unknown := [name for name in weights if name not in self._learner.features]:
+            known = [*inspect.signature(GeneralizationModel).parameters, *self._learner.features]
+            if not unknown[0].startswith("weight_"):
+                raise TypeError(f"GeneralizationModel has no argument {unknown[0]!r}. {suggest(unknown[0], known)}")
+            raise ValueError(
+                f"{unknown[0]} is no weight of prior={prior!r}, which has {listed(self._learner.features) or 'none'}."
+            )
+        settings: dict[str, Any] = dict.fromkeys(self._learner.features, "infer") | weights
+        settings |= {
+            "weak": weak,
             "sigma": sigma,
             "noise": noise,
             "strength": strength,
@@ -138,7 +161,7 @@ class GeneralizationModel(Model):
         Returns
         -------
         callable
-            It takes no arguments. Its sites are sigma, noise and basic_bias where those are inferred; ``concept``, a
+            It takes no arguments. Its sites are sigma, noise, basic_bias and the weights, if inferred; ``concept``, a
             position in ``space.ids``; and for each example ``leaf``, ``seen`` and ``label``, positions in
             ``space.leaves``. With percepts, ``label`` is a row of those, or one past the last for any other photo.
 
@@ -155,12 +178,13 @@ class GeneralizationModel(Model):
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n is {n!r}. Give the number of examples, 1 or more.")
         spec, items = self.spec, self._learner.items
-        own = [name for name in ("sigma", "noise", "basic_bias") if name in spec.settings]
+        own = [name for name in ("sigma", "noise", "basic_bias", *self._learner.features) if name in spec.settings]
         inner = [item for item, label in items.labelled.items() if len(extension(self.space, label)) > 1]
         causes = {
             "it draws examples from the concept, which is strength=1. Fix strength there": (
                 spec.constant.get("strength") != 1
             ),
+            "it draws every example from the concept, which is weak=0. Fix weak there": "weak" in spec.settings,
             "it counts a concept's size in leaves, and this space has sizes of its own. Remove them": (
                 (self.space.sizes != self.space.n_leaves).any()
             ),
@@ -172,5 +196,13 @@ class GeneralizationModel(Model):
             raise ValueError(f"This model has no teacher: {cause}, or use to_numpyro(trials, explicit=True).")
         sites = tuple(Site(name, "population") for name in own if name in spec.free)
         population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, spec.free, (), sites)
-        h, world = Hypotheses.of(self.space), World.of(items)
+        h, world = Hypotheses.of(self.space, self._learner.features), World.of(items)
         return lambda: generative.teacher(sample_parameters(population), h, world, int(n))
+
+    def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The weights that the copy's prior no longer has stay behind."""
+        arguments = self.spec.arguments
+        if "prior" not in changes and "space" not in changes:
+            return arguments
+        weights = features.coded(changes.get("space", self.space), (arguments | dict(changes)).get("prior"))
+        return {name: x for name, x in arguments.items() if name in weights or name not in self._learner.features}

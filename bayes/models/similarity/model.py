@@ -10,6 +10,7 @@ import numpy as np
 import numpyro.distributions as dist
 import xarray as xr
 
+from bayes.core.families import FamilyName
 from bayes.core.parameters import LOG, LOGIT, Parameter, Setting
 from bayes.core.protocol import Learner, Tables
 from bayes.core.responses import EXPONENT, GUESS, LAPSE
@@ -116,7 +117,7 @@ class SimilarityModel(Model):
         lapse: Setting = LAPSE.default,
         guess: Setting = GUESS.default,
         exponent: Setting = EXPONENT.default,
-        family: Literal["binary", "rating"] = "binary",
+        family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,
         ends: Setting | None = None,

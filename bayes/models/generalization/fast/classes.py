@@ -1,4 +1,4 @@
-"""Classes of hypotheses: all that the parameters see of one is its leaf count, size and basic mark."""
+"""Classes of hypotheses: all that the parameters see of one is its leaf count, size, basic mark and features."""
 
 import numpy as np
 
@@ -7,17 +7,16 @@ from bayes.core.numbering import distinct
 from bayes.models.generalization.arrays import Hypotheses
 from bayes.models.generalization.fast.layout import squeezed
 from bayes.models.generalization.fast.tables import Components, Factor
-from bayes.spaces.space import HypothesisSpace
 
 MAX_TABLES = 6  # Each is compiled on its own, so past this many, trials with different numbers of examples share one.
 TOO_LARGE = "Fit fewer trials at once, let fewer parameters vary by participant, or use a smaller taxonomy."
 
 
 class Classes:
-    def __init__(self, space: HypothesisSpace) -> None:
-        first, self.of_hypothesis = distinct(space.n_leaves, space.sizes, space.basic)
-        self.size, self.basic = space.sizes[first], space.basic[first]
-        self.share = space.n_leaves[first] / len(space.leaves)
+    def __init__(self, h: Hypotheses) -> None:
+        first, self.of_hypothesis = distinct(h.share, h.size, h.basic, *h.features.values())
+        self.size, self.basic, self.share = (np.asarray(values)[first] for values in (h.size, h.basic, h.share))
+        self.features, self.log_world = {name: np.asarray(x)[first] for name, x in h.features.items()}, h.log_world
 
     def __len__(self) -> int:
         return len(self.size)
@@ -31,7 +30,9 @@ class Classes:
             Factor(*(squeezed(np.asarray(part, float)) for part in factor)) for factor in evidence if factor.power.any()
         )
         n_examples = squeezed(n_examples[:, None].astype(float))
-        return Components(Hypotheses(log_weight, size, np.log(size), basic, share), n_examples, factors, group)
+        features = {name: squeezed(values[of]) for name, values in self.features.items()}
+        h = Hypotheses(log_weight, size, np.log(size), basic, share, features, np.array(self.log_world))
+        return Components(h, n_examples, factors, group)
 
 
 def mean_mass(inside: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -3,17 +3,19 @@
 from bayes.core.arrays import Array, Ops, Theta, at
 from bayes.core.responses import side
 from bayes.models.generalization.fast.tables import Cells, Components
-from bayes.models.generalization.generative import inside, log_prior
+from bayes.models.generalization.generative import inside, log_picked, log_prior
 
-# The parameters that the posterior over hypotheses depends on.
-POSTERIOR = ("sigma", "noise", "strength", "basic_bias")
+
+def of_posterior(c: Components) -> tuple[str, ...]:
+    """The parameters that the posterior over hypotheses depends on."""
+    return ("sigma", "noise", "strength", "weak", "basic_bias", *c.h.features)
 
 
 def log_terms(ops: Ops, theta: Theta, c: Components, group: Array) -> list[Array]:
     """The logs that a component's score is linear in: its prior, the size principle for one example, each factor."""
     own, by_factor = at(theta, group, 1), at(theta, group, 2)
     factors = [ops.log(inside(by_factor, factor.mass, factor.share)) for factor in c.evidence]
-    return [log_prior(own, c.h), -own["strength"] * c.h.log_size, *factors]
+    return [log_prior(own, c.h), log_picked(ops, own, c.h), *factors]
 
 
 def log_score(ops: Ops, theta: Theta, c: Components) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from bayes.core.arrays import NUMPY
 from bayes.core.numbering import distinct, members, stacked
 from bayes.limits import check_memory
+from bayes.models.generalization.arrays import Hypotheses
 from bayes.models.generalization.fast.classes import MAX_TABLES, TOO_LARGE, Classes, mean_mass
 from bayes.models.generalization.fast.factoring import factored
 from bayes.models.generalization.fast.layout import Grid, grid, in_buckets
@@ -23,8 +24,9 @@ MANY_CLASSES = 150  # From here on, the background makes up most of a row, and r
 
 
 class LabelTables:
-    def __init__(self, items: Items, used: np.ndarray) -> None:
-        self.classes, self.weight = Classes(items.space), items.space.weights
+    def __init__(self, items: Items, h: Hypotheses, used: np.ndarray, noise: float | None) -> None:
+        """``noise`` is None unless it is constant."""
+        self.classes, self.weight, self.noise = Classes(h), items.space.weights, noise
         mass = items.label_mass(used)
         self.holders = dict(zip(used.tolist(), np.split(mass.indices, mass.indptr[1:-1]), strict=True))
 
@@ -37,11 +39,13 @@ class LabelTables:
         kind, entry = np.empty_like(context), np.empty_like(context)
         for shown, requests in zip(contexts, members(context), strict=True):
             features, weight, component = self._split([shown.examples, shown.negatives])
-            kind[requests] = number = kinds.number(shown, features, weight)
+            kept = self._possible(shown, features, weight)
+            kind[requests] = number = kinds.number(shown, features[kept], weight[kept])
             asked, place = np.unique(query[requests], return_inverse=True)
             holders = [self.holders[item] for item in asked]
-            inside = np.array([np.bincount(component[h], self.weight[h], len(weight)) for h in holders])
-            numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in mean_mass(inside, weight)]
+            inside = np.array([np.bincount(component[h], self.weight[h], len(weight))[kept] for h in holders])
+            masses = mean_mass(inside, weight[kept])
+            numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in masses]
             entry[requests] = np.array(numbers)[place]
         rows = [(number, np.frombuffer(row)) for number, row in entries]
         wide = len(self.classes) >= MANY_CLASSES and len(set(kinds.shown)) <= MAX_TABLES
@@ -57,7 +61,7 @@ class LabelTables:
         values = np.unique(value)
         asked = [query[value == response].tolist() for response in values]
         features, weight, _ = self._split([shown.examples, shown.negatives, *asked])
-        kept = np.flatnonzero(weight)
+        kept = self._possible(shown, features, weight)
         kept = kept[np.argsort(features[kept, CLASS], kind="stable")]
         return (
             features[kept],
@@ -110,6 +114,12 @@ class LabelTables:
             return Cells(components, mass, factored(components, mass))
 
         return in_buckets(table, distinct(*np.array(kinds.shown)[kind].T)[1], kind, np.zeros_like(kind), entry)
+
+    def _possible(self, shown: Context, features: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The components that can have any posterior. Where none can, one that cannot stands for them."""
+        fitting = (features[:, EXAMPLES_IN] == len(shown.examples)) & (features[:, NEGATIVES_IN] == 0)
+        possible = np.flatnonzero((weight > 0) & (fitting | (self.noise != 0)))
+        return possible if len(possible) else np.zeros(1, int)
 
     def _split(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Sum the hypotheses that agree in class and in how many of each set's items they hold.

@@ -16,7 +16,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from bayes.core.arrays import JAX, Array, Theta, product
 from bayes.models.generalization.fast import equations
-from bayes.models.generalization.fast.equations import POSTERIOR, log_score
+from bayes.models.generalization.fast.equations import log_score, of_posterior
 from bayes.models.generalization.fast.tables import Cells, Factored
 from bayes.models.generalization.generative import inside
 
@@ -25,7 +25,9 @@ Then = Callable[[Theta, Array, Array], Array]
 
 
 def joint(theta: Theta, cells: Cells) -> Array:
-    if cells.factored and (own := shared({name: theta[name] for name in POSTERIOR if name in theta})):
+    if cells.factored and (
+        own := shared({name: theta[name] for name in of_posterior(cells.components) if name in theta})
+    ):
         return through(lambda theta, belief, counts: belief, own, cells, None).T
     return equations.joint(JAX, theta, cells)
 
@@ -51,7 +53,7 @@ def _through_jvp(then: Then, primals: tuple[Theta, Cells, Array], tangents: tupl
 def _with_slopes(then: Then, theta: Theta, cells: Cells, counts: Array, names: list[str]) -> list[Array]:
     """The result of ``then``, and its derivative by each of the named parameters."""
     assert cells.factored is not None
-    table, in_table = cells.factored, [name for name in names if name in POSTERIOR]
+    table, in_table = cells.factored, [name for name in names if name in of_posterior(cells.components)]
 
     def derivatives(function: Callable[[Theta], Array], names: list[str]) -> list[Array]:
         return [jax.jacfwd(lambda x, name=name: function({**theta, name: x}))(theta[name]) for name in names]

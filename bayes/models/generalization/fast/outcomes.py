@@ -7,6 +7,7 @@ import numpy as np
 from bayes.core.numbering import distinct, stacked
 from bayes.core.protocol import Tables
 from bayes.core.responses import Beliefs
+from bayes.models.generalization.arrays import Hypotheses
 from bayes.models.generalization.fast.beliefs import TableBeliefs
 from bayes.models.generalization.fast.labels import LabelTables
 from bayes.models.generalization.fast.photos import PhotoTables
@@ -17,14 +18,16 @@ from bayes.trials.trials import Trials
 
 
 class AveragedTables(Tables):
-    def __init__(self, trials: Trials, group: np.ndarray, items: Items, constant: Mapping[str, float]) -> None:
+    def __init__(
+        self, trials: Trials, group: np.ndarray, items: Items, h: Hypotheses, constant: Mapping[str, float]
+    ) -> None:
         super().__init__(trials, group)
         self.items, self.design, self.nearest = items, resolve(items, trials), constant.get("exemplar") != 0
-        used = self.design.used
+        self.h, used = h, self.design.used
         self.builder = (
-            LabelTables(items, used)
+            LabelTables(items, h, used, constant.get("noise"))
             if items.all_labels(used)
-            else PhotoTables(items, used, constant.get("noise"), constant.get("strength"))
+            else PhotoTables(items, h, used, constant.get("noise"), constant.get("strength"))
         )
         self._beliefs: dict[bool, tuple[Beliefs, np.ndarray]] = {}
 

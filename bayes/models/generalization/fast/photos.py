@@ -13,6 +13,7 @@ import numpy as np
 from bayes.core.arrays import NUMPY, Array
 from bayes.core.numbering import distinct, stacked
 from bayes.limits import check_memory
+from bayes.models.generalization.arrays import Hypotheses
 from bayes.models.generalization.fast.classes import MAX_TABLES, TOO_LARGE, Classes, mean_mass
 from bayes.models.generalization.fast.factoring import factored, low_rank
 from bayes.models.generalization.fast.layout import Grid, in_buckets
@@ -26,12 +27,14 @@ CHUNK = 2_000_000  # values at a time
 
 
 class PhotoTables:
-    def __init__(self, items: Items, used: np.ndarray, noise: float | None, strength: float | None) -> None:
+    def __init__(
+        self, items: Items, h: Hypotheses, used: np.ndarray, noise: float | None, strength: float | None
+    ) -> None:
         """``noise`` and ``strength`` are None unless they are constant."""
         space, self.used, self.noise, self.strength = items.space, used, noise, strength
-        self.classes = Classes(space)
+        self.classes = Classes(h)
         sets: dict[bytes, int] = {}
-        same = [sets.setdefault(extension(space, h).tobytes(), len(sets)) for h in range(len(space))]
+        same = [sets.setdefault(extension(space, at).tobytes(), len(sets)) for at in range(len(space))]
         kept, merged = distinct(self.classes.of_hypothesis, np.array(same))
         self.of, self.weight = self.classes.of_hypothesis[kept], np.bincount(merged, space.weights)
         self.bounds = self.of.searchsorted(np.arange(len(self.classes) + 1))

@@ -7,16 +7,17 @@ import numpy as np
 from scipy import sparse
 
 from bayes.core.arrays import NUMPY, Array, Ops, Theta, at
+from bayes.core.choices import Chances
 from bayes.core.families import Family, YesNo
-from bayes.core.numbering import Sums, distinct, members, summing
-from bayes.core.responses import Answers, Likelihood, lapsed
-from bayes.models.generalization.arrays import Hypotheses
+from bayes.core.numbering import Sums, distinct, distinct_rows, members, summing
+from bayes.core.responses import Answers, Beliefs, Likelihood, lapsed
 from bayes.models.generalization.direct import posterior_given
 from bayes.models.generalization.fast.commitments import ByHypothesis, Commitments, Counted
 from bayes.models.generalization.fast.labels import LabelTables
 from bayes.models.generalization.fast.layout import in_blocks, squeezed
 from bayes.models.generalization.fast.outcomes import AveragedTables
 from bayes.models.generalization.fast.photos import PhotoTables
+from bayes.models.generalization.fast.picks import Picks
 from bayes.models.generalization.generative import inside
 
 
@@ -59,9 +60,25 @@ class SampledTables(AveragedTables):
         by_trial = summing(place[number], len(trials)).T.tocsr()
         return Commitments(table, nearest, group, by_trial.sum(axis=0)), by_trial
 
+    def preferences(self) -> tuple[Beliefs, np.ndarray]:
+        design, nearest, by_nearest = self.design, None, np.zeros(len(self.design.query), int)
+        if self.nearest:
+            nearest, by_nearest = Chances.of(*self.beliefs(joint=False), design.trial)
+        asked = members(design.trial)
+        offered = distinct_rows(sparse.csr_array((np.ones(len(design.query)), (design.trial, design.query))))[1]
+        first, outcome = distinct(*(x[design.trial] for x in (design.context, self.group, offered)), design.query)
+        trials = [
+            self.builder.whole_trial(
+                design.contexts[design.context[at]], design.query[asked[at]], 1.0 * (asked[at] == row)
+            )
+            for row, at in zip(first, design.trial[first], strict=True)
+        ]
+        group = self.group[design.trial[first]]
+        return Picks(*self.builder.commitments(trials, group), nearest, by_nearest[first], group), outcome
+
     def scorer(self, family: Family, in_logs: bool) -> Callable[[Ops, Theta, Array], Array]:
         """Responses that are unknown cannot be counted, so this takes dense tables, with a slot for every answer."""
-        design, dense = self.design, PhotoTables(self.items, self.design.used, None, None)
+        design, dense = self.design, PhotoTables(self.items, self.h, self.design.used, None, None)
         asked = zip(design.context, members(design.trial), strict=True)
         trials = [dense.whole_trial(design.contexts[context], design.query[rows], rows) for context, rows in asked]
         components, mass, row, times = dense.commitments(trials, self.group)
@@ -75,7 +92,7 @@ class SampledTables(AveragedTables):
         return scores
 
     def drawn(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
-        items, design, h = self.items, self.design, Hypotheses.of(self.items.space)
+        items, design, h = self.items, self.design, self.h
         by_trial = {name: np.broadcast_to(value, len(self.group)) for name, value in at(theta, self.group).items()}
         chosen, uniform = np.empty(len(self.group), int), rng.random(len(self.group))
         for shown, trials in zip(design.contexts, members(design.context), strict=True):

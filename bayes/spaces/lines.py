@@ -1,0 +1,63 @@
+"""Hypotheses about numbers: the intervals of a line, and the rules of the number game."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes.messages import listed
+from bayes.spaces.combining import check_size, sets_as_rows
+
+
+def grid(values: Iterable[float]) -> np.ndarray:
+    """The distinct values in order, rid of the rounding that steps such as 0.1 leave."""
+    try:
+        points = np.array([float(f"{float(value):.12g}") for value in values])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The points of a line must be numbers ({error}). Give a grid, as in range(1, 51).") from None
+    if not np.isfinite(points).all() or len(np.unique(points)) < 2:
+        raise ValueError(
+            f"A line needs two or more different finite numbers. Found: {listed(points.tolist()) or 'none'}."
+        )
+    return np.unique(points)
+
+
+def check_intervals(n: int) -> None:
+    check_size(f"The intervals of {n:,} points", math.comb(n + 1, 2), math.comb(n + 2, 3), "Use fewer points.")
+
+
+def intervals(points: np.ndarray) -> tuple[pd.DataFrame, list[str], sparse.csr_array]:
+    """The hypotheses, the leaves and their membership.
+
+    A point stands for the line halfway to its neighbours, and a size is a length in mean steps: on an even grid, the
+    number of points.
+    """
+    check_intervals(len(points))
+    first, last = np.triu_indices(len(points))
+    leaves, lengths = [f"{point:.12g}" for point in points], last - first + 1
+    starts = np.r_[0, lengths.cumsum()]
+    indices = np.arange(starts[-1]) - np.repeat(starts[:-1] - first, lengths)
+    covered = np.r_[0, np.gradient(points).cumsum()] / np.diff(points).mean()
+    sizes = covered[last + 1] - covered[first]
+    nodes = pd.DataFrame(
+        {"size": lengths if np.allclose(sizes, lengths, rtol=1e-6) else sizes, "kind": "interval"},
+        [f"{leaves[a]} to {leaves[b]}" for a, b in zip(first, last, strict=True)],
+    )
+    return nodes, leaves, sparse.csr_array((np.ones(len(indices)), indices, starts))
+
+
+def rules(highest: int) -> tuple[pd.DataFrame, sparse.csr_array]:
+    """Over 1 to ``highest``. A rule that holds no number, or the same ones as an earlier rule, is left out."""
+    numbers = np.arange(1, highest + 1)
+    named = {"even numbers": numbers[1::2], "odd numbers": numbers[::2], "squares": numbers**2, "cubes": numbers**3}
+    named["primes"] = np.setdiff1d(numbers[1:], np.outer(numbers[1:], numbers[1:]))
+    named |= {f"multiples of {step}": step * numbers for step in range(3, 13)}
+    named |= {f"powers of {base}": base ** np.arange(1, highest.bit_length() + 1) for base in range(2, 11)}
+    named |= {f"ending in {digit}": numbers[numbers % 10 == digit] for digit in range(10)}
+    found: dict[tuple[int, ...], str] = {}
+    for name, members in named.items():
+        if places := tuple(members[members <= highest] - 1):
+            found.setdefault(places, name)
+    return pd.DataFrame({"kind": "rule"}, list(found.values())), sets_as_rows(list(found), highest)
