@@ -1,0 +1,129 @@
+"""These tests run `blicket` in processes of its own, and act on what those are seen to be doing, never on the clock."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from experiments.report import Report
+
+ROOT = Path(__file__).parents[3]
+WITH_PROBE = "from experiments import commands, run; commands.__path__.append('probes'); run.program()"
+
+
+class Run:
+    """A command in a process group of its own, as a shell starts it."""
+
+    def __init__(self, arguments, file_size=None, **streams):
+        def prepare():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            if file_size is not None:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
+
+        start = ["-c", WITH_PROBE] if arguments[0] == "probe" else ["-m", "experiments.run"]
+        self.process = subprocess.Popen(
+            [sys.executable, *start, *arguments, "--out", "out"],
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
+            env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"},
+            text=True,
+            start_new_session=True,
+            preexec_fn=prepare,
+        )
+
+    def until(self, moment):
+        for _ in range(60_000):
+            assert self.process.poll() is None, self.process.communicate()
+            if moment():
+                return self
+            time.sleep(0.01)
+        raise AssertionError("The moment never came.")
+
+    def alive(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) == self.process.pid and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def send(self, number):
+        """To the whole group, as a terminal sends Ctrl-C."""
+        os.killpg(self.process.pid, number)
+        return self
+
+    def end(self):
+        """The exit status and the lines of stderr, once no process is left."""
+        self.stdout, stderr = self.process.communicate(timeout=600)
+        for _ in range(600):
+            if not self.alive():
+                return self.process.returncode, (stderr or "").strip().splitlines()
+            time.sleep(0.1)
+        raise AssertionError(f"Left running: {self.alive()}")
+
+
+@pytest.fixture
+def blicket(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("JAX_COMPILATION", "JAX_PERSISTENT", "XLA_PYTHON"))]:
+        monkeypatch.delenv(name)
+    runs = []
+
+    def start(*arguments, **options):
+        runs.append(Run(arguments, **options))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        if run.alive():
+            run.send(signal.SIGKILL).end()
+
+
+@pytest.fixture
+def probe(blicket):
+    """Runs a command whose work is the given code, to reach a state that no real one can be held in."""
+
+    def start(code, **options):
+        Path("probes").mkdir(exist_ok=True)
+        Path("probes/probe.py").write_text(
+            "import os, time\nfrom pathlib import Path\nfrom experiments.report import Report\n"
+            "def add_arguments(parser): pass\ndef run(args):\n    report = Report('new', 'new')\n"
+            + textwrap.indent(textwrap.dedent(code), "    ")
+            + "\n    return report\n"
+        )
+        return blicket("probe", **options)
+
+    return start
+
+
+@pytest.fixture
+def contents():
+    return lambda: {str(path): path.is_file() and path.read_bytes() for path in Path("out").rglob("*")}
+
+
+@pytest.fixture
+def earlier(blicket, contents):
+    """What an earlier run left in the output folder."""
+    report = Report("earlier", "earlier")
+    report.file("fit.nc", lambda path: path.write_text("an earlier fit"))
+    report.write("out")
+    return contents()
+
+
+@pytest.fixture
+def study(blicket):
+    """The arguments that name a small study and a quick sampler."""
+    import bayes
+    from tests.bayes import enumeration
+
+    enumeration.animals().to_csv("taxonomy.csv", index=False)
+    model = bayes.GeneralizationModel(bayes.Taxonomy.read("taxonomy.csv"), sigma=3, lapse=0.1)
+    model.simulate(enumeration.study(40)).to_frame().to_csv("trials.csv", index=False)
+    return ["trials.csv", "--taxonomy", "taxonomy.csv", "--fix", "noise=0", "guess=0.5", "--method", "importance"]
