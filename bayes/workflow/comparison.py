@@ -111,7 +111,7 @@ def compare(
             function, data = (_fitted_loo, ()) if test is None else (scoring.held_out, (test,))
             identity = (mark, number, None if test is None else np.flatnonzero(test).tolist(), *rest)
             jobs[name, number] = parts.Part(function, (bound.model, trials, *data, *rest), identity)
-    done = dict(zip(jobs, parts.run(list(jobs.values()), executor, store, "Fitting"), strict=True))
+    done = dict(zip(jobs, parts.run(list(jobs.values()), executor, store, "Fitting", sampler), strict=True))
 
     results = {
         name: [_loo(given.draws, levels)]

@@ -121,7 +121,7 @@ def recover(
             settings = parts.part_settings(sampler, seed, source, number + 1)
             arguments = (list(named.values()), source, trials, truth, prob, settings)
             jobs.append(parts.Part(_one_study, arguments, (marks, source, number, seed, prob, settings)))
-    done = iter(parts.run(jobs, executor, store, "Simulating and refitting"))
+    done = iter(parts.run(jobs, executor, store, "Simulating and refitting", sampler))
     return _summarised({name: list(itertools.islice(done, n_sets)) for name in named}, spreads, named)
 
 

@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> Report:
 
     model, trials, citation = load_study(args, args.trials)
     by = columns_named(trials, args.by)
-    report = report_fit(model.fit(trials, seed=args.seed, **options.sampler(args)), by, args.seed)
+    fit = model.fit(trials, seed=args.seed, **options.sampler(args))
+    args.output.store_first("fit.nc", fit.save)
+    report = report_fit(fit, by, args.seed)
     if citation:
         report.text(f"Data: {citation}")
     return report
