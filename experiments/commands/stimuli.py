@@ -4,7 +4,9 @@ Each trial has five examples and twenty queries, at the four levels of Jia et al
 """
 
 import argparse
+import shutil
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from experiments.report import Report
@@ -22,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     page.add_argument("--consent", type=Path, metavar="FILE", help="your consent form: .md, .html or .txt")
     page.add_argument("--instructions", type=Path, metavar="FILE", help="your instructions, likewise")
     page.add_argument("--words", type=Path, metavar="FILE", help="your novel words, one a line")
-    page.add_argument("--wording", type=Path, metavar="FILE", help="your version of default-wording.toml")
+    page.add_argument("--wording", type=Path, metavar="FILE", help="the page's sentences: an edited wording.toml")
     page.add_argument("--per-participant", type=int, metavar="N", help="the most trials a person (default: 12)")
     page.add_argument("--attention-checks", type=int, metavar="N", help="a person, beside the trials (default: 2)")
     page.add_argument(
@@ -44,4 +46,7 @@ def run(args: argparse.Namespace) -> Report:
     classes = sorted(set(folder_labels(photos)))
     taxonomy = load_taxonomy(args.taxonomy) if args.taxonomy else default_taxonomy(classes, args.images)
     trials = photo_trials(photos, taxonomy, n_trials=args.n_trials, seed=args.seed)
-    return report_stimuli(trials, photos, taxonomy, procedure=procedure, seed=args.seed)
+    report = report_stimuli(trials, photos, taxonomy, procedure=procedure, seed=args.seed)
+    if args.taxonomy and (own := args.out / "taxonomy.csv").resolve() == Path(args.taxonomy).resolve():
+        report.file(own.name, partial(shutil.copyfile, own))  # The user's own file stays as they wrote it.
+    return report

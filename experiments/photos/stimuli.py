@@ -137,7 +137,7 @@ def report_stimuli(
     }
     for name, text in texts.items():
         report.file(name, partial(Path.write_text, data=text, encoding="utf-8"))
-    report.file("default-wording.toml", partial(shutil.copyfile, DATA / "wording.toml"))
+    report.file("wording.toml", partial(shutil.copyfile, procedure.wording or DATA / "wording.toml"))
     if procedure.save_to not in ("download", "jatos"):
         report.file("serve.py", partial(shutil.copyfile, serve.__file__))
     jpeg = lru_cache(maxsize=1)(_for_browsers)

@@ -1,0 +1,106 @@
+"""Receiving and reading the page's files. `fixtures/experiment-v1` has a key, and two simulated people's answers."""
+
+import http.client
+import json
+import shutil
+import threading
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from experiments.stimuli import read_answers, serve
+from experiments.stimuli.key import digest
+
+STORED = Path(__file__).parents[2] / "fixtures/experiment-v1"
+
+
+@pytest.fixture
+def experiment(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return shutil.copytree(STORED, tmp_path / "lab/study/experiment")
+
+
+def first_file(experiment):
+    return min((experiment / "answers").iterdir())
+
+
+def test_version_1_of_the_key_and_the_answers_opens_whole():
+    trials, labels = read_answers(STORED / "answers")
+    answers = trials.to_frame()
+    assert (len(trials), trials.n_answers, set(answers["participant"])) == (4, 80, {"first", "second"})
+    assert labels == {photo: photo.split("/")[-2] for photo in labels}
+    # These people chose the photos whose class was among the examples'.
+    shown = answers["examples"].str.split("|").map(lambda photos: {labels[photo] for photo in photos})
+    assert answers["response"].tolist() == [labels[q] in own for q, own in zip(answers["query"], shown, strict=True)]
+    assert answers["in_concept"].tolist() == [f"{c}/" in q for c, q in answers[["concept", "query"]].to_numpy()]
+
+
+def test_of_someone_who_starts_again_the_first_answers_count(experiment):
+    rows = pd.read_csv(first_file(experiment), dtype=str)
+    earlier = rows.head(1).assign(run="r0", started="2000-01-01T00:00:00.000Z", selected="[]", finished="0")
+    earlier.to_csv(experiment / "answers/z.csv", index=False)
+    with pytest.warns(UserWarning, match="'first' started more than once"):
+        trials, _ = read_answers(experiment / "answers")
+    own = trials.to_frame().query("participant == 'first'")
+    assert len(own) == 40
+    assert own[own["run"] == "r0"]["response"].tolist() == [0] * 20
+
+
+def test_answers_far_from_their_key_say_where_it_is(experiment, tmp_path):
+    far = shutil.move(experiment / "answers", tmp_path / "answers")
+    with pytest.raises(FileNotFoundError, match=r"key-x\w+\.json.*--taxonomy"):
+        read_answers(far)
+    assert len(read_answers(far, experiment)[0]) == 4
+
+
+def test_a_changed_key_or_trial_is_refused(experiment):
+    answers, key = first_file(experiment), next(experiment.glob("key-*"))
+    rows = pd.read_csv(answers, dtype=str)
+    rows.assign(trial=rows["trial"].to_numpy()[::-1]).to_csv(answers, index=False)
+    with pytest.raises(ValueError, match=f"{answers.name}.* is no trial of {key.name}"):
+        read_answers(experiment / "answers")
+
+    later = json.loads(key.read_text()) | {"format_version": 2}
+    key.write_text(json.dumps(later))
+    with pytest.raises(ValueError, match="changed or damaged"):
+        read_answers(answers)
+    key.rename(key.with_name(f"key-{digest(later)}.json"))
+    rows.assign(blicket_key=digest(later)).to_csv(answers, index=False)
+    with pytest.raises(ValueError, match="later version"):
+        read_answers(answers)
+
+
+def test_the_server_keeps_the_fullest_answers_and_shows_only_the_page(experiment):
+    online, received = experiment / "online", experiment / "received"
+    (online / "images").mkdir(parents=True)
+    (online / "index.html").write_text("page")
+    received.mkdir()
+    whole = first_file(experiment).read_bytes()
+    early = b"".join(whole.splitlines(keepends=True)[:2])
+    server = serve.Server(("127.0.0.1", 0), partial(serve.Handler, online=online, answers=received))
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+
+    def status(path, body=None, **headers):
+        connection = http.client.HTTPConnection(*server.server_address)
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        with connection.getresponse() as response:
+            connection.close()
+            return response.status
+
+    try:
+        assert [status("/save?file=answers-a.csv", body) for body in (early, whole, early)] == [204] * 3
+        assert [status(f"/save?file={name}", whole) for name in ("", "../answers-a.csv", "answers-a.py")] == [400] * 3
+        broken = [b"", b"\xff", b"a,b\n1,2\n", whole[:-30], whole.replace(b'"first"', b'"=1+1"')]
+        assert [status("/save?file=answers-b.csv", body) for body in broken] == [400] * 5
+        assert status("/save?file=answers-b.csv", b"", **{"Content-Length": str(serve.MAX_BYTES + 1)}) == 413
+        assert status("/") == 200
+        key = next(experiment.glob("key-*")).name
+        assert {status(path) for path in ("/images/", f"/../{key}", "/../received/answers-a.csv")} == {404}
+        assert {path.name: path.read_bytes() for path in received.iterdir()} == {"answers-a.csv": whole}
+        shutil.rmtree(received)
+        assert status("/save?file=answers-a.csv", whole) == 507
+    finally:
+        server.shutdown()
+        server.server_close()
