@@ -69,7 +69,8 @@ async function connect() {
   if (!window.jatos) return null;
   await new Promise((resolve) => jatos.onLoad(resolve));
   return {
-    parameters: { participant: `jatos-${jatos.workerId}`, ...jatos.urlQueryParameters },
+    // Not the worker's id, which JATOS keeps from one pilot run to the next.
+    parameters: { participant: `jatos-${jatos.studyResultId}`, ...jatos.urlQueryParameters },
     save: inTurn((session) => jatos.submitResultData(JSON.stringify(rowsOf(session)))),
     decline: () => jatos.abortStudy("no consent", false),
     complete: () => (completionUrl ? jatos.endStudyAndRedirect(completionUrl) : jatos.endStudy()),

@@ -6,8 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,12 +19,14 @@ import pytest
 import bayes
 from experiments.photos.stimuli import photo_trials, report_stimuli
 from experiments.run import main
-from experiments.stimuli import Procedure, read_answers
+from experiments.stimuli import Procedure, read_answers, serve
 
 api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 
 MANUAL = Path(__file__).parents[3] / "docs/experiment.md"
 WINDOW = {"width": 1366, "height": 657}
+FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+FLAGS += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 SCREEN = """() => {
   const names = (part) => [...document.querySelectorAll(`.${part} img`)].map((image) => image.getAttribute("src"));
   const seen = (one) => (({ top, left, bottom, right }) =>
@@ -38,9 +42,11 @@ SCREEN = """() => {
 # As jatos.js's reference describes it: nothing is set before onLoad, and submitResultData overwrites.
 JATOS = """window.jatos = {
   onLoad(ready) {
-    setTimeout(() => ready(Object.assign(jatos, { workerId: "7", urlQueryParameters: { PROLIFIC_PID: "from-jatos" } })));
+    const { result, ...urlQueryParameters } = Object.fromEntries(new URLSearchParams(location.search));
+    setTimeout(() => ready(Object.assign(jatos, { workerId: "1", studyResultId: result, urlQueryParameters })));
   },
   submitResultData: (data) => new Promise((resolve) => setTimeout(() => resolve((jatos.result = data)), 20)),
+  abortStudy: (message, showEndPage) => (jatos.aborted = { message, showEndPage }),
   endStudyAndRedirect: (url) => (jatos.ended = { url, result: jatos.result }),
 };"""
 
@@ -52,7 +58,17 @@ def browser():
     if not path:
         pytest.skip("there is no chromium on PATH, and BLICKET_CHROMIUM names none")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def completion_url(tmp_path_factory):
+    """A stand-in for Prolific's link."""
+    (folder := tmp_path_factory.mktemp("recruiter")).joinpath("done.html").write_text("Done")
+    with serve.Server(("127.0.0.1", 0), partial(serve.Handler, online=folder, answers=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield f"http://127.0.0.1:{server.server_port}/done.html?cc=C1"
+        server.shutdown()
 
 
 class Person:
@@ -175,25 +191,24 @@ def wait_for_rows(folder, pattern, n_rows):
 
 
 def test_three_people_take_part_one_closes_the_tab_and_the_manuals_fit_reads_them(
-    arrive, photos, run_examples, tmp_path, monkeypatch
+    arrive, photos, completion_url, run_examples, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(photos, "photos")
     Path("consent.md").write_text("# Our *own* form\n")
     experiment = tmp_path / "experiment"
     line = "stimuli photos --n-trials 12 --consent consent.md --save-to server --out experiment"
-    assert main([*line.split(), "--per-participant", "5", "--completion-url", "http://127.0.0.1/done?cc=C1"]) == 0
+    assert main([*line.split(), "--per-participant", "5", "--completion-url", completion_url]) == 0
 
     with served(experiment) as address:
         people = {name: arrive(experiment) for name in ("mouse", "keys", "leaver")}
         for name, person in people.items():
-            person.context.route("**/done?*", lambda route: route.fulfill(body="Done"))
             person.open(f"{address}?PROLIFIC_PID={name}&STUDY_ID=s1&SESSION_ID=of-{name}").sees("Our own form")
         people["mouse"].press("I agree", "Start")
-        people["mouse"].answer(7, attentive=False).page.wait_for_url("**/done?cc=C1")
+        people["mouse"].answer(7, attentive=False).page.wait_for_url(completion_url)
         for key in ("Tab", "Enter") * 2:
             people["keys"].page.keyboard.press(key)
-        people["keys"].answer(7, keyboard=True).page.wait_for_url("**/done?cc=C1")
+        people["keys"].answer(7, keyboard=True).page.wait_for_url(completion_url)
         people["leaver"].press("I agree", "Start")
         people["leaver"].answer(4).page.close()
         wait_for_rows(experiment / "answers", "answers-leaver-*", len(people["leaver"].seen) // 20)
@@ -295,19 +310,29 @@ def test_the_page_may_be_hosted_apart_from_the_receiver(arrive, write, tmp_path)
     assert (answers["checks_passed"] == 1).all()
 
 
-def test_jatos_gets_each_trial_and_is_ended_after_the_last(arrive, write, tmp_path):
+def test_jatos_gets_each_trial_and_is_ended_after_the_last(arrive, write, completion_url, tmp_path):
     experiment = write(tmp_path, save_to="server")
-    write(experiment, save_to="jatos", completion_url="http://127.0.0.1/done")
+    (tmp_path / "form.txt").write_text("Our form")
+    write(experiment, save_to="jatos", completion_url=completion_url, consent=tmp_path / "form.txt")
     with served(experiment) as address:
         person = arrive(experiment)
+
+        def from_jatos(name):
+            return person.page.wait_for_function(f"() => jatos.{name}").json_value()
+
         person.open(address).sees("through its JATOS link")
         (experiment / "online/jatos.js").write_text(JATOS)
-        person.open(address, "Start").answer(1)
-        left = person.page.wait_for_function("() => jatos.result").json_value()
-        person.open(address, "Start").answer(1)
-        ended = person.page.wait_for_function("() => jatos.ended").json_value()
-    assert (len(json.loads(left)), ended["url"]) == (1, "http://127.0.0.1/done")
-    (tmp_path / "jatos_results.txt").write_text(f"{left}\n{ended['result']}\n")
+        person.open(f"{address}?result=1", "I do not agree")
+        assert from_jatos("aborted")["showEndPage"] is False
+        person.open(f"{address}?result=2&PROLIFIC_PID=recruit", "I agree", "Start").answer(1)
+        left = from_jatos("result")
+        person.open(f"{address}?result=3&PROLIFIC_PID=recruit", "Start").answer(1)
+        ended = from_jatos("ended")
+        person.open(f"{address}?result=4", "I agree", "Start").answer(2)
+        pilot = from_jatos("ended")
+        person.open(f"{address}?result=5").sees("Our form")
+    assert (len(json.loads(left)), ended["url"]) == (1, completion_url)
+    (tmp_path / "jatos_results.txt").write_text(f"{left}\n{ended['result']}\n{pilot['result']}\n")
     answers = read_answers(tmp_path / "jatos_results.txt")[0].to_frame()
     assert recorded(answers) == person.seen
-    assert set(answers["participant"]) == {"from-jatos"}
+    assert set(answers["participant"]) == {"recruit", "jatos-4"}
