@@ -109,8 +109,8 @@ def _wordnet() -> pd.DataFrame:
         return pd.read_csv(file, sep="\t", compression="xz", dtype=object, na_filter=False, index_col="child")
 
 
-def imagenet_leaves() -> list[str]:
-    return resources.files("bayes").joinpath("data/imagenet.txt").read_text(encoding="ascii").split()
+def built_in_leaves(name: str) -> list[str]:
+    return resources.files("bayes").joinpath(f"data/{name}.txt").read_text(encoding="ascii").split()
 
 
 def wordnet_edges(leaves: list[str] | None = None) -> pd.DataFrame:

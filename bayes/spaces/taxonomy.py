@@ -68,7 +68,26 @@ class Taxonomy(HypothesisSpace):
         >>> len(bayes.Taxonomy.imagenet().leaves_of("dog"))
         118
         """
-        return cls(sources.wordnet_edges(sources.imagenet_leaves()))
+        return cls(sources.wordnet_edges(sources.built_in_leaves("imagenet")))
+
+    @classmethod
+    def everyday(cls) -> "Taxonomy":
+        """3,077 everyday things that can be pictured, and their WordNet ancestors, for zero-shot percepts.
+
+        They are ImageNet's classes, and the animals, plants, foods and artifacts whose names WordNet's own definitions
+        use at least three times.
+
+        Returns
+        -------
+        Taxonomy
+
+        Examples
+        --------
+        >>> import bayes
+        >>> len(bayes.Taxonomy.everyday().leaves)
+        3077
+        """
+        return cls(sources.wordnet_edges(sources.built_in_leaves("everyday")))
 
     @classmethod
     def wordnet(cls, leaves: Iterable[str] | None = None) -> "Taxonomy":
