@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint docs
+.PHONY: run quick test lint docs
 
 run: $(VENV)/.plain
 	$(BIN)/python -m experiments.run
+
+quick: $(VENV)/.everything
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
 
 test: $(VENV)/.everything
 	$(BIN)/python -m pytest -n 2 --dist loadfile
