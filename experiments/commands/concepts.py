@@ -47,11 +47,13 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.photos.benchmark import compare_confusions, evaluate_concepts, report_concepts
     from experiments.photos.stimuli import photo_trials
     from experiments.photos.taxonomies import default_taxonomy, matched
+    from experiments.stimuli.key import decoded
 
     if args.refits and not args.train:
         raise ValueError("--refits checks a classifier that is trained here. Add --train FOLDER.")
     photos, cache = perception.find_images(args.images), not args.no_cache
     trials = args.trials and bayes.read_trials(args.trials, responses=has_responses(args.trials))
+    trials = trials and decoded(trials, near=[args.trials, args.taxonomy])[0]
     given = args.taxonomy and load_taxonomy(args.taxonomy)
     encoder, trained = chosen_perception(args)
     classifier, taxonomy = matched(trained, given or default_taxonomy(trained.leaves, args.train or args.images))

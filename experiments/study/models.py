@@ -14,6 +14,7 @@ from bayes.messages import listed, suggest
 from bayes.models.similarity.model import RULES
 from experiments import datasets
 from experiments.inputs import load_taxonomy
+from experiments.stimuli.key import decoded
 from experiments.study.options import pairs
 
 __all__ = ["ladder"]
@@ -44,7 +45,8 @@ def load_study(
         assert source is not None
         columns = pairs(args.column, "--column")
         trials = bayes.read_trials(source, columns, ratings=bool(args.scale), responses=responses)
-        taxonomy = load_taxonomy(args.taxonomy)
+        trials, labels = decoded(trials, near=[source, args.taxonomy])
+        taxonomy, items = load_taxonomy(args.taxonomy), labels if items is None else items
     return bayes.GeneralizationModel(taxonomy, items, **arguments), trials, citation
 
 
