@@ -1,11 +1,22 @@
 """The public data sets by name."""
 
+from collections.abc import Callable
+from functools import partial
 from os import PathLike
 
-from experiments.datasets import grant, lewis_frank
+from bayes.messages import listed
+from experiments.datasets import grant, han, lewis_frank, navarro, published
 from experiments.datasets.dataset import Dataset
 
-_READERS = {lewis_frank.SOURCE.name: lewis_frank.read, grant.SOURCE.name: grant.read}
+_READERS: dict[str, Callable[[str | PathLike[str] | None], Dataset]] = {
+    "lewis-frank-2018": lewis_frank.read,
+    "grant-2019": grant.read,
+    "han-2023-mammals": partial(han.read, "mammals"),
+    "han-2023-birds": partial(han.read, "birds"),
+    "navarro-2012": navarro.read,
+    "osherson-1990": published.osherson,
+    "tenenbaum-1999": published.tenenbaum,
+}
 NAMES = tuple(_READERS)
 
 
@@ -14,10 +25,12 @@ def load(name: str, folder: str | PathLike[str] | None = None) -> Dataset:
 
     Parameters
     ----------
-    name : {"lewis-frank-2018", "grant-2019"}
+    name : str
+        One of `NAMES`. "osherson-1990" and "tenenbaum-1999" are built in.
     folder : path, optional
-        A clone of the authors' repository, or any folder with their files somewhere under it. Without it the files
-        are downloaded from GitHub, at a fixed commit and checked by hash, and kept for the next time.
+        A clone of the authors' repository, or any folder with their files somewhere under it. By default the study's
+        folder under ``$BLICKET_DATA``. Failing that the files are downloaded from GitHub, at a fixed commit, and kept
+        for the next time.
 
     Returns
     -------
@@ -29,5 +42,5 @@ def load(name: str, folder: str | PathLike[str] | None = None) -> Dataset:
         If the files hold another number of trials than the published ones.
     """
     if name not in _READERS:
-        raise ValueError(f"There is no data set named {name!r}. Choose {' or '.join(NAMES)}.")
+        raise ValueError(f"There is no data set named {name!r}. Choose one of {listed(NAMES, len(NAMES))}.")
     return _READERS[name](folder)

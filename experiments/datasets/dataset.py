@@ -1,9 +1,14 @@
 """A study's answers, with what a model needs to read them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from bayes import Taxonomy, Trials
+import pandas as pd
+
+import bayes
+from bayes.spaces.similarities import Similarities
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -14,17 +19,34 @@ class Dataset:
     ----------
     trials : bayes.Trials
     taxonomy : bayes.Taxonomy
-        The study's design, with its basic level marked.
+        The study's design, with its basic level marked. For a study of numbers, a `bayes.HypothesisSpace` over them.
     items : mapping of str to str, or None
         The label of each stimulus, or None where the trials name the labels themselves.
     citation : str
         The work to cite for the answers.
+    similarities
+        People's similarities of the leaves, where the study has them.
+    responses : dict
+        The ``family`` and ``scale`` of a model for these responses. Empty for yes and no.
     """
 
-    trials: Trials
-    taxonomy: Taxonomy
+    trials: bayes.Trials
+    taxonomy: Any
     items: Mapping[str, str] | None
     citation: str
+    similarities: Similarities | None = None
+    responses: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def space(self) -> bayes.HypothesisSpace:
+        """The taxonomy's hypotheses, and the clusters of the similarities if there are any."""
+        if self.similarities is None:
+            return self.taxonomy
+        return bayes.cluster_hypotheses(self.similarities, self.taxonomy)
 
     def __repr__(self) -> str:
         return f"{self.citation}\n{self.trials!r}\n{self.taxonomy!r}"
+
+
+def one_category(name: str, members: Iterable[str]) -> bayes.Taxonomy:
+    return bayes.Taxonomy.read(pd.DataFrame({"child": list(members), "parent": name}))

@@ -1,5 +1,6 @@
 """Where a study's own files come from: a local folder, or its repository at a fixed commit."""
 
+import os
 import warnings
 from dataclasses import dataclass
 from importlib import resources
@@ -13,7 +14,7 @@ HOST = "https://raw.githubusercontent.com"
 
 @dataclass(frozen=True)
 class Source:
-    """A repository on GitHub. Its files' paths and hashes are in ``data/NAME.txt``, a pooch registry."""
+    """A repository on GitHub. ``data/NAME.txt`` lists its files' paths, each with its hash if that is known."""
 
     name: str
     repository: str
@@ -28,12 +29,18 @@ class Source:
             base_url=f"{HOST}/{self.repository}/{self.commit}/",
         )
         store.path = store.abspath / self.name
-        with (resources.files(__package__) / "data" / f"{self.name}.txt").open() as registry:
-            store.load_registry(registry)
+        lines = (resources.files(__package__) / "data" / f"{self.name}.txt").read_text(encoding="utf-8").splitlines()
+        store.registry = {path: digest or None for path, _, digest in (line.partition(" ") for line in lines)}
         wanted = [path for path in store.registry if path.endswith(suffix)]
-        if folder is None:
+        if (local := self._local(folder)) is None:
             return {path: self._download(store, path) for path in wanted}
-        return {path: self._find(Path(folder).expanduser(), path) for path in wanted}
+        return {path: self._find(local, path) for path in wanted}
+
+    def converted(self, folder: str | PathLike[str] | None, path: str) -> Path | None:
+        """A local copy that is in blicket's own format already, if the folder has one."""
+        local = self._local(folder)
+        places = (local / self.name / path, local / path) if local else ()
+        return next(filter(Path.is_file, places), None)
 
     def check_complete(self, n_trials: int) -> None:
         """Warn of a copy that was cut short or added to: local files are not held to the hashes."""
@@ -43,6 +50,13 @@ class Source:
                 f"Unless you changed them on purpose, take a new copy from {self._where}.",
                 stacklevel=4,
             )
+
+    def _local(self, folder: str | PathLike[str] | None) -> Path | None:
+        """The folder that was given, or else the study's own under $BLICKET_DATA."""
+        if folder is not None:
+            return Path(folder).expanduser()
+        root = os.environ.get("BLICKET_DATA")
+        return own if root and (own := Path(root, self.name).expanduser()).is_dir() else None
 
     @property
     def _where(self) -> str:

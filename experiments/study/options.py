@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-DATASETS = ("lewis-frank-2018", "grant-2019")
+DATASETS = ("lewis-frank-2018", "grant-2019", "han-2023-mammals", "han-2023-birds", "navarro-2012", "osherson-1990", "tenenbaum-1999")
 
 
 def add_space(parser: argparse.ArgumentParser) -> None:

@@ -28,6 +28,7 @@ def server(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=root)) as httpd:
         threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
         monkeypatch.setattr(source, "HOST", f"http://127.0.0.1:{httpd.server_port}")
+        monkeypatch.delenv("BLICKET_DATA", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("BLICKET_CACHE", str(tmp_path / "cache"))
         yield SimpleNamespace(root=root, requests=requests, cache=tmp_path / "cache")

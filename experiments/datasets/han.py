@@ -1,0 +1,70 @@
+"""Han, Ransom, Perfors and Kemp (2023), experiment 2: the strength of arguments about mammals and about birds."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+import bayes
+from experiments.datasets.dataset import Dataset, one_category
+from experiments.datasets.source import Source
+
+CITATION = (
+    'Han, Ransom, Perfors & Kemp (2023), "Inductive reasoning in humans and large language models", Cognitive Systems '
+    "Research. The similarities are those of De Deyne et al. (2008)."
+)
+SOURCES = {
+    domain: Source(
+        "han-2023",
+        "S-J-HAN/InductiveReasoningInLargeLanguageModels",
+        "0888856bbce044dbc3e4d80d644864781952ab24",
+        n_trials,
+    )
+    for domain, n_trials in (("mammals", 5984), ("birds", 5950))
+}
+
+
+def read(domain: str, folder: str | PathLike[str] | None) -> Dataset:
+    """Without the control trials, and without the people whom the authors exclude."""
+    source = SOURCES[domain]
+    if converted := source.converted(folder, f"{domain}/trials.csv.gz"):
+        trials = bayes.read_trials(converted, ratings=True)
+        similar = bayes.read_similarities(converted.with_name("similarities.csv"))
+    else:
+        ratings, similarities = (next(iter(source.files(suffix, folder).values())) for suffix in (".csv", ".json"))
+        trials = bayes.read_trials(_ratings(ratings, domain), ratings=True)
+        named = {*trials.answers["query"], *trials.answers["examples"].str.split("|").explode()} - {domain}
+        similar = bayes.read_similarities(_similarities(similarities, domain, named))
+    source.check_complete(len(trials))
+    taxonomy = one_category(domain, similar.to_frame().index)
+    return Dataset(trials, taxonomy, None, CITATION, similar, {"family": "rating", "scale": (0, 100, 0)})
+
+
+def _ratings(path: Path, domain: str) -> pd.DataFrame:
+    try:
+        table = pd.read_csv(path, dtype={"is_control": bool, "light_cut": bool})
+        table = table[(table["domain"].str.lower() == domain) & ~table["is_control"] & ~table["light_cut"]]
+        premises = table["premises"].str.lower().str.findall(r"'([^']+)'")
+        columns = {
+            "participant": table["pid"],
+            "trial": table.groupby("pid").cumcount() + 1,
+            "examples": premises.str.join("|"),
+            "query": table["conclusion"].str.lower().str.removeprefix("all "),
+            "response": table["rating"],
+            "conclusion": table["conclusion_type"].str.lower(),
+            "premises": premises.str.len().map({1: "one", 2: "two"}),
+        }
+    except (ValueError, KeyError, AttributeError) as error:
+        raise ValueError(f"{path} is not the authors' table of ratings ({error!r}). Use their file unchanged.") from None
+    return pd.DataFrame(columns)
+
+
+def _similarities(path: Path, domain: str, named: set[str]) -> pd.DataFrame:
+    """Of the items that the arguments name."""
+    try:
+        by_domain = {name.lower(): table for name, table in json.loads(path.read_bytes()).items()}
+        table = pd.DataFrame(by_domain[domain]).rename(index=str.lower, columns=str.lower)
+        return table.loc[sorted(named), sorted(named)]
+    except (ValueError, KeyError, AttributeError) as error:
+        raise ValueError(f"{path} lacks similarities of {domain} ({error!r}). Use the authors' file unchanged.") from None
