@@ -14,11 +14,13 @@ from scipy import sparse, special
 from bayes.core.arrays import JAX, NUMPY, Array, Theta, double_precision
 from bayes.core.bound import BoundModel
 from bayes.core.classes import SHARE, each_class
+from bayes.core.families import Mean
 from bayes.core.numbering import distinct_rows, summing
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.core.responses import Beliefs
 from bayes.inference import diagnostics
+from bayes.inference.levels import Levels
 from bayes.inference.target import in_batches
 from bayes.limits import check_memory
 from bayes.messages import suggest, warn
@@ -90,6 +92,14 @@ class Draws:
         _check_room(1000 * self.bound.population.n_classes * weights.shape[0])
         p = np.concatenate([_applied(weights, x) for x in in_batches(_p_yes, (self.bound.population, beliefs), values)])
         return p if by_class else (p * values.get(SHARE, np.ones(1))[..., None]).sum(axis=1)
+
+    def beside_people(self, levels: Levels, prob: float) -> Values:
+        """People's and the model's mean response in each cell, with their intervals."""
+        model, people = self.mean_p_yes(levels.mean), levels.people(self.bound.responses, prob)
+        if isinstance(self.bound.spec.family, Mean):  # They do not tell how sure they are.
+            people |= dict.fromkeys(["people_lower", "people_upper"], people["people"])
+        lower, upper = diagnostics.interval(model, prob)
+        return people | {"model": model.mean(axis=0), "model_lower": lower, "model_upper": upper}
 
     @cached_property
     def first_p_yes(self) -> np.ndarray:

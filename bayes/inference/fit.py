@@ -255,13 +255,7 @@ class Fit:
         ('order', 'example_level', 'query_level')
         """
         levels = Levels(self.trials, by)
-        model = self.draws.mean_p_yes(levels.mean)
-        lower, upper = diagnostics.interval(model, prob)
-        fitted = {"model": model.mean(axis=0), "model_lower": lower, "model_upper": upper}
-        people = levels.people(self.draws.bound.responses, prob)
-        if self.model.family == "mean":  # They do not tell how sure they are.
-            people |= dict.fromkeys(["people_lower", "people_upper"], people["people"])
-        return levels.dataset(people | fitted)
+        return levels.dataset(self.draws.beside_people(levels, prob))
 
     def log_likelihood(self, by: str = "trial") -> xr.DataArray:
         """The log likelihood at each draw.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from bayes.core.numbering import summing
 from bayes.limits import check_memory
@@ -13,7 +13,7 @@ from bayes.trials.trials import Trials, columns_named
 
 
 class Levels:
-    """The cells of some trials. Where a level column is absent, the examples or the query stand in for it.
+    """The cells of some trials. Without a level column, or with ``stimuli``, the examples or query stand in.
 
     Attributes
     ----------
@@ -23,11 +23,11 @@ class Levels:
         Sparse (cell, row). Applied to the rows' numbers of yeses, it gives the cells' means.
     """
 
-    def __init__(self, trials: Trials, by: str | Sequence[str] | None) -> None:
+    def __init__(self, trials: Trials, by: str | Sequence[str] | None, stimuli: bool = False) -> None:
         answers, self.trials = trials.answers, trials
         columns = {name: answers[name] for name in columns_named(trials, by)}
         for level, stand_in in (("example_level", "examples"), ("query_level", "query")):
-            columns[level] = answers[level if level in answers else stand_in]
+            columns[level] = answers[level if level in answers and not stimuli else stand_in]
         self.dims = list(columns)
         codes, self.labels = {}, {}
         for name, column in columns.items():
@@ -53,7 +53,7 @@ class Levels:
             variance = (residuals**2).sum(axis=1) / n**2 * people / np.maximum(people - 1, 1)
             effective = mean * (1 - mean) / np.maximum(variance, 1e-300)
             n = np.where(variance > 1e-15, effective if self.trials.ratings else np.minimum(effective, n), people)
-        z = stats.norm.ppf((1 + prob) / 2)
+        z = special.ndtri((1 + prob) / 2)
         centre = (mean + z**2 / (2 * n)) / (1 + z**2 / n)
         half = z * np.sqrt(np.maximum(mean * (1 - mean), 0) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
         lower, upper = (centre - half).clip(0, mean), (centre + half).clip(mean, 1)

@@ -70,7 +70,8 @@ def compare(
         ``elpd`` is the summed log score and ``per_trial`` its mean. ``elpd_diff`` is from the best model. The standard
         errors ``se`` and ``dse`` treat participants as independent, or what is held out if that gives larger ones.
         ``clearly_behind`` says whether the difference can be quoted. ``ceiling``, with ``ceiling_se``, is the most
-        that any model can expect to score a trial. ``rmse`` is between the cells' predicted and observed means.
+        that any model can expect to score a trial. ``rmse`` is between the cells' predicted and observed means, and
+        so are ``r`` and ``rho``, Pearson's and Spearman's correlations.
 
         LOO's ``rmse`` is in sample. It adds ``p_loo``, and ``n_unreliable``: the trials with too high a Pareto k.
 

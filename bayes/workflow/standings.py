@@ -64,7 +64,10 @@ def tabulated(
 
     def rmse(predicted: Iterable[np.ndarray]) -> dict[str, float]:
         pairs = zip(predicted, means, strict=True)
-        return _rmse([(x - mean @ bound.responses)[mean @ trials.counts > 0] for x, mean in pairs])
+        cells = [np.array([x, mean @ bound.responses])[:, mean @ trials.counts > 0] for x, mean in pairs]
+        table = pd.DataFrame(np.hstack(cells).T)
+        correlations = {name: table.corr(how).iloc[0, 1] for name, how in (("r", "pearson"), ("rho", "spearman"))}
+        return _rmse([x - people for x, people in cells]) | correlations
 
     scores = joined("score")
     ranking = sorted(scores, key=lambda name: -scores[name].sum())
