@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from bayes.plots.style import colours, literal, panels
+from bayes.plots.style import colours, panels
+from bayes.plots.text import fitted
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.taxonomy import Taxonomy
 
@@ -47,11 +48,11 @@ def hypotheses(probabilities: xr.DataArray, space: HypothesisSpace, top: int = 1
     figure, ((tree, bars),) = panels(1, 2, 4.0, 0.9 + 0.32 * len(rows), sharey=True)
     nodes = space.to_frame().loc[list(rows)]
     values = probabilities.sel(hypothesis=list(rows)).values
-    for node, row in rows.items():
+    for (node, row), name in zip(rows.items(), fitted(nodes["name"], 24), strict=True):
         if (above := parent[node]) is not None:
             tree.plot([depths[above]] * 2 + [depths[node]], [rows[above], row, row], color="0.6", lw=1, zorder=0)
-        label = f"{nodes['name'][node]} ({nodes['n_leaves'][node]:,})"
-        tree.annotate(literal(label), (depths[node], row), (10, 0), textcoords="offset points", va="center")
+        label = f"{name} ({nodes['n_leaves'][node]:,})"
+        tree.annotate(label, (depths[node], row), (10, 0), textcoords="offset points", va="center")
     tree.scatter(list(depths.values()), list(rows.values()), 12 + 200 * values, color=colours(1)[0])
     tree.set(xlim=(-0.5, max(depths.values()) + 12), ylim=(len(rows) - 0.5, -0.5))
     tree.set_title("Hypothesis (leaves)", loc="left", fontsize=10)

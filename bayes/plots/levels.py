@@ -9,12 +9,15 @@ from matplotlib.figure import Figure
 
 from bayes.inference.fit import Fit
 from bayes.inference.levels import Levels
-from bayes.plots.cells import LEVELS, MAX_BARS, by_condition, slots
+from bayes.plots.cells import LEVELS, MAX_BARS, MAX_PANELS, by_condition, conditions, ordered, slots
 from bayes.plots.style import MARKERS, POINTS, colours, legend, panels
+from bayes.plots.text import fitted
 
 
 def per_level(levels: xr.Dataset) -> Figure:
     """Bars of `Fit.per_level`: people beside the model, one row for each condition.
+
+    More than 12 conditions are drawn as maps instead, with colour for P(yes), and without intervals.
 
     Parameters
     ----------
@@ -31,7 +34,9 @@ def per_level(levels: xr.Dataset) -> Figure:
     >>> fit = bayes.example_fit()
     >>> figure = bayes.plots.per_level(fit.per_level(by="order"))
     """
-    facets = list(by_condition(levels))
+    if len(conditions(levels := ordered(levels))) > MAX_PANELS:
+        return _maps(levels)
+    facets = list(by_condition(levels, 36))
     figure, axes = panels(len(facets), 2, 5.2, 3.0, sharey=True)
     for row, (condition, facet) in zip(axes, facets, strict=True):
         queries = facet["query_level"].values.tolist()
@@ -43,6 +48,32 @@ def per_level(levels: xr.Dataset) -> Figure:
             panel.set_title(source.capitalize() + (f" ({condition})" if condition else ""), fontsize=11)
         row[0].set_ylabel("P(yes)")
     legend(figure, "Query", queries)
+    return figure
+
+
+def _maps(levels: xr.Dataset) -> Figure:
+    """A row for each value of the first condition, and a column for each combination of the rest and the levels."""
+    present = conditions(levels)
+    first, *rest = present.columns
+    cells = levels[["people", "model"]].to_dataframe([first, *rest, *LEVELS]).dropna()
+    rows, columns = pd.Index(present[first].unique()), cells.index.droplevel(first)
+    order = pd.MultiIndex.from_product([levels.indexes[dim] for dim in columns.names], names=columns.names)
+    order = order[order.isin(columns)]
+    figure, axes = panels(2, 1, 10, 1.6 + 0.16 * min(len(rows), 24))
+    for panel, source in zip(axes[:, 0], ("people", "model"), strict=True):
+        grid = np.full((len(rows), len(order)), np.nan)
+        grid[rows.get_indexer(cells.index.get_level_values(first)), order.get_indexer(columns)] = cells[source]
+        image = panel.imshow(grid, cmap="viridis", vmin=0, vmax=1, aspect="auto", interpolation="none")
+        at = np.arange(0, len(rows), -(-len(rows) // 24))
+        panel.set_yticks(at, fitted(rows[at], 18), fontsize=8)
+        outer, starts = order.get_level_values(0), np.flatnonzero(~order.get_level_values(0).duplicated())
+        panel.vlines(starts[1:] - 0.5, -0.5, len(rows) - 0.5, color="white", lw=1.5)
+        middles, step = (starts + np.r_[starts[1:], len(order)] - 1) / 2, -(-len(starts) // 16)
+        panel.set_xticks(middles[::step], fitted(outer[starts][::step], 100 // len(starts[::step]), 2), fontsize=8)
+        names = fitted(order.names, 24)
+        panel.set(title=source.capitalize(), ylabel=fitted([first], 18)[0])
+        panel.set_xlabel(f"{names[0]}, and within it {' and then '.join(names[1:])}")
+    figure.colorbar(image, ax=axes, label="P(yes)", shrink=0.6)
     return figure
 
 
@@ -97,7 +128,7 @@ def scatter(levels: xr.Dataset) -> Figure:
     figure, ((axes,),) = panels(1, 1, 5.8, 4.2)
     axes.axline((0, 0), (1, 1), color="0.7", lw=1, zorder=0)
     if cells["query_level"].nunique() <= len(MARKERS) and len(cells) <= MAX_BARS:
-        queries = next(by_condition(levels))[1]["query_level"].values.tolist()
+        queries = ordered(levels)["query_level"].values.tolist()
         axes.vlines(cells["model"], cells["people_lower"], cells["people_upper"], color="0.6", lw=0.8, zorder=0)
         axes.hlines(cells["people"], cells["model_lower"], cells["model_upper"], color="0.6", lw=0.8, zorder=0)
         for query, colour, marker in zip(queries, colours(len(queries)), itertools.cycle(MARKERS)):

@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes.inference.fit import Fit
-from bayes.plots.style import POINTS, colours, literal, panels
+from bayes.plots.style import POINTS, colours, panels
+from bayes.plots.text import fitted
 
 
 def posterior(fit: Fit) -> Figure:
@@ -30,11 +31,11 @@ def posterior(fit: Fit) -> Figure:
     if not draws:
         raise ValueError("Every parameter of this fit is fixed, so there is no posterior to draw.")
     figure, axes = panels(-(-len(draws) // 4), min(len(draws), 4), 2.6, 2.0)
-    for panel, (name, values) in zip(axes.flat, draws.items(), strict=False):
+    for panel, name, values in zip(axes.flat, fitted(draws, 26, 3), draws.values(), strict=False):
         bins = np.histogram_bin_edges(values, 30)
         for chain, colour in zip(values, colours(len(values)), strict=True):
             panel.hist(chain, bins, histtype="step", color=colour, density=True)
-        panel.set(xlabel=literal(name), yticks=[])
+        panel.set(xlabel=name, yticks=[])
         panel.locator_params("x", nbins=3)
     for panel in axes.flat[len(draws) :]:
         panel.set_visible(False)
@@ -62,12 +63,14 @@ def recovery(table: pd.DataFrame) -> Figure:
     """
     groups = table.groupby(["model", "parameter"], sort=False)
     figure, axes = panels(-(-len(groups) // 4), min(len(groups), 4), 2.8, 2.8)
-    for panel, ((model, name), rows) in zip(axes.flat, groups, strict=False):
+    several = table["model"].nunique() > 1
+    titles = fitted((f"{model}: {name}" if several else name for (model, name), _ in groups), 26, 3)
+    for panel, title, ((_, name), rows) in zip(axes.flat, titles, groups, strict=False):
         panel.vlines(rows["truth"], rows["lower"], rows["upper"], color="0.75", lw=0.8, zorder=0)
         panel.plot(*[[rows["truth"].min(), rows["truth"].max()]] * 2, color="0.3", lw=1)
         panel.scatter(rows["truth"], rows["median" if "median" in rows else "mean"], 18, color=colours(1)[0], **POINTS)
         panel.set(xlabel="True value", ylabel="Recovered")
-        panel.set_title(literal(f"{model}: {name}" if table["model"].nunique() > 1 else name), fontsize=10)
+        panel.set_title(title, fontsize=10)
         if name in table.attrs.get("log_scale", ()):
             panel.set(xscale="log", yscale="log")
     for panel in axes.flat[len(groups) :]:

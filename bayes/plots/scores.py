@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayes.plots.style import colours, legend, literal, panels
+from bayes.plots.style import colours, legend, panels
+from bayes.plots.text import fitted
 
 
 def comparison(table: pd.DataFrame) -> Figure:
@@ -33,6 +34,6 @@ def comparison(table: pd.DataFrame) -> Figure:
         lower = np.arange(len(table)) + 0.25
         axes.errorbar(table["joint_diff"], lower, xerr=2 * table["joint_dse"], fmt="s", color=colours(2)[1])
         legend(figure, "Trials scored", ["one by one", "by person"], "os")
-    axes.set_yticks(range(len(table)), [literal(name) for name in table.index])
+    axes.set_yticks(range(len(table)), fitted(table.index, 44, 2))
     axes.set(xlabel="Log score, from the best model's (nats)", ylim=(len(table) - 0.5, -0.5))
     return figure

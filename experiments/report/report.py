@@ -1,7 +1,6 @@
 """A report: gathered piece by piece, then put in place whole."""
 
 import base64
-import io
 import json
 import platform
 import re
@@ -76,9 +75,9 @@ class Report:
 
     def figure(self, name: str, figure: "Figure", caption: str) -> None:
         """Add a figure to the page and as ``NAME.svg``."""
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="svg", bbox_inches="tight", dpi=200, metadata={"Date": None})
-        svg = buffer.getvalue()
+        from experiments.report.figures import to_svg
+
+        svg = to_svg(figure)
         self.file(f"{name}.svg", lambda path: path.write_bytes(svg))
         self._blocks.append({"kind": "figure", "name": name, "text": caption, "svg": base64.b64encode(svg).decode()})
 
