@@ -3,13 +3,29 @@
 import psutil
 
 MAX_ROWS = 10_000_000
+MAX_ROW_BYTES = 50_000_000
 MAX_EXAMPLES = 1_000
 MAX_CLASSES = 20
 MAX_DEPTH = 1_000
 
 
+def check_rows(n_rows: int, source: str, what: str = "rows") -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(
+            f"{source} has over {MAX_ROWS:,} {what}, the limit. Count identical answers with n_answers, or read a part."
+        )
+
+
 def check_memory(n_values: float, what: str, mend: str) -> None:
     """Refuse to build ``n_values`` float64 values, with working copies, where they would not fit."""
-    needed, free = 3 * 8 * n_values, psutil.virtual_memory().available
+    needed, free = 3 * 8 * n_values, _free_memory()
     if needed > free:
         raise MemoryError(f"{what} would need about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {mend}")
+
+
+def _free_memory() -> int:
+    """What the machine has, or less under a cap such as ``ulimit -v``."""
+    free, process = psutil.virtual_memory().available, psutil.Process()
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        return min(free, max(0, cap - process.memory_info().vms))
+    return free

@@ -6,17 +6,30 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+LINE = 100
+
+
+def shortened(value: object, width: int = LINE) -> str:
+    """A value's first line, cut to a length that a message can hold."""
+    text = str(value)
+    line = (text[:width].splitlines() or [""])[0]
+    return line if line == text else f"{line}…"
+
+
+def quoted(value: object) -> str:
+    return repr(shortened(value))
+
 
 def listed(values: Iterable[object], most: int = 8) -> str:
     """The first few values, quoted, and a count of the rest."""
-    texts = [repr(str(value)) for value in values]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+    every = list(values)
+    return ", ".join(map(quoted, every[:most])) + (f" and {len(every) - most:,} more" if len(every) > most else "")
 
 
 def suggest(text: str, known: Iterable[str]) -> str:
     """A sentence with the near matches of ``text``, or else with some of the known values."""
-    spelling = {value.casefold(): value for value in known}
-    near = difflib.get_close_matches(text.casefold(), spelling, n=5)
+    spelling = {value[:LINE].casefold(): value for value in known}
+    near = difflib.get_close_matches(text[:LINE].casefold(), spelling, n=5)
     if near:
         return f"Did you mean {listed(spelling[match] for match in near)}?"
     return f"Known: {listed(spelling.values())}."

@@ -1,0 +1,142 @@
+"""Which files a path, a folder, an archive, a pattern or a list stands for."""
+
+import glob
+import gzip
+import os
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import IO, Any, TypeAlias
+
+import pandas as pd
+
+from bayes.messages import listed, warn
+
+Source: TypeAlias = str | Path | pd.DataFrame
+Sources: TypeAlias = Source | Sequence[str | Path]
+
+WORKBOOKS, UNREAD, ARCHIVES = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers"), (".zip", ".jrzip")
+TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", *WORKBOOKS, *UNREAD)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk or in an archive."""
+
+    path: Path | zipfile.Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def plain(self) -> PurePath:
+        """Its path as it would be uncompressed."""
+        return PurePath(re.sub(r"(?i)\.gz$", "", str(self)))
+
+    @property
+    def suffix(self) -> str:
+        return self.plain.suffix.lower()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with ExitStack() as stack:
+                stream: Any = stack.enter_context(self.path.open("rb"))
+                yield stack.enter_context(gzip.open(stream)) if str(self).lower().endswith(".gz") else stream
+        except UnicodeDecodeError as error:
+            raise ValueError(
+                f"{self} is not UTF-8 text ({error.reason}). Save it as 'CSV UTF-8' or as .xlsx."
+            ) from None
+        except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise ValueError(f"{self} is damaged, or not what its ending says ({error}). Save it again.") from None
+
+
+def one_file(source: str | Path) -> File:
+    if not (path := Path(source).expanduser()).is_file():
+        raise FileNotFoundError(f"There is no file {path}. Check the path.")
+    return File(path)
+
+
+def gather(sources: Sequence[str | Path], stack: ExitStack) -> tuple[list[File], bool]:
+    """The files in order, each once, and whether they were given as more than one file's path.
+
+    Archives stay open for as long as ``stack`` does.
+    """
+    if not sources or not all(isinstance(source, str | os.PathLike) for source in sources):
+        raise ValueError("Give a DataFrame, a file, a folder, a pattern, or a list of one or more such paths.")
+    files: dict[str, File] = {}
+    for source in sources:
+        path = Path(source).expanduser()
+        if not path.exists() and not re.search(r"[*?[]", str(path)):
+            raise FileNotFoundError(f"There is no file {path}. Check the path.")
+        matches = [path] if path.exists() else [Path(one) for one in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        wanted = [one for one in matches if one == path or not _hidden(one.name)]
+        if not (found := [file for one in sorted(wanted, key=_natural) for file in _files_in(one, one == path, stack)]):
+            raise FileNotFoundError(f"There is no table in {path}: no file that ends in {', '.join(TABLES[:7])}.")
+        files |= {os.path.realpath(str(file)): file for file in found}
+    every = list(files.values())
+    return every, len(every) > 1 or every[0].path != Path(sources[0]).expanduser()
+
+
+def _files_in(path: Path, named: bool, stack: ExitStack) -> list[File]:
+    if path.is_dir():
+        return _folder(path)
+    if path.suffix.lower() in ARCHIVES:
+        with File(path).open():
+            archive = stack.enter_context(zipfile.ZipFile(path))
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise ValueError(f"{path} has a password. Unpack it, and give the folder.")
+        return _folder(zipfile.Path(archive))
+    return [File(path)] if named or File(path).suffix in TABLES else []
+
+
+def _folder(top: Path | zipfile.Path) -> list[File]:
+    """Its own tables. Subfolders are read if it has none, or is JATOS's: beside tables, they hold what was set aside."""
+    own, below = _tables(top, deep=False), _tables(top, deep=True)
+    if results := [file for file in below if re.fullmatch(r"comp-result_\d+", file.plain.parent.name)]:
+        below = results
+        own = [file for file in own if not file.plain.name.startswith(("metadata", "jatos_results_meta"))]
+    elif own:
+        below = [file for file in below if file not in own]
+    if own and below:
+        aside = dict.fromkeys(file.plain.relative_to(str(top)).parts[0] for file in below)
+        warn(f"{top}: left out the tables in its subfolders {listed(aside)}. To read them too, give each one's path.")
+    return own or below
+
+
+def _tables(folder: Path | zipfile.Path, deep: bool) -> list[File]:
+    found = []
+    for entry in sorted((entry for entry in folder.iterdir() if not _hidden(entry.name)), key=_natural):
+        if not entry.is_dir():
+            found += [File(entry)] if File(entry).suffix in TABLES else []
+        elif deep and not (isinstance(entry, Path) and entry.is_symlink()):
+            found += _tables(entry, deep)
+    return found
+
+
+def _hidden(name: str) -> bool:
+    """Also what macOS adds to archives, and Excel's lock files."""
+    return name.startswith((".", "~$", "__MACOSX"))
+
+
+def _natural(path: object) -> list[str]:
+    """Sorts s2 before s10."""
+    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]
+
+
+def owners(files: Sequence[File]) -> list[str]:
+    """Whose each file is: its name, with as much of its path as tells it from the others, or its JATOS result."""
+    stems = Counter(file.plain.stem for file in files)
+    paths = [PurePath(os.path.abspath(file.plain)) for file in files]  # noqa: PTH100
+    top = os.path.commonpath([path.parent for path in paths]) if len(stems) < len(files) else ""
+    names = []
+    for path in paths:
+        result = [part for part in path.parts if re.fullmatch(r"study_result_\d+", part)]
+        own = path.stem if stems[path.stem] == 1 else path.relative_to(top).with_suffix("").as_posix()
+        names.append(result[-1] if result else own)
+    return names
