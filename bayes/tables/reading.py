@@ -26,7 +26,7 @@ class Gathered(NamedTuple):
     header: Header
     orders: dict[str, list[str]]  # A DataFrame's orders of categories.
     by_file: bool  # A file's name may be taken for whose it is.
-    passed_over: list[NoHeader]  # Files that hold no such table.
+    passed_over: dict[str, NoHeader]  # Files that hold no such table.
 
 
 def read_table(
@@ -61,9 +61,9 @@ def read_tables(sources: Sources, headers: Sequence[Header], nullable: Collectio
     """
     if isinstance(sources, pd.DataFrame):
         header, body = _read(sources, headers, FRAME)
-        return Gathered(_joined([body], [FRAME], [FRAME], FRAME, nullable), header, body.orders, False, [])
+        return Gathered(_joined([body], [FRAME], [FRAME], FRAME, nullable), header, body.orders, False, {})
     paths = [sources] if isinstance(sources, str | PathLike) else list(sources)
-    read, passed_over = [], []
+    read, passed_over = [], {}
     with ExitStack() as stack:
         files, by_file = gather(paths, stack)
         name = str(files[0]) if not by_file else str(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
@@ -72,9 +72,9 @@ def read_tables(sources: Sources, headers: Sequence[Header], nullable: Collectio
             try:
                 read.append((file, *_read(file, headers, str(file))))
             except NoHeader as error:
-                passed_over.append(error.with_traceback(None))
+                passed_over[str(file)] = error.with_traceback(None)
     if not read:
-        raise max(passed_over, key=lambda error: bool(error.rows))
+        raise max(passed_over.values(), key=lambda error: bool(error.rows))
     files, found, bodies = map(list, zip(*read, strict=True))
     shapes = [(header, *(_present(body, group) for group in header.required)) for _, header, body in read]
     if (other := next((at for at, shape in enumerate(shapes) if shape != shapes[0]), None)) is not None:

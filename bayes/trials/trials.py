@@ -1,7 +1,6 @@
 """The table of answers, grouped into trials."""
 
 import html
-import json
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -10,29 +9,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayes.messages import suggest
-from bayes.tables import as_text, fold, where
+from bayes.tables import fold, where
+from bayes.trials.lists import join_labels, split_labels
+
+__all__ = ["PER_ANSWER", "Trials", "columns_named", "join_labels", "row_named", "split_labels", "with_responses"]
 
 PER_ANSWER = ("query", "response", "n_answers", "query_level")
 
 
-def split_labels(cell: str) -> tuple[str, ...]:
-    """The labels in a cell, joined by ``|`` or written as a JSON list."""
-    if cell.startswith("["):
-        try:
-            # Numbers stay as they were typed, since labels are text.
-            parts = json.loads(cell, parse_int=str, parse_float=str)
-        except json.JSONDecodeError:
-            raise ValueError(f'{cell!r} is not a JSON list. Write ["a", "b"], or a|b.') from None
-    else:
-        parts = cell.split("|")
-    return tuple(filter(None, map(as_text, parts)))
-
-
-def join_labels(labels: tuple[str, ...]) -> str:
-    joined = "|".join(labels)
-    if joined.startswith("[") or any("|" in label for label in labels):
-        return json.dumps(labels, ensure_ascii=False)
-    return joined
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """Where each number first stands, among numbers that count up in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 class Trials:
@@ -52,7 +39,7 @@ class Trials:
         """``answers`` is indexed by source row; ``trial`` gives each row's trial."""
         self.answers = answers
         self.row_trial = pd.factorize(trial)[0]
-        self.first_row = np.unique(self.row_trial, return_index=True)[1]
+        self.first_row = first_rows(self.row_trial)
         self.ratings = ratings
 
     def __len__(self) -> int:
@@ -77,7 +64,7 @@ class Trials:
         >>> len(fit.trials.to_frame())
         600
         """
-        return self.answers.reset_index(drop=True)
+        return _unplaced(self.answers)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -88,7 +75,7 @@ class Trials:
             steady = name in ("examples", "negatives") or (codes == codes[self.first_row][self.row_trial]).all()
             if steady and name not in PER_ANSWER:
                 kept.append(name)
-        return self.answers.iloc[self.first_row][kept].reset_index(drop=True)
+        return _unplaced(self.answers.iloc[self.first_row][kept])
 
     def select(self, keep: ArrayLike) -> "Trials":
         """Some of the trials.
@@ -136,6 +123,13 @@ class Trials:
     def person(self) -> np.ndarray:
         """Each trial's participant, numbered from 0. Without participants, each trial stands alone."""
         return pd.factorize(self.table["participant"])[0] if "participant" in self.answers else np.arange(len(self))
+
+
+def _unplaced(rows: pd.DataFrame) -> pd.DataFrame:
+    """For the user: counted from 0, and with no ``attrs`` that Parquet could not store."""
+    rows = rows.reset_index(drop=True)
+    rows.attrs = {name: value for name, value in rows.attrs.items() if isinstance(value, str)}
+    return rows
 
 
 def columns_named(trials: Trials, names: str | Iterable[str] | None) -> list[str]:

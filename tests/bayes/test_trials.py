@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes
-from bayes import tables
+from bayes import limits
 
 CLEAN = "participant,examples,query,response\n007,NA|null,007,1\n007,NA|null,007,0\n007,pug,NA,0\n8,pug,NA,1\n"
 EXPECTED = {
@@ -109,7 +109,7 @@ def test_bad_files(read, text, message):
 
 
 def test_rows_are_limited(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 10)
+    monkeypatch.setattr(limits, "MAX_ROWS", 10)
     with pytest.raises(ValueError, match="over 10 rows"):
         read(CLEAN + "8,pug,NA,1\n" * 100)
 

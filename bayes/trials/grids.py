@@ -1,0 +1,117 @@
+"""From one row a trial to one row an answer."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from bayes.limits import check_rows
+from bayes.messages import listed, quoted
+from bayes.tables import MISSING, as_text, fold, is_gap, where
+from bayes.tables.cells import coded, distinct
+from bayes.trials.lists import split_labels, split_loosely, survey_answers
+from bayes.trials.responses import on_buttons
+from bayes.trials.shapes import CHOICES, Shape
+
+NO, YES, UNANSWERED = 0, 1, 2
+Labels = tuple[str, ...]
+
+
+def one_row_an_answer(table: pd.DataFrame, shape: Shape, responses: bool) -> pd.DataFrame:
+    asked, lists = distinct(table, shape.asked, split_labels)
+    if all(len(one) == 1 and len(split_loosely(one[0])) > 1 for one in lists):
+        lists = [split_loosely(one[0]) for one in lists]
+    sizes = np.array([len(one) for one in lists])
+    check_rows(int(sizes[asked].sum()), table.attrs["source"], "answers")
+    if not sizes.all():
+        raise ValueError(f"{where(table, table.index[sizes[asked].argmin()])}: {shape.asked} is empty. Fill it in.")
+    rows = np.repeat(np.arange(len(table)), sizes[asked])
+    slot = np.arange(len(rows)) - _starts(sizes[asked])[rows]
+    answers = table.drop(columns=[shape.asked, shape.answered, "query", "response"], errors="ignore").take(rows)
+    answers["query"] = coded(_starts(sizes)[asked][rows] + slot, list(itertools.chain.from_iterable(lists)))
+    if responses:
+        outcome, marks = _outcomes(table, shape, asked, lists)
+        flat = np.fromiter(itertools.chain.from_iterable(marks), np.int8)
+        starts = _starts(np.array([len(one) for one in marks]))
+        answers["response"] = coded(flat[starts[outcome][rows] + slot], ["0", "1", ""])
+    return answers
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return np.cumsum(sizes) - sizes
+
+
+def _outcomes(
+    table: pd.DataFrame, shape: Shape, asked: np.ndarray, lists: list[Labels]
+) -> tuple[np.ndarray, list[list[int]]]:
+    """Each row's number among the distinct pairs of queries and answer, and those pairs' marks."""
+    answered, cells = distinct(table, shape.answered, str)
+    outcome, pairs = pd.factorize(asked * len(cells) + answered)
+    numbered = shape is CHOICES and _numbers_buttons(table, cells, lists)
+    marks: list[list[int]] = []
+    try:
+        for pair in pairs.tolist():
+            queries, cell = lists[pair // len(cells)], cells[pair % len(cells)]
+            marks.append(_choice(queries, cell, numbered) if shape is CHOICES else _selection(queries, cell))
+    except ValueError as error:
+        raise ValueError(f"{where(table, table.index[(outcome == len(marks)).argmax()])}: {error}") from None
+    return outcome, marks
+
+
+def _numbers_buttons(table: pd.DataFrame, cells: list[str], lists: list[Labels]) -> bool:
+    """jsPsych's buttons save the choice's place among the options, from 0."""
+    if "trial_type" not in table or not on_buttons(table).all():
+        return False
+    given = {cell for cell in cells if cell.lower() not in MISSING}
+    return all(map(str.isdecimal, given)) and not given <= set(itertools.chain.from_iterable(lists))
+
+
+def _choice(options: Labels, cell: str, numbered: bool) -> list[int]:
+    if (values := survey_answers(cell)) is not None and len(values) == 1:
+        cell = as_text(values[0])
+    if numbered and cell.isdecimal() and int(cell) < len(options):
+        return [int(at == int(cell)) for at in range(len(options))]
+    marks, stray = _marks(options, (cell,))
+    if not stray:
+        return marks
+    if cell.lower() in MISSING:
+        return [UNANSWERED] * len(options)
+    raise ValueError(
+        f"the choice {quoted(cell)} is not among the options, {listed(options)}. "
+        "Give the label chosen, or leave the cell empty if none was."
+    )
+
+
+def _selection(queries: Labels, cell: str) -> list[int]:
+    if (values := survey_answers(cell)) is None:
+        selected = split_labels(cell)
+    elif not values or None in values:
+        return [UNANSWERED] * len(queries)
+    else:
+        parts = (part for value in values for part in (value if isinstance(value, list) else [value]))
+        selected = tuple(filter(None, map(as_text, parts)))
+    marks, stray = _marks(queries, selected)
+    if stray and is_gap(cell):
+        return [UNANSWERED] * len(queries)
+    if stray and len(selected) == 1:
+        marks, stray = _marks(queries, split_loosely(selected[0]))
+    if stray:
+        raise ValueError(
+            f"{listed(stray, 3)} is selected more often than it is among the queries. "
+            "List the labels chosen, or leave the cell empty if none was."
+        )
+    return marks
+
+
+def _marks(queries: Labels, selected: Labels) -> tuple[list[int], list[str]]:
+    """A mark for each query, and the selected labels that are left over."""
+    if not set(selected).issubset(exact := set(queries)):
+        spelling = {fold(query): query for query in queries}
+        selected = tuple(label if label in exact else spelling.get(fold(label), label) for label in selected)
+    left, marks = Counter(selected), [NO] * len(queries)
+    for at, query in enumerate(queries):
+        if left.get(query):
+            marks[at] = YES
+            left[query] -= 1
+    return marks, [label for label, n in left.items() if n]

@@ -1,0 +1,79 @@
+"""Rows that are no trials. Experiment software writes one for every screen that it shows."""
+
+import re
+from collections.abc import Callable, Collection
+
+import numpy as np
+import pandas as pd
+
+from bayes.messages import quoted, warn
+from bayes.tables import MISSING, TRUTH, each, fold, is_gap, row_of, where
+from bayes.trials.account import without
+from bayes.trials.shapes import ANSWERS, SELECTIONS, Shape
+
+# What jsPsych, lab.js, Gorilla and their users call the kind of a screen.
+KINDS = ("trial type", "trial part", "sender", "zone type", "screen", "screen name", "display", "phase", "task")
+_PLUGIN = re.compile(r"(?:html|image|audio|video|canvas)-\w+-response|survey(?:-[\w-]+)?|instructions")
+
+
+def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> pd.DataFrame:
+    """Leaves out what shows no stimuli, and refuses what may only show them, unless ``where=`` has ``decided``."""
+    other = _both(table, shape, "".__eq__)
+    gaps = _both(table, shape, is_gap)
+    if shape is ANSWERS and "response" in table:  # NA may be a label.
+        gaps &= each(table, "response", lambda cell: cell.lower() not in TRUTH)
+    if (other := other | gaps).all():
+        raise ValueError(f"{table.attrs['source']} has no row with examples and a query.")
+    if other.any():
+        warn(
+            f"{table.attrs['source']}: left out {other.sum():,} rows with neither examples nor a query "
+            f"(the first is {row_of(table, table.index[other.argmax()])})."
+        )
+    table = without(table, other, "rows", "neither examples nor a query")
+    if shape.answered in table:
+        for column in table:
+            if fold(column) in KINDS and column not in decided:
+                _refuse_unanswered_kind(table, shape, column)
+        if shape is SELECTIONS and not decided:
+            _warn_of_previews(table)
+    return table
+
+
+def _both(table: pd.DataFrame, shape: Shape, test: Callable[[str], bool]) -> np.ndarray:
+    return each(table, "examples", test) & each(table, shape.asked, test)
+
+
+def _refuse_unanswered_kind(table: pd.DataFrame, shape: Shape, column: str) -> None:
+    """On a screen that only shows the stimuli, nothing is selected, or everyone presses the one button."""
+    given = ~each(
+        table, shape.answered, lambda cell: cell.lower() in MISSING and (cell != "" or shape is not SELECTIONS)
+    )
+    answers = table[shape.answered][given].groupby(table[column][given], observed=True, sort=False)
+    varied, first = answers.nunique() > 1, answers.first()
+    if shape is SELECTIONS:
+        idle = ~varied & (first == "")
+    else:
+        idle = ~varied & (answers.size() > 1) & np.array([bool(_PLUGIN.fullmatch(kind)) for kind in first.index], bool)
+    if idle.any() and not idle.all():
+        kind, real = idle.idxmax(), answers.size()[~idle].idxmax()
+        name = column if column.isidentifier() else f"`{column}`"
+        raise ValueError(
+            f"{where(table, table.index[(table[column] == kind).argmax()])}: {shape.answered} is always "
+            f"{quoted(first[kind]) if first[kind] else 'empty'} where {column} is {quoted(kind)}, so those rows may be "
+            f'screens and not trials. Say which rows are trials: where="{name} == {quoted(real)}", or --where. To keep '
+            f'them all: where="{name} != None".'
+        )
+
+
+def _warn_of_previews(table: pd.DataFrame) -> None:
+    """With no column for the kind of screen, a preview shows by the row after it, which has the same stimuli."""
+    empty = each(table, "selected", "".__eq__)
+    previews = empty[:-1] & ~empty[1:]
+    for column in table.columns.intersection(["participant", "examples", "queries"]):
+        previews &= np.diff(table[column].cat.codes) == 0
+    if previews.sum() > max(1, (~empty).sum() / 2):
+        warn(
+            f"{where(table, table.index[previews.argmax()])} is one of {previews.sum():,} rows with nothing selected, "
+            "before a row with the same stimuli. They count as trials on which none was chosen. If they are only "
+            "screens, leave them out with where=, or --where."
+        )
