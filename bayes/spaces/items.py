@@ -11,7 +11,7 @@ import xarray as xr
 from scipy import sparse
 
 from bayes.limits import check_memory
-from bayes.messages import listed
+from bayes.messages import listed, quoted
 from bayes.spaces.lookup import Lookup, Spellings
 from bayes.spaces.percepts import checked
 from bayes.spaces.space import HypothesisSpace, label_mass
@@ -45,7 +45,7 @@ def read_items(source: Source) -> dict[str, str]:
         raise ValueError(f"{where(table, blank.idxmax())} lacks its item or its label. Fill it in, or remove the row.")
     if (again := table.duplicated("item") & ~table.duplicated(["item", "label"])).any():
         row = again.idxmax()
-        raise ValueError(f"{where(table, row)} gives {table['item'][row]!r} a second label. Keep one.")
+        raise ValueError(f"{where(table, row)} gives {quoted(table['item'][row])} a second label. Keep one.")
     return dict(zip(table["item"], table["label"], strict=True))
 
 
@@ -74,7 +74,7 @@ class Items:
         try:
             return self.space.lookup.find(self.labels[item])
         except ValueError as error:
-            raise ValueError(f"The item {item!r} is not in the taxonomy. {error}") from None
+            raise ValueError(f"The item {quoted(item)} is not in the taxonomy. {error}") from None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "lookup"}

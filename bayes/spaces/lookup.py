@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from bayes.messages import suggest
+from bayes.messages import quoted, shortened, suggest
 from bayes.tables import fold
 
 Spellings = Callable[[], Iterable[tuple[str, int]]]
@@ -29,17 +29,32 @@ class Lookup:
         return Lookup([*tiers, *self.tiers], describe or self.describe, self.otherwise)
 
     def find(self, label: str) -> int:
-        for matches in self._matches(label):
-            if len(matches) == 1:
-                return matches[0]
-            if matches:
-                candidates = "; ".join(self.describe(match) for match in matches[:12])
-                more = f"; and {len(matches) - 12:,} more" if len(matches) > 12 else ""
-                raise ValueError(f"The label {label!r} is ambiguous. Use one of these ids: {candidates}{more}.")
-        if self.otherwise and (number := self.otherwise(label)) is not None:
-            return number
-        known = (spelling for tier in self.tiers for spelling, _ in tier())
-        raise ValueError(f"The label {label!r} is unknown. {suggest(label, known)}")
+        if len(matches := self._meanings(label)) != 1:
+            state = "ambiguous" if matches else "unknown"
+            raise ValueError(f"The label {quoted(label)} is {state}. {self.advice(label)}")
+        return matches[0]
+
+    def knows(self, label: str) -> bool:
+        try:
+            return len(self._meanings(label)) == 1
+        except ValueError:
+            return False
+
+    def advice(self, label: str) -> str:
+        """For a label that does not mean one thing."""
+        try:
+            matches = self._meanings(label)
+        except ValueError as error:
+            return str(error)
+        if not matches:
+            return suggest(label, (spelling for tier in self.tiers for spelling, _ in tier()))
+        more = f"; and {len(matches) - 12:,} more" if len(matches) > 12 else ""
+        return f"Use one of these ids: {'; '.join(shortened(self.describe(match)) for match in matches[:12])}{more}."
+
+    def _meanings(self, label: str) -> list[int]:
+        if matches := next(filter(None, self._matches(label)), None):
+            return matches
+        return [] if not self.otherwise or (number := self.otherwise(label)) is None else [number]
 
     def _matches(self, label: str) -> Iterator[list[int]]:
         for folded in (False, True):

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from bayes.messages import listed, warn
+from bayes.messages import listed, quoted, shortened, warn
+from bayes.spaces.typos import warn_of_typos
 from bayes.tables import GAPS, MISSING, TRUTH, Source, fold, numbers, read_table, where
+from bayes.tables.cells import as_numbers
 
 DESCRIBED = ("child", "parent", "name", "synonyms", "basic", "size", "weight")
 
@@ -24,13 +27,16 @@ def table_edges(source: Source) -> pd.DataFrame:
             f"{where(table, alone.idxmax())}: {listed(edges['child'][alone])} has neither parent nor children, and "
             "becomes a leaf under an added root. Remove the row if it is not a category."
         )
+    warn_of_typos(edges, table)
     if "name" in table:
         edges["name"] = table["name"].mask(table["name"] == "")
     if "basic" in table:
         text = table["basic"].str.lower()
         edges["basic"] = text.map(TRUTH)
         if (bad := edges["basic"].isna() & ~text.isin(MISSING)).any():
-            raise ValueError(f"{where(table, bad.idxmax())}: basic is {text[bad].iloc[0]!r}. Write 1, 0 or nothing.")
+            raise ValueError(
+                f"{where(table, bad.idxmax())}: basic is {quoted(text[bad].iloc[0])}. Write 1, 0 or nothing."
+            )
     for column in table.columns.intersection(["size", "weight"]):
         edges[column] = numbers(table, column)
     for column in edges.columns[2:]:
@@ -38,8 +44,9 @@ def table_edges(source: Source) -> pd.DataFrame:
         if (differs := edges[column].notna() & (edges[column] != first)).any():
             row = differs.idxmax()
             raise ValueError(
-                f"{where(table, row)}: the {column} of {edges['child'][row]!r} is {edges[column][row]} here and "
-                f"{first[row]} in an earlier row. It describes the child, so make its rows agree."
+                f"{where(table, row)}: the {column} of {quoted(edges['child'][row])} is "
+                f"{shortened(edges[column][row])} here and {shortened(first[row])} in an earlier row. "
+                "It describes the child, so make its rows agree."
             )
         edges[column] = first
     for column in table.columns:
@@ -53,8 +60,10 @@ def _feature(table: pd.DataFrame, column: str) -> pd.Series:
     """An extra column: numbers where every filled cell is one, and otherwise text. Rows that disagree leave a gap."""
     try:
         values = numbers(table, column)
-    except ValueError:
+    except ValueError as error:
         values = table[column].mask(table[column].str.lower().isin(GAPS))
+        if np.isnan(as_numbers(values.dropna().tolist(), None)[0]).mean() < 0.5:
+            warn(f"{error} As it stands, the feature is taken for categories.")
     by_child = values.groupby(table["child"], sort=False)
     return by_child.transform("first").where(by_child.transform("nunique") == 1)
 
@@ -80,7 +89,9 @@ def _parents(table: pd.DataFrame) -> pd.Series:
             meant[parent] = matches[0]
         else:
             row = (table["parent"] == parent).idxmax()
-            raise ValueError(f"{where(table, row)}: the parent {parent!r} could be {listed(matches)}. Spell it as one.")
+            raise ValueError(
+                f"{where(table, row)}: the parent {quoted(parent)} could be {listed(matches)}. Spell it as one."
+            )
     return table["parent"].map(meant)
 
 
@@ -107,6 +118,11 @@ def folder_edges(top: Path) -> pd.DataFrame:
 def _wordnet() -> pd.DataFrame:
     with resources.files("bayes").joinpath("data/wordnet.tsv.xz").open("rb") as file:
         return pd.read_csv(file, sep="\t", compression="xz", dtype=object, na_filter=False, index_col="child")
+
+
+def wordnet_names() -> pd.Series:
+    """By id."""
+    return _wordnet()["name"]
 
 
 def built_in_leaves(name: str) -> list[str]:

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bayes.limits import MAX_DEPTH
+from bayes.limits import MAX_DEPTH, check_memory
+from bayes.messages import shortened
 from bayes.spaces import sources
 from bayes.spaces.lookup import Spellings
 from bayes.spaces.space import HypothesisSpace
@@ -52,7 +53,7 @@ class Taxonomy(HypothesisSpace):
         self.up = self._down.T.tocsr()
         leaves = np.flatnonzero(np.diff(self._down.indptr) == 0)
         nodes = edges.drop_duplicates("child").set_index("child").reindex(ids)
-        super().__init__(nodes, ids[leaves].tolist(), _ancestors(self.up, leaves).T.tocsr())
+        super().__init__(nodes, ids[leaves].tolist(), _leaves_under(self._down, self.up, leaves))
 
     @classmethod
     def imagenet(cls) -> "Taxonomy":
@@ -236,7 +237,7 @@ class Taxonomy(HypothesisSpace):
         return self.ids[_row(self._down, self._node(label))].tolist()
 
     def edges(self) -> pd.DataFrame:
-        """The table that `read` takes: one row for each child and parent, and one for the root.
+        """The table that `read` takes: one row for each child and parent, and one for the root, with any features.
 
         Returns
         -------
@@ -256,7 +257,8 @@ class Taxonomy(HypothesisSpace):
         # A size that is only the leaf count stays empty, so that it follows when the table is edited.
         nodes = nodes.assign(size=nodes["size"].mask(nodes["size"] == nodes["n_leaves"]), basic=self.basic.astype(int))
         table = nodes.iloc[child[order]].rename_axis("child").reset_index().assign(parent=parents[order])
-        return table[["child", "parent", "name", "basic", "size", "weight"]]
+        table = table[["child", "parent", "name", "basic", "size", "weight"]]
+        return table.join(self.features.iloc[child[order]].reset_index(drop=True))
 
     def _node(self, label: Hashable) -> int:
         return self.lookup.find(as_text(label))
@@ -295,16 +297,35 @@ def _refuse_cycles(ids: pd.Index, child: np.ndarray, parent: np.ndarray) -> None
     try:
         sorter.prepare()
     except graphlib.CycleError as error:
-        cycle = " -> ".join(error.args[1])
+        steps = [shortened(step) for step in error.args[1]]
+        cycle = " -> ".join(steps if len(steps) < 12 else [*steps[:5], "…", *steps[-5:]])
         raise ValueError(f"The taxonomy has a cycle (child -> parent): {cycle}. Remove one of these edges.") from None
 
 
-def _ancestors(up: sparse.csr_array, leaves: np.ndarray) -> sparse.csr_array:
-    """(leaf, node), true for the leaf itself and all above it."""
-    step = reached = sparse.eye_array(up.shape[0], dtype=bool, format="csr")[leaves]
+def _from_below(down: sparse.csr_array, up: sparse.csr_array, leaves: np.ndarray) -> list[int]:
+    """The inner nodes, each after all its children."""
+    waiting, level, order = np.diff(down.indptr), leaves, list[int]()
     for _ in range(MAX_DEPTH + 1):
-        step = step @ up
-        if not step.nnz:
-            return reached
-        reached = reached + step
+        above, n_children = np.unique(up[level].indices, return_counts=True)
+        waiting[above] -= n_children
+        if not len(level := above[waiting[above] == 0]):
+            return order
+        order += level.tolist()
     raise ValueError(f"The taxonomy is over {MAX_DEPTH:,} levels deep, the limit. Remove intermediate nodes.")
+
+
+def _leaves_under(down: sparse.csr_array, up: sparse.csr_array, leaves: np.ndarray) -> sparse.csr_array:
+    """(node, leaf). A node's row is the union of its children's, so the cost is that of the result."""
+    rows = dict(zip(leaves.tolist(), np.arange(len(leaves), dtype=np.int32)[:, None], strict=True))
+    total, checked = len(leaves), 1_000_000
+    for node in _from_below(down, up, leaves):
+        # A stable sort merges runs that are sorted already.
+        held = np.sort(np.concatenate([rows[child] for child in _row(down, node).tolist()]), kind="stable")
+        rows[node] = held[np.concatenate([[True], held[1:] != held[:-1]])]
+        if (total := total + len(rows[node])) > 1.1 * checked:
+            check_memory((checked := total) / 2, "The leaves under each node", "Remove intermediate nodes.")
+    ordered = [rows.pop(node) for node in range(down.shape[0])]
+    starts = np.cumsum([0, *map(len, ordered)], dtype=np.int32 if total < 2**31 else np.int64)
+    members = np.concatenate(ordered)
+    ordered.clear()
+    return sparse.csr_array((np.ones(total), members, starts), shape=(down.shape[0], len(leaves)))

@@ -159,7 +159,8 @@ def test_taxonomies_and_trials_load_without_jax():
 
 def test_extra_columns_describe_the_child():
     rows = [("a", "b", "1,5", "x", "1"), ("a", "c", "", "y", "1,234"), ("b", "c", "2", "none", "NA")]
-    edges = table_edges(pd.DataFrame(rows, columns=["child", "parent", "height", "kind", "code"]))
+    with pytest.warns(UserWarning, match="row 2: code is '1,234'.*taken for categories"):
+        edges = table_edges(pd.DataFrame(rows, columns=["child", "parent", "height", "kind", "code"]))
     assert edges["height"].tolist() == [1.5, 1.5, 2]
     assert edges["kind"].fillna("gap").tolist() == ["gap", "gap", "none"]
     assert edges["code"].isna().all()
