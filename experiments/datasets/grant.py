@@ -7,9 +7,11 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import bayes
+from bayes.spaces.sources import wordnet_names
 from experiments.datasets.dataset import Dataset
 from experiments.datasets.source import Source
 
@@ -52,15 +54,17 @@ def read(folder: str | PathLike[str] | None) -> Dataset:
     SOURCE.check_complete(len(every_trial))
     level_of = {trial.concept: trial.level for trial in every_trial}
 
-    rows = []
-    for person, (batch, trials) in enumerate(participations, start=1):
-        for n, trial in enumerate(trials, start=1):
-            shown = (f"p{person:03}", n, "|".join(trial.examples))
-            example_level = f"{len(trial.examples)} {trial.level}"
-            answers = zip(trial.queries, trial.responses, _query_levels(trial, level_of), strict=True)
-            rows += [(*shown, query, response, example_level, level, batch) for query, response, level in answers]
-    columns = ["participant", "trial", "examples", "query", "response", "example_level", "query_level", "batch"]
-    frame = pd.DataFrame(rows, columns=columns)
+    shown = [
+        (f"p{person:03}", n, "|".join(trial.examples), f"{len(trial.examples)} {trial.level}", batch)
+        for person, (batch, trials) in enumerate(participations, start=1)
+        for n, trial in enumerate(trials, start=1)
+    ]
+    frame = pd.DataFrame(shown, columns=["participant", "trial", "examples", "example_level", "batch"], dtype=object)
+    frame = frame.astype({"trial": int}).take(frame.index.repeat([len(trial.queries) for trial in every_trial]))
+    frame.insert(3, "query", np.array([query for trial in every_trial for query in trial.queries], object))
+    frame.insert(4, "response", np.array([response for trial in every_trial for response in trial.responses]))
+    levels = [level for trial in every_trial for level in _query_levels(trial, level_of)]
+    frame.insert(6, "query_level", np.array(levels, object))
     return Dataset(bayes.read_trials(frame), _taxonomy(every_trial, level_of), None, CITATION)
 
 
@@ -85,7 +89,7 @@ def _trial(record: dict[str, Any], where: str) -> _Trial:
     photos, chosen = record["test_images"], set(record["responses"])
     if stray := chosen.difference(photos):
         raise ValueError(f"the chosen photo {min(stray)} was not shown")
-    examples, queries = ([photo.split("/")[0] for photo in shown] for shown in (record["train_images"], photos))
+    examples, queries = ([photo.partition("/")[0] for photo in shown] for shown in (record["train_images"], photos))
     responses = [int(photo in chosen) for photo in photos]
     return _Trial(where, _LEVELS[record["condition"]], record["sample_node"], examples, queries, responses)
 
@@ -112,11 +116,12 @@ def _query_levels(trial: _Trial, level_of: dict[str, str]) -> list[str]:
 
 def _taxonomy(trials: list[_Trial], level_of: dict[str, str]) -> bayes.Taxonomy:
     """Recover the design from the categories that were shown together."""
-    names = bayes.Taxonomy.wordnet().to_frame()["name"].to_dict()
+    wordnet = wordnet_names()
+    names = dict(zip(wordnet.index.tolist(), wordnet.tolist(), strict=True))
     labels = set()
     for trial in trials:
         shown = {trial.concept, *trial.examples, *trial.queries}
-        if unknown := shown.difference(names):
+        if unknown := [label for label in shown if label not in names]:
             raise ValueError(f"{trial.where}: {min(unknown)!r} is not a WordNet noun. Use the authors' file unchanged.")
         labels |= shown
     basic = {label for label in labels if level_of.get(label) == "basic"}

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
 
+import numpy as np
 import pandas as pd
 
 import bayes
@@ -45,6 +46,9 @@ _CONDITIONS = {
 }
 _ORDERS = {"1-3": "one first", "3-1": "three first"}
 _GRID = {f"{domain}_{kind}": level for domain in DOMAINS for level, kinds in QUERIES.items() for kind in kinds}
+_QUERY_LEVELS = {
+    domain: [level if query[:2] == domain else "other" for query, level in _GRID.items()] for domain in DOMAINS
+}
 
 
 def design() -> tuple[bayes.Taxonomy, MappingProxyType[str, str]]:
@@ -70,7 +74,7 @@ def read(folder: str | PathLike[str] | None) -> Dataset:
     shown = [(f"trainPics_T{n}", f"condition_T{n}", f"selected_T{n}") for n in _TRIALS]
     people = read_table(answers_path, required=["subids", "exp", *(name for names in shown for name in names)])
 
-    rows = []
+    rows, responses, query_levels = [], list[bool](), list[str]()
     for person in people.to_dict("records"):
         where = f"{answers_path}, subids {person['subids']!r} in exp {person['exp']!r}"
         if not person["subids"].isdecimal():
@@ -82,16 +86,19 @@ def read(folder: str | PathLike[str] | None) -> Dataset:
             domain = _domain(examples, level, f"{where}, column {pictures}")
             chosen = {_known(photo, _GRID, f"{where}, column {selected}") for photo in person[selected].split(",")}
             trial = (f"p{int(person['subids']):03}", f"e{int(conditions[0]):02}t{n:02}", "|".join(examples))
-            rows += [
-                (*trial, query, int(query in chosen), level, match if query[:2] == domain else "other", *conditions)
-                for query, match in _GRID.items()
-            ]
+            rows.append((*trial, level, *conditions))
+            responses += map(chosen.__contains__, _GRID)
+            query_levels += _QUERY_LEVELS[domain]
     if len(twice := people[people.duplicated(["subids", "exp"])]):
         subids, exp = twice[["subids", "exp"]].iloc[0]
         raise ValueError(f"{answers_path} has subids {subids} twice in exp {exp}. Remove the repeated row.")
     SOURCE.check_complete(len(people) * len(_TRIALS))
-    columns = ["participant", "trial", "examples", "query", "response", "example_level", "query_level"]
-    frame = pd.DataFrame(rows, columns=[*columns, "experiment", "order", "timing", "blocking", "word"])
+    columns = ["participant", "trial", "examples", "example_level", "experiment", "order", "timing", "blocking", "word"]
+    frame = pd.DataFrame(rows, columns=columns, dtype=object)
+    frame = frame.take(frame.index.repeat(len(_GRID)))
+    frame.insert(3, "query", np.tile(np.array(list(_GRID), object), len(rows)))
+    frame.insert(4, "response", np.array(responses, int))
+    frame.insert(6, "query_level", np.array(query_levels, object))
     return Dataset(bayes.read_trials(frame), *design(), CITATION)
 
 
