@@ -24,7 +24,8 @@ def test_every_released_call_is_still_a_valid_one():
 def test_every_released_flag_takes_what_it_took():
     now = release.flags()
     for flag, (n_values, default, choices) in RELEASED["flags"].items():
-        assert now[flag][:2] == [n_values, default], flag
+        # Where one value or none was taken, several may be.
+        assert now[flag][:2] in ([n_values, default], ["*" if n_values == "?" else n_values, default]), flag
         assert set(choices) <= set(now[flag][2]), flag
 
 

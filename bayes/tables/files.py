@@ -96,9 +96,9 @@ def _files_in(path: Path, named: bool, stack: ExitStack) -> list[File]:
 
 
 def _folder(top: Path | zipfile.Path) -> list[File]:
-    """Its own tables. Subfolders are read if it has none, or is JATOS's: beside tables, they hold what was set aside."""
+    """Its own tables. Subfolders beside tables hold what was set aside, so they are read only as JATOS's."""
     own, below = _tables(top, deep=False), _tables(top, deep=True)
-    if results := [file for file in below if re.fullmatch(r"comp-result_\d+", file.plain.parent.name)]:
+    if results := [file for file in below if re.fullmatch(r"comp[-_]result_\d+", file.plain.parent.name)]:
         below = results
         own = [file for file in own if not file.plain.name.startswith(("metadata", "jatos_results_meta"))]
     elif own:

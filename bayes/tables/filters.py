@@ -16,7 +16,16 @@ from bayes.tables.places import where
 ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 # As pandas and R spell them.
-SPELLINGS = {"&&": " and ", "&": " and ", "||": " or ", "|": " or ", "~": " not ", "!": " not ", "=": "==", "%in%": " in "}
+SPELLINGS = {
+    "&&": " and ",
+    "&": " and ",
+    "||": " or ",
+    "|": " or ",
+    "~": " not ",
+    "!": " not ",
+    "=": "==",
+    "%in%": " in ",
+}
 CONSTANTS = {"true": True, "false": False, "na": None, "null": None, "nan": None}
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[=!<>]=|&&|\|\||%in%|[&|~!=]""")
 
@@ -46,7 +55,9 @@ class Filter:
         except (SyntaxError, RecursionError, MemoryError):
             raise self._unreadable() from None
         if not self.keep.any():
-            raise ValueError(" ".join([f"where={quoted(text)} keeps no row of {table.attrs['source']}.", *self._unmatched]))
+            raise ValueError(
+                " ".join([f"where={quoted(text)} keeps no row of {table.attrs['source']}.", *self._unmatched])
+            )
         for message in self._unmatched:
             warn(f"where={quoted(text)}: {message}")
 
@@ -59,7 +70,7 @@ class Filter:
     def _unreadable(self) -> ValueError:
         return ValueError(
             f"where={quoted(self._text)} cannot be read. Compare columns with values, as in \"phase == 'test' and "
-            "rt > 200\" or \"`Zone Type` in ['a', 'b']\", and test for a missing value with \"age != None\". "
+            'rt > 200" or "`Zone Type` in [\'a\', \'b\']", and test for a missing value with "age != None". '
             "It calls no functions."
         )
 
@@ -108,7 +119,9 @@ class Filter:
                 return -number
             case ast.Name(name) if name.lower() in CONSTANTS:
                 return CONSTANTS[name.lower()]
-        raise ValueError(f"{self._unreadable()} Text needs quotes.") if isinstance(node, ast.Name) else self._unreadable()
+        raise (
+            ValueError(f"{self._unreadable()} Text needs quotes.") if isinstance(node, ast.Name) else self._unreadable()
+        )
 
     def _equal(self, column: str, value: str | float | None) -> np.ndarray:
         table = self._table
@@ -138,7 +151,7 @@ class Filter:
         if ambiguous.any():
             raise ValueError(
                 f"{where(self._table, self._table.index[ambiguous[codes].argmax()])}: {column} is "
-                f"{quoted(cells[ambiguous.argmax()])}, which could be two numbers. Write it without a thousands separator."
+                f"{quoted(cells[ambiguous.argmax()])}, which could be two numbers. Write a plain number."
             )
         if np.isnan(values).all():
             self._unmatched.append(f"{column} holds no number. It is {listed(cells)}.")

@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> Report:
     from bayes.trials.trials import columns_named
     from experiments.study.models import ladder, load_study, rivals, variants
     from experiments.study.reports import report_comparison
+    from experiments.study.understood import describe
     from experiments.study.workers import workers
 
     if args.hold_out and args.folds is None:
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> Report:
         if (
             contest
             or args.classes != [1]
+            or args.where
             or any(
                 [args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]
             )
@@ -65,10 +67,10 @@ def run(args: argparse.Namespace) -> Report:
             for name, path in zip(_names(args.inputs), args.inputs, strict=True)
         }
         models, trials, citation = {name: fit.model for name, fit in candidates.items()}, None, None
-    elif len(args.inputs) > 1:
-        raise ValueError("Give one file of trials, or saved fits (.nc) alone.")
+    elif any(path.suffix == ".nc" for path in args.inputs):
+        raise ValueError("Give files of trials, or saved fits (.nc), but not both.")
     else:
-        base, trials, citation = load_study(args, next(iter(args.inputs), None))
+        base, trials, citation = load_study(args, args.inputs)
         # The sampling rule gains by dependence within a trial alone, which the rivals lack.
         by, sample = columns_named(trials, args.by), (trials.counts == 1).all() and (args.decision or not contest)
         models = variants(base, args.model) or ({"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample)))
@@ -95,6 +97,8 @@ def run(args: argparse.Namespace) -> Report:
             store=args.out / "parts",
         )
     report = report_comparison(table, args.folds, models, hold_out)
+    if trials is not None:
+        describe(report, trials)
     if citation:
         report.text(f"Data: {citation}")
     return report

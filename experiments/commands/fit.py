@@ -4,14 +4,13 @@ Infers sigma, noise, lapse and guess unless they are fixed, and writes fit.nc be
 """
 
 import argparse
-from pathlib import Path
 
 from experiments.report import Report
 from experiments.study import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("trials", type=Path, nargs="?", metavar="TRIALS", help="the responses: CSV, TSV or .xlsx")
+    options.add_trials(parser, "the responses")
     options.add_data(parser)
     options.add_by(parser)
     options.add_model(parser)

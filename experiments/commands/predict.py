@@ -27,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Report:
     import bayes
     from experiments.inputs import load_taxonomy
-    from experiments.study.models import fixed, load_items
+    from experiments.study.data import load_items
+    from experiments.study.models import fixed
     from experiments.study.reports import report_prediction
 
     labelled = args.fit or args.items or args.percepts

@@ -4,14 +4,13 @@ Responses in TRIALS, if any, are ignored. Finished refits are kept in DIR/parts,
 """
 
 import argparse
-from pathlib import Path
 
 from experiments.report import Report
 from experiments.study import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("trials", type=Path, nargs="?", metavar="TRIALS", help="the design: examples and queries")
+    options.add_trials(parser, "the design, of examples and queries")
     parser.add_argument("--sets", type=int, default=50, metavar="N", help="simulated data sets a model (default: 50)")
     parser.add_argument("--participants", type=int, metavar="N", help="the sample size (default: as in TRIALS)")
     options.add_variants(parser, "that one alone; give two or more to see whether they can be told apart")

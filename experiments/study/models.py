@@ -12,9 +12,7 @@ import numpyro.distributions as dist
 import bayes
 from bayes.messages import listed, suggest
 from bayes.models.similarity.model import RULES
-from experiments import datasets
-from experiments.inputs import load_taxonomy
-from experiments.stimuli.key import decoded
+from experiments.study.data import load_data
 from experiments.study.options import pairs
 
 __all__ = ["ladder"]
@@ -23,31 +21,12 @@ PARAMETERS = ("sigma", "noise", "strength", "basic_bias", "exemplar", "lapse", "
 INFERRED = ("sigma", "noise", "lapse", "guess")
 
 
-def load_items(args: argparse.Namespace) -> Any:
-    return bayes.read_percepts(args.percepts) if args.percepts else args.items and bayes.read_items(args.items)
-
-
 def load_study(
-    args: argparse.Namespace, source: Path | None, responses: bool = True
+    args: argparse.Namespace, sources: Sequence[Path], responses: bool = True
 ) -> tuple[bayes.GeneralizationModel, bayes.Trials, str | None]:
     """The model and trials that the options describe, and the data's citation where it has one."""
-    arguments, items, citation = _arguments(args), load_items(args), None
-    if (source is None) == (args.dataset is None) or (args.data_dir and not args.dataset):
-        raise ValueError("Give either a file of trials, or --dataset NAME (with --data-dir for a local copy).")
-    if args.dataset:
-        dataset = datasets.load(args.dataset, args.data_dir)
-        trials, citation = dataset.trials, dataset.citation
-        taxonomy = load_taxonomy(args.taxonomy) if args.taxonomy else dataset.taxonomy
-        items = dataset.items if items is None else items
-    else:
-        if not args.taxonomy:
-            raise ValueError("Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders.")
-        assert source is not None
-        columns = pairs(args.column, "--column")
-        trials = bayes.read_trials(source, columns, ratings=bool(args.scale), responses=responses)
-        trials, labels = decoded(trials, near=[source, args.taxonomy])
-        taxonomy, items = load_taxonomy(args.taxonomy), labels if items is None else items
-    return bayes.GeneralizationModel(taxonomy, items, **arguments), trials, citation
+    arguments, data = _arguments(args), load_data(args, sources, responses)
+    return bayes.GeneralizationModel(data.taxonomy, data.items, **arguments), data.trials, data.citation
 
 
 def fixed(args: argparse.Namespace) -> dict[str, Any]:

@@ -1,10 +1,18 @@
-"""The options of fit, compare, recover and predict. Importing this is quick, for the sake of --help."""
+"""The options of check, fit, compare, recover and predict. Importing this is quick, for the sake of --help."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-DATASETS = ("lewis-frank-2018", "grant-2019", "han-2023-mammals", "han-2023-birds", "navarro-2012", "osherson-1990", "tenenbaum-1999")
+DATASETS = (
+    "lewis-frank-2018",
+    "grant-2019",
+    "han-2023-mammals",
+    "han-2023-birds",
+    "navarro-2012",
+    "osherson-1990",
+    "tenenbaum-1999",
+)
 
 
 def add_space(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +22,29 @@ def add_space(parser: argparse.ArgumentParser) -> None:
     items.add_argument("--percepts", type=Path, metavar="FILE", help="percepts.nc, from perceive")
 
 
+def add_trials(parser: argparse.ArgumentParser, what: str) -> None:
+    forms = "files (CSV, TSV, JSON, .xlsx), folders, archives or patterns"
+    parser.add_argument("trials", type=Path, nargs="*", metavar="TRIALS", help=f"{what}: {forms}")
+
+
 def add_data(parser: argparse.ArgumentParser) -> None:
     add_space(parser)
     parser.add_argument("--dataset", choices=DATASETS, help="a public data set, in place of TRIALS and --taxonomy")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="the data set's own files (default: download)")
     _repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="keep the rows that meet it, as in \"trial_type == 'survey-multi-select' and rt > 200\"",
+    )
+
+
+def add_scale(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--scale", type=float, nargs="+", metavar="X", help="responses are ratings: LOW HIGH [STEP]; step 0 is a slider"
+    )
 
 
 def add_fixed(parser: argparse._ActionsContainer) -> None:
@@ -35,9 +61,7 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group.add_argument("--classes", type=int, nargs="+" if several else 1, default=[1], metavar="K", help=kinds)
     _repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
     group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
-    group.add_argument(
-        "--scale", type=float, nargs="+", metavar="X", help="responses are ratings: LOW HIGH [STEP]; step 0 is a slider"
-    )
+    add_scale(group)
 
 
 def add_variants(parser: argparse.ArgumentParser, default: str) -> None:

@@ -1,11 +1,191 @@
-"""What was understood of a study's files, for the opening of a report."""
+"""What was understood of a study's files: the report of `check`, and the opening of a fit's."""
 
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayes.messages import listed, shortened
 from bayes.spaces.items import Items
-from bayes.trials.trials import Trials
+from bayes.spaces.taxonomy import Taxonomy
+from bayes.tables import as_text, row_of
+from bayes.trials.account import account_of
+from bayes.trials.shapes import CHOICES
+from bayes.trials.trials import Trials, row_named, split_labels
 from experiments.report import Report
 
+ROLES = {
+    "participant": "who answered",
+    "trial": "which trial",
+    "examples": "the examples",
+    "negatives": "negative examples",
+    "query": "what was asked about",
+    "response": "the answer",
+    "n_answers": "how many answers",
+    "example_level": "level of the examples",
+    "query_level": "level of the query",
+}
+LABELLED = ("examples", "negatives", "query")
+MOST_LEVELS = 6  # Of a column with more, which may hold names or addresses, no cell is shown.
+MOST_ADVICE = 20  # Near matches are slow to find in a large taxonomy.
 
-def describe(report: Report, trials: Trials, items: Items | None) -> None:
-    """Add the section that says what was read."""
+
+def report_check(trials: Trials, items: Items | None, scale: Sequence[float] | None = None) -> Report:
+    report = Report("Check of the trials", _counted(trials))
+    describe(report, trials, items, show=True)
+    if items is None:
+        report.answer += " To check the labels too, add --taxonomy."
+    elif unmatched := report.summary["understood"]["unmatched"]:
+        report.answer += f" They cannot be fitted until these labels match the taxonomy: {listed(unmatched, 5)}."
+    else:
+        report.answer += f" Every label is matched. {_space(items)}"
+    for why in account_of(trials.answers).unclear.values():
+        report.warn(why)
+    if scale and len(scale) > 1 and "response" in trials.answers:
+        off = ~trials.answers["response"].between(*scale[:2]).to_numpy()
+        if off.any():
+            report.warn(
+                f"{row_named(trials, off.argmax())} has the first of {_some(off.sum(), 'rating')} off the scale."
+            )
+    return report
+
+
+def describe(report: Report, trials: Trials, items: Items | None = None, show: bool = False) -> None:
+    """Add the section that says what was read. With ``show`` its tables are printed too."""
+    account, columns, steady = account_of(trials.answers), _columns(trials), _always_the_same(trials)
+    left_out = pd.DataFrame(account.left_out, columns=["left out", "n", "why", "first"])
+    unmatched = pd.DataFrame(_unmatched(trials, items) if items else [], columns=["label", "trials", "first", "why"])
     report.section("What was understood")
-    report.text(f"{trials.n_answers:,} answers in {len(trials):,} trials.")
+    report.text(" ".join(filter(None, [_counted(trials), items and _space(items)])))
+    report.table("columns", columns, "Each column's role and type. A condition can serve in effects", show=show)
+    for name, table, caption in (
+        ("left_out", left_out, "What was left out, and why"),
+        ("unmatched", unmatched, "Labels that match nothing, or more than one thing"),
+        ("one_answer", steady, "People who always gave one answer. They are kept: --where can leave them out"),
+    ):
+        if len(table):
+            report.table(name, table, caption, show=show)
+    clear = {
+        "Nothing was left out.": account.shape and left_out.empty,
+        "Every label is matched.": items and unmatched.empty,
+        "Nobody always gave one answer.": {"participant", "response"} <= {*trials.answers} and steady.empty,
+    }
+    if any(clear.values()):
+        report.text(" ".join(sentence for sentence, holds in clear.items() if holds))
+    report.summary["understood"] = {
+        "n_participants": trials.person.max() + 1 if "participant" in trials.answers else None,
+        "n_trials": len(trials),
+        "n_answers": trials.n_answers,
+        "columns": columns.set_index("column").to_dict("index"),
+        "left_out": [one._asdict() for one in account.left_out],
+        "unmatched": unmatched["label"].tolist() if items else None,
+        "one_answer": dict(zip(steady["participant"], steady["always answered"], strict=True)),
+    }
+
+
+def _some(n: int, one: str, several: str = "") -> str:
+    return f"{n:,} {one if n == 1 else several or f'{one}s'}"
+
+
+def _are_choices(trials: Trials) -> bool:
+    return account_of(trials.answers).shape == CHOICES.meaning
+
+
+def _counted(trials: Trials) -> str:
+    answers, account = trials.answers, account_of(trials.answers)
+    answered = "response" in answers and not _are_choices(trials)
+    noun = ("answer",) if answered else ("option",) if _are_choices(trials) else ("query", "queries")
+    text = f"{_some(trials.n_answers, *noun)} in {_some(len(trials), 'trial')}"
+    if "participant" in answers:
+        each = np.bincount(trials.person)
+        spread = f"{each.min():,} to " * int(each.min() < each.max()) + _some(each.max(), "trial")
+        text += f" from {_some(len(each), 'participant')}, with {spread} each."
+    else:
+        text += ", with no participants named."
+    if answered:
+        mean = answers["response"].sum() / trials.n_answers
+        text += f" The mean rating is {mean:.3g}." if trials.ratings else f" {mean:.0%} of the answers are yes."
+    elif "response" not in answers:
+        text += " There are no responses, so this is a design."
+    return text + f" Read from {_some(account.n_files, 'file')} with {account.shape}." * bool(account.n_files)
+
+
+def _space(items: Items) -> str:
+    space = items.space
+    sizes = f"{_some(len(space), 'hypothesis', 'hypotheses')} over {_some(len(space.leaves), 'leaf', 'leaves')}"
+    if not isinstance(space, Taxonomy):
+        return f"There are {sizes}."
+    top = space.names[space.ids.get_indexer(space.children(space.root))]
+    return f"The taxonomy has {sizes}" + (f", with {listed(top)} directly under its root." if len(top) else ".")
+
+
+def _columns(trials: Trials) -> pd.DataFrame:
+    origins, rows = account_of(trials.answers).origins, []
+    for name in sorted(trials.answers, key=lambda name: list(ROLES).index(name) if name in ROLES else len(ROLES)):
+        column = trials.answers[name]
+        tally = column.value_counts(sort=False)
+        tally = tally[(tally.index != "") & (tally > 0)]
+        given = pd.Series(tally.index)
+        role = ROLES.get(name) or ("a condition" if name in trials.table else "varies within a trial")
+        role += f", from {origins[name]}" if name in origins else ""
+        n_missing = 0 if name == "negatives" else len(column) - tally.sum()
+        rows.append((name, role, _kind(trials, name) if len(given) else "empty", _values(given), n_missing))
+    return pd.DataFrame(rows, columns=["column", "role", "type", "values", "missing"])
+
+
+def _kind(trials: Trials, name: str) -> str:
+    if name == "response":
+        single = "chosen or not" if _are_choices(trials) else "yes or no"
+        return "rating" if trials.ratings else "count of yeses" if "n_answers" in trials.answers else single
+    if name in LABELLED:
+        return "label" if name == "query" else "labels"
+    if isinstance(trials.answers[name].dtype, pd.CategoricalDtype):
+        return "ordered text"
+    return "number" if pd.api.types.is_numeric_dtype(trials.answers[name]) else "text"
+
+
+def _values(given: pd.Series) -> str:
+    if len(given) > 2 and pd.api.types.is_numeric_dtype(given):
+        return f"{given.min():g} to {given.max():g}"
+    text = ", ".join(map(as_text, given.sort_values())) if len(given) <= MOST_LEVELS else ""
+    return shortened(text, 40) if text and (len(text) <= 40 or len(given) == 1) else f"{len(given):,} different"
+
+
+def _unmatched(trials: Trials, items: Items) -> list[tuple[str, int, str, str]]:
+    holding: dict[str, list[tuple[str, str]]] = {}
+    for column in trials.answers.columns.intersection(LABELLED):
+        for cell in trials.answers[column].unique():
+            for label in [cell] if column == "query" else split_labels(cell):
+                holding.setdefault(label, []).append((column, cell))
+    if not (unknown := [label for label in holding if not items.lookup.knows(label)]):
+        return []
+    places = {name: trials.answers.groupby(name, sort=False).indices for name in LABELLED if name in trials.answers}
+    found = []
+    for at, label in enumerate(unknown):
+        rows = np.concatenate([places[column][cell] for column, cell in holding[label]])
+        first = row_of(trials.answers, trials.answers.index[rows.min()])
+        why = items.lookup.advice(label) if at < MOST_ADVICE else ""
+        found.append((shortened(label), len(np.unique(trials.row_trial[rows])), first, why))
+    return found
+
+
+def _always_the_same(trials: Trials) -> pd.DataFrame:
+    """Among choices, that is the option in one place."""
+    names = ["participant", "always answered", "answers"]
+    if not {"participant", "response"} <= {*trials.answers}:
+        return pd.DataFrame(columns=names)
+    response = trials.answers["response"].to_numpy()
+    rows = pd.DataFrame({"person": trials.person[trials.row_trial], "n": trials.counts})
+    if choices := _are_choices(trials):
+        rows = rows.assign(value=rows.groupby(trials.row_trial).cumcount() + 1)[response == 1]
+    else:
+        rows = rows.assign(value=response / np.maximum(trials.counts, 1))[trials.counts > 0]
+    people = rows.groupby("person").agg(low=("value", "min"), high=("value", "max"), n=("n", "sum"))
+    single = choices or trials.ratings or people["low"].isin([0, 1])
+    people = people[(people["low"] == people["high"]) & (people["n"] > 1) & single]
+    said = [
+        f"option {value}" if choices else f"{value:g}" if trials.ratings else "yes" if value else "no"
+        for value in people["low"]
+    ]
+    who = np.asarray(trials.table["participant"].unique())[people.index]
+    return pd.DataFrame(dict(zip(names, (who, said, people["n"].to_numpy(int)), strict=True)))

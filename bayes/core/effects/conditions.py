@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bayes.messages import listed, suggest, warn
-from bayes.tables import as_text
+from bayes.messages import listed, quoted, suggest, warn
+from bayes.tables import as_text, row_of
+from bayes.trials.account import account_of
 from bayes.trials.reader import TEXT
 from bayes.trials.trials import Trials, columns_named
 
@@ -22,10 +24,13 @@ def conditions_of(trials: Trials, names: list[str], predictors: Collection[str])
             )
         table[name] = values = trials.table[column]
         if (missing := values.isna() | values.eq("")).any():
-            row = trials.answers.index[trials.first_row[missing.argmax()]]
-            raise ValueError(f"{column} is missing in {missing.sum():,} trials, first in row {row}. Fill it in.")
+            raise _missing(trials, column, missing.to_numpy())
+        if name in predictors and column in (unclear := account_of(trials.answers).unclear):
+            raise ValueError(unclear[column])
         if values.nunique() < 2:
-            raise ValueError(f"{column} is {values.iloc[0]!r} in every trial, so has no effect. Drop it from effects.")
+            raise ValueError(
+                f"{column} is {quoted(values.iloc[0])} in every trial, so has no effect. Drop it from effects."
+            )
         if isinstance(values.dtype, pd.CategoricalDtype):
             table[name] = values.cat.remove_unused_categories()
         elif not pd.api.types.is_numeric_dtype(values):
@@ -35,6 +40,16 @@ def conditions_of(trials: Trials, names: list[str], predictors: Collection[str])
             elif column not in TEXT and 0 < len(words) < len(values) / 2:
                 warn(f"{column} is mostly numbers, but is taken as a factor because of {listed(words.unique())}.")
     return table
+
+
+def _missing(trials: Trials, column: str, missing: np.ndarray) -> ValueError:
+    rows = [row_of(trials.answers, row) for row in trials.answers.index[trials.first_row[missing][:5]]]
+    name = column if column.isidentifier() else f"`{column}`"
+    return ValueError(
+        f"{column} is missing in {missing.sum():,} trials, which begin in {', '.join(rows)}"
+        f"{' and later' * int(missing.sum() > 5)}. Fill it in, or leave them out: where=\"{name} != ''\", or --where. "
+        "NA and null count as missing: give a level of that name another."
+    )
 
 
 def new_row(

@@ -1,0 +1,25 @@
+"""Show what is understood of your files, before anything is fitted.
+
+Lists people, trials, answers, each column's role and type, what is left out and why, and people who always gave one
+answer. With --taxonomy, it also lists the labels that match nothing.
+"""
+
+import argparse
+
+from experiments.report import Report
+from experiments.study import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_trials(parser, "the responses, or a design")
+    options.add_data(parser)
+    options.add_scale(parser)
+
+
+def run(args: argparse.Namespace) -> Report:
+    from bayes.spaces.items import Items
+    from experiments.study.data import load_data
+    from experiments.study.understood import report_check
+
+    data = load_data(args, args.trials, responses=None, needs_taxonomy=False)
+    return report_check(data.trials, None if data.taxonomy is None else Items(data.taxonomy, data.items), args.scale)
