@@ -88,7 +88,7 @@ def pack(frame: pd.DataFrame) -> xr.Dataset:
             values = category.codes.astype(np.int32)
             variables[f"text{position}"] = xr.Variable(f"level{position}", category.categories.to_numpy(object))
             attrs["categorical"] = int(isinstance(column.dtype, pd.CategoricalDtype))
-        variables[f"column{position}"] = xr.Variable("row", values, attrs, encoding={"zlib": True})
+        variables[f"column{position}"] = xr.Variable("row", values, attrs, encoding={"zlib": True, "complevel": 1})
     return xr.Dataset(variables, attrs={"n_columns": frame.shape[1]})
 
 

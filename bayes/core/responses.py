@@ -73,11 +73,6 @@ class Beliefs(ABC):
         """Σ score(theta, belief, counts) in JAX, where the learner has a quicker way to it than through `belief`."""
         return None
 
-    @property
-    def read_once(self) -> int:
-        """How many values of its tables serve any number of parameter values in one pass."""
-        return 0
-
     def log_answers(self, ops: Ops, theta: Theta, in_logs: bool) -> tuple[Array, Array]:
         if not in_logs and "exponent" not in theta:
             p = self.p_yes(ops, theta)
@@ -104,11 +99,6 @@ class Likelihood(ABC):
     @abstractmethod
     def group(self) -> Array:
         """Whose parameters each score depends on."""
-
-    @property
-    def read_once(self) -> int:
-        """See `Beliefs.read_once`."""
-        return 0
 
     def total(self, theta: Theta) -> Array:
         return product(self.counts, self.scores(JAX, theta))
@@ -149,10 +139,6 @@ class Answers(Likelihood):
     def group(self) -> Array:
         n = len(self.beliefs.group)
         return self.beliefs.group[np.arange(2 * n) % n if self.outcome is None else self.outcome]
-
-    @property
-    def read_once(self) -> int:
-        return self.beliefs.read_once
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
         log_yes, log_no = self.beliefs.log_answers(ops, theta, self.in_logs)

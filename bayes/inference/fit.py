@@ -34,8 +34,8 @@ class Fit:
         An `xarray.Dataset` over (chain, draw).
     info
         The sampler's settings. After ``method="importance"`` also ``pareto_k``, ``importance_ess``,
-        ``log_marginal_likelihood`` and ``log_marginal_likelihood_se``. After NUTS, ``modes``: the share of the draws
-        at each mode.
+        ``log_marginal_likelihood`` and ``log_marginal_likelihood_se``. After NUTS, ``modes``: each mode's share of the
+        posterior, and with several their standard errors, ``modes_se``. ``device`` is what the fit ran on.
 
     Examples
     --------

@@ -2,10 +2,12 @@
 
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any
 
+import jax
 import numpy as np
 import xarray as xr
 from tqdm import tqdm
@@ -14,9 +16,9 @@ from bayes.core.arrays import NUMPY, double_precision
 from bayes.core.bound import BoundModel
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference import importance, labels, nuts, target
+from bayes.inference import importance, labels, nuts, strata, target
 from bayes.inference.draws import Draws
-from bayes.inference.modes import find_modes
+from bayes.inference.modes import Mode, find_modes
 
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
@@ -35,9 +37,9 @@ class Settings:
     progress: bool = False
 
     def __post_init__(self) -> None:
-        if self.warmup is None:
-            object.__setattr__(self, "warmup", 1000 if self.backend == "pymc" else 300)
         for name, least in (("seed", 0), ("draws", 10), ("chains", 1), ("warmup", 10)):
+            if name == "warmup" and self.warmup is None:
+                continue
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise ValueError(f"{name} is {value!r}. Give a whole number, {least} or more.")
             object.__setattr__(self, name, int(value))
@@ -49,6 +51,14 @@ class Settings:
                 "'numpyro' or 'pymc', or method 'importance' with 'numpyro'."
             )
 
+    def default_warmup(self, population: Population) -> int:
+        """Short where a Laplace approximation is a good start."""
+        return 1000 if self.backend == "pymc" else 300 if _people_differ(population) else 150
+
+
+def _people_differ(population: Population) -> bool:
+    return population.n_classes > 1 or bool(target.by_participant(population).any())
+
 
 def progress_bar(total: int, description: str, shown: bool) -> tqdm:
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
@@ -57,8 +67,10 @@ def progress_bar(total: int, description: str, shown: bool) -> tqdm:
 
 def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
     """Fit without warning. ``posterior`` may count only some of the trials."""
-    record = {name: value for name, value in asdict(settings).items() if name != "progress"}
     population = posterior.population
+    settings = replace(settings, warmup=settings.warmup or settings.default_warmup(population))
+    record = {name: value for name, value in asdict(settings).items() if name != "progress"}
+    record["device"] = "cpu" if settings.backend == "pymc" else jax.devices()[0].device_kind
     if not population.sites:
         empty, likelihood = xr.Dataset(coords={"chain": [0], "draw": [0]}), posterior.likelihood
         evidence = float(likelihood.counts @ likelihood.scores(NUMPY, population.theta(NUMPY, {})))
@@ -70,7 +82,10 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
     rng = np.random.default_rng(settings.seed)
     with double_precision():
         loaded = target.on_device(posterior)
-        modes = find_modes(loaded, rng)
+        with ThreadPoolExecutor(1) as pool:
+            if (settings.method, settings.backend) == ("nuts", "numpyro") and not _people_differ(population):
+                pool.submit(nuts.compile_ahead, loaded, nuts.Tuning(settings.warmup, settings.target_accept))
+            modes = find_modes(loaded, rng)
         if settings.backend == "pymc":
             starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
             starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
@@ -80,10 +95,8 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
                 z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
             statistics, record = {"z": z[None]}, record | diagnostics
         else:
-            tuning, shape = nuts.Tuning(settings.warmup, settings.target_accept), (settings.chains, settings.draws)
-            with progress_bar(settings.warmup + settings.draws, "Sampling", settings.progress) as bar:
-                statistics = nuts.sample(loaded, modes, shape, tuning, rng, bar.update)
-            record |= {"modes": (np.bincount(statistics.pop("mode").ravel()) / np.prod(shape)).tolist()}
+            statistics, shares = _with_nuts(loaded, modes, settings, rng)
+            record |= shares
         leading = next(iter(statistics.values())).shape[:2]
         if "z" in statistics:
             values = _variables(loaded.population, statistics.pop("z").reshape(np.prod(leading), -1))
@@ -105,11 +118,8 @@ def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Setting
     user chose how long the chains are, that stands.
     """
     draws = sample(bound, posterior, settings)
-    if (settings.chains, settings.draws, settings.warmup) != (
-        Settings.chains,
-        Settings.draws,
-        Settings(backend=settings.backend).warmup,
-    ):
+    usual = (Settings.chains, Settings.draws, settings.default_warmup(posterior.population))
+    if (settings.chains, settings.draws, draws.info["warmup"]) != usual:
         return draws
     careful = replace(settings, method="nuts", target_accept=max(settings.target_accept, 0.99))
     quicker = [replace(settings, draws=4 * settings.draws), replace(settings, method="nuts")]
@@ -121,6 +131,24 @@ def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Setting
             break
         draws = sample(bound, posterior, again)
     return draws
+
+
+def _with_nuts(
+    posterior: Posterior, modes: list[Mode], settings: Settings, rng: np.random.Generator
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Effects by participant move the modes, so there the chains are only spread over them, for R-hat to judge."""
+    apart = len(modes) > 1 and not target.by_participant(posterior.population).any()
+    at = np.arange(len(modes)).repeat(settings.chains) if apart else np.arange(settings.chains) % len(modes)
+    total = len(at) * settings.warmup + settings.chains * (settings.draws + apart * (len(modes) - 1) * strata.LEAST)
+    with progress_bar(total, "Sampling", settings.progress) as bar:
+        tuning = nuts.Tuning(settings.warmup, settings.target_accept)
+        run = nuts.Run(posterior, modes, at, tuning, rng, lambda n: bar.update(min(n, total - bar.n)))
+        chains, record = (
+            strata.sample(run, settings.draws, rng)
+            if apart
+            else (run.draws([settings.draws] * len(at)), {"modes": [1.0]})
+        )
+    return {name: np.array([chain[name] for chain in chains]) for name in chains[0]}, record
 
 
 def _variables(population: Population, z: np.ndarray) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bayes.core.arrays import Array
+from bayes.core.arrays import Array, mix
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference.modes import Mode
@@ -17,36 +17,56 @@ PROBED = 128  # draws at which a block's curvature is taken
 
 
 class Frames(NamedTuple):
-    """Coordinates in which each mode is a unit sphere, and a way to weigh the modes exactly.
+    """Coordinates in which each mode is a unit sphere, and a way to share every point out among the modes.
 
-    NumPyro adds a fixed amount to the variances that it adapts to, and with much data that swamps the narrow
-    directions, so even one mode needs them. With several, a chain is at a position in one mode's frame, and a jump
-    keeps the position and changes the mode. Every point is shared out among the modes by weights that sum to 1, so
-    whatever those weights are, the points that the chain visits follow the posterior.
+    They take the place of a mass matrix: they start from the Laplace approximation, and are refitted to the draws of
+    all chains at once. A point's weights sum to 1, so whatever those are, the modes' parts add up to the posterior.
     """
 
     centres: Array
     axes: Array
     inverses: Array
-    log_volumes: Array
-    log_masses: Array
+    log_heights: Array
 
     @classmethod
     def of(cls, modes: list[Mode]) -> "Frames":
         axes = np.linalg.cholesky([mode.covariance for mode in modes])
-        volumes, masses = np.linalg.slogdet(axes)[1], np.array([mode.log_mass for mode in modes])
-        return cls(np.array([mode.centre for mode in modes]), axes, np.linalg.inv(axes), volumes - volumes[0], masses)
+        heights = np.array([mode.log_mass for mode in modes]) - np.linalg.slogdet(axes)[1]
+        return cls(np.array([mode.centre for mode in modes]), axes, np.linalg.inv(axes), heights)
+
+    def fitted_to(self, mode: int, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A mode's centre and axes, moved towards those of some draws as far as their number warrants."""
+        (n, d), axes = z.shape, np.asarray(self.axes[mode])
+        if n < 2:
+            return np.asarray(self.centres[mode]), axes
+        x = (z - self.centres[mode]) @ self.inverses[mode].T
+        mean = x.mean(axis=0)
+        sd = np.sqrt(mix(np.ones(d), x.var(axis=0), n / (n + 8)))
+        standard = (x - mean) / sd
+        correlation = np.where(np.eye(d), 1, standard.T @ standard / (n + 8 + 6 * d))
+        return self.centres[mode] + axes @ mean, axes @ (sd[:, None] * np.linalg.cholesky(correlation))
+
+    def refitted(self, draws: list[np.ndarray]) -> "Frames":
+        """To each mode's draws, (..., place)."""
+        found = [self.fitted_to(mode, z.reshape(-1, z.shape[-1])) for mode, z in enumerate(draws)]
+        centres, axes = map(np.array, zip(*found, strict=True))
+        heights = self.log_heights + np.linalg.slogdet(self.axes)[1] - np.linalg.slogdet(axes)[1]
+        return Frames(centres, axes, np.linalg.inv(axes), heights)
 
     def vector(self, mode: Array, position: Array) -> Array:
         return self.centres[mode] + self.axes[mode] @ position
 
-    def log_weight(self, mode: Array, z: Array) -> Array:
-        """The mode's share of the point, by Student t approximations, times the volume of its frame."""
-        if len(self.axes) == 1:
-            return jnp.zeros(())
+    def position(self, mode: Array, z: Array) -> Array:
+        return self.inverses[mode] @ (z - self.centres[mode])
+
+    def log_weights(self, z: Array) -> Array:
+        """Each mode's share of the point, by Student t approximations."""
         distance = (jnp.einsum("mij,mj->mi", self.inverses, z - self.centres) ** 2).sum(axis=1)
-        log_t = -(DEGREES_OF_FREEDOM + len(z)) / 2 * jnp.log1p(distance / DEGREES_OF_FREEDOM) - self.log_volumes
-        return jax.nn.log_softmax(self.log_masses + log_t)[mode] + self.log_volumes[mode]
+        log_t = -(DEGREES_OF_FREEDOM + len(z)) / 2 * jnp.log1p(distance / DEGREES_OF_FREEDOM)
+        return jax.nn.log_softmax(self.log_heights + log_t)
+
+    def log_weight(self, mode: Array, z: Array) -> Array:
+        return self.log_weights(z)[mode] if len(self.axes) > 1 else jnp.zeros(())
 
 
 class Block(NamedTuple):

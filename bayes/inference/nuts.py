@@ -1,7 +1,7 @@
 """NumPyro's NUTS, with the chains in threads: that uses every core without changing JAX's device count."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,14 +23,10 @@ STRIDE = 25  # iterations between updates of the progress bar
 MAX_TREE_DEPTH = 10
 # The moves of `participants` cover the directions that would need long trajectories.
 DEPTH_BETWEEN_MOVES = 5
-DEPTH_IN_A_CROWD, CROWD = (
-    2,
-    200,
-)  # Given so many z, a few shared parameters are nearly normal, and three steps cross them.
 THIN_BY_PARTICIPANT = 2  # Those iterations are cheap and correlated, so a draw takes two.
-RETUNED = (0.1, 0.2, 0.4, 0.7)  # After these shares of the warm-up, a block and its moves are made anew.
-DENSE = 15  # parameters, past which a short warm-up gives a noisier dense mass matrix than a mode's curvature does
-LARGE = 8_000_000  # values that one pass reads, past which the chains move in step and share each pass
+RETUNED = (0.1, 0.2, 0.4, 0.7)  # After these shares of the warm-up, the coordinates are fitted to all chains' draws.
+
+Records = dict[str, np.ndarray]
 
 
 class Target(NamedTuple):
@@ -60,19 +56,13 @@ class Tuning(NamedTuple):
 
 def _kernel(target: Target, held: Array, start: ParamInfo, key: Array, tuning: Tuning) -> Any:
     initialise, step = hmc(partial(target.energy, held))
-    framed = isinstance(target.coordinates, Frames)
-    depth = MAX_TREE_DEPTH
-    if isinstance(target.coordinates, Block):
-        crowd = len(held) > CROWD and len(start.z) <= DENSE
-        depth = DEPTH_IN_A_CROWD if crowd else DEPTH_BETWEEN_MOVES
     state = initialise(
         start,
         tuning.warmup,
         step_size=0.2,
-        dense_mass=framed and len(start.z) <= DENSE,
-        adapt_mass_matrix=framed,
+        adapt_mass_matrix=False,
         target_accept_prob=tuning.target_accept,
-        max_tree_depth=depth,
+        max_tree_depth=MAX_TREE_DEPTH if target.moves is None else DEPTH_BETWEEN_MOVES,
         trajectory_length=None,
         rng_key=key,
     )
@@ -80,54 +70,39 @@ def _kernel(target: Target, held: Array, start: ParamInfo, key: Array, tuning: T
 
 
 @partial(jax.jit, static_argnames="tuning")
-def _begin(target: Target, mode: Array, start: ParamInfo, position: Array, seed: Array, tuning: Tuning) -> Chain:
-    """``start`` is of the vector, and ``position`` is in its mode's frame."""
+def _begin(target: Target, mode: Array, start: ParamInfo, key: Array, tuning: Tuning) -> Chain:
+    """``start`` is of the vector."""
     if isinstance(frames := target.coordinates, Frames):
-        weight, slope = jax.value_and_grad(lambda x: frames.log_weight(mode, frames.vector(mode, x)))(position)
-        held, start = (
-            mode,
-            ParamInfo(position, start.potential_energy - weight, start.z_grad @ frames.axes[mode] - slope),
-        )
+        weight, slope = jax.value_and_grad(frames.log_weight, argnums=1)(mode, start.z)
+        position, gradient = frames.position(mode, start.z), (start.z_grad - slope) @ frames.axes[mode]
+        held, start = mode, ParamInfo(position, start.potential_energy - weight, gradient)
     else:  # The first move works out the gradient.
         held, position = start.z, frames.position(start.z)
         start = ParamInfo(position, start.potential_energy, 0 * position)
-    chain = Chain(_kernel(target, held, start, jax.random.PRNGKey(seed), tuning)[0], held)
+    chain = Chain(_kernel(target, held, start, key, tuning)[0], held)
     # Strong types, as after a step, so that the first stride and the rest share one compilation.
     return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), chain)
 
 
 def _moved(target: Target, chain: Chain) -> Chain:
-    """The Metropolis moves before a NUTS step: people's own, or one to the same position in another mode."""
-    (state, held), coordinates = chain, target.coordinates
-    if isinstance(coordinates, Frames) and len(coordinates.axes) == 1:
+    """People's own Metropolis moves, before a NUTS step."""
+    if target.moves is None or not isinstance(target.coordinates, Block):
         return chain
-    key, own, other = jax.random.split(state.rng_key, 3)
-    if isinstance(coordinates, Frames):
-        proposed, position = (
-            (held + jax.random.randint(own, (), 1, len(coordinates.axes))) % len(coordinates.axes),
-            state.z,
-        )
-    else:
-        assert target.moves is not None
-        position = coordinates.position(proposed := participants.move(target.posterior, target.moves, held, own))
-    energy, gradient = jax.value_and_grad(target.energy, argnums=1)(proposed, position)
-    then = Chain(state._replace(z=position, potential_energy=energy, z_grad=gradient, rng_key=key), proposed)
-    accepted = isinstance(coordinates, Block) or jnp.log(jax.random.uniform(other)) < state.potential_energy - energy
-    return jax.tree.map(partial(jnp.where, accepted), then, Chain(state._replace(rng_key=key), held))
+    key, own = jax.random.split(chain.state.rng_key)
+    position = target.coordinates.position(z := participants.move(target.posterior, target.moves, chain.held, own))
+    energy, gradient = jax.value_and_grad(target.energy, argnums=1)(z, position)
+    return Chain(chain.state._replace(z=position, potential_energy=energy, z_grad=gradient, rng_key=key), z)
 
 
 @partial(jax.jit, static_argnames="tuning")
 def _advance(target: Target, chain: Chain, tuning: Tuning) -> tuple[Chain, dict[str, Array]]:
-    framed = isinstance(target.coordinates, Frames)
-
     def iteration(chain: Chain, _: None) -> tuple[Chain, dict[str, Array]]:
         state, held = _moved(target, chain)
         # NumPyro's step learns its adaptation schedule from a call to initialise, whose result is not needed here.
         step = _kernel(target, held, ParamInfo(state.z, state.potential_energy, state.z_grad), state.rng_key, tuning)[1]
         z = target.coordinates.vector(held, (state := step(state)).z)
-        return Chain(state, held if framed else z), {
+        return Chain(state, held if target.moves is None else z), {
             "z": z,
-            "mode": held if framed else jnp.zeros((), int),
             "diverging": state.diverging,
             "energy": state.energy,
             "lp": -state.potential_energy - target.log_weight(held, z),
@@ -139,58 +114,89 @@ def _advance(target: Target, chain: Chain, tuning: Tuning) -> tuple[Chain, dict[
     return jax.lax.scan(iteration, chain, length=STRIDE)
 
 
-@partial(jax.jit, static_argnames="tuning")
-def _advance_together(target: Target, chains: Chain, tuning: Tuning) -> tuple[Chain, dict[str, Array]]:
-    return jax.vmap(lambda chain: _advance(target, chain, tuning))(chains)
+def compile_ahead(posterior: Posterior, tuning: Tuning) -> None:
+    """For a posterior with one mode, so that another core can do this while the modes are sought."""
+    z = np.zeros(len(by_participant(posterior.population)))
+    with double_precision():
+        target = Target(posterior, Frames.of([Mode(z, np.eye(len(z)), 0.0)]))
+        chain = _begin(
+            target, np.int64(0), ParamInfo(z, jnp.asarray(z[0]), jnp.asarray(z)), np.zeros(2, np.uint32), tuning
+        )
+        _advance.lower(target, chain, tuning).compile()
 
 
-def sample(
-    posterior: Posterior,
-    modes: list[Mode],
-    shape: tuple[int, int],
-    tuning: Tuning,
-    rng: np.random.Generator,
-    tick: Callable[[float], object],
-) -> dict[str, np.ndarray]:
-    """The vector ``z``, its ``mode`` and the sampler's statistics, each with the leading ``shape`` (chain, draw).
+class Run:
+    """Chains that are warmed up together, and can then each be drawn from for as long as is needed.
 
-    The chains start overdispersed and spread over the modes, so that R-hat notices if they do not move between them.
+    ``at`` is each chain's mode. It starts overdispersed round that, and without effects by participant it stays there.
+    ``tick`` is told of the iterations done, summed over the chains.
     """
-    (n_chains, n_draws), population = shape, posterior.population
-    varying, at = by_participant(population).any(), np.arange(n_chains) % len(modes)
-    starts = [_start(posterior, modes[mode], rng) for mode in at]
 
-    def tuned(z: np.ndarray) -> Target:
-        return Target(posterior, Block.of(posterior, z), participants.Moves.of(population, z, rng))
+    def __init__(
+        self,
+        posterior: Posterior,
+        modes: list[Mode],
+        at: np.ndarray,
+        tuning: Tuning,
+        rng: np.random.Generator,
+        tick: Callable[[float], object],
+    ) -> None:
+        self.at, self.tuning, self._rng, self._tick = at, tuning, rng, tick
+        self._strides: list[list[Records]] = [[] for _ in at]
+        varying, starts = by_participant(posterior.population).any(), [_start(posterior, modes[m], rng) for m in at]
+        self.target = self._block(posterior, np.array(starts)) if varying else Target(posterior, Frames.of(modes))
+        self._chains, self._thin = self._begun(starts), THIN_BY_PARTICIPANT if varying else 1
+        _advance.lower(self.target, self._chains[0], tuning).compile()  # Once, rather than in every thread.
+        for strides in sorted({int(share * tuning.warmup / STRIDE) for share in RETUNED} - {0}):
+            self._reach([strides * STRIDE] * len(at))
+            z = np.array([self._recorded(chain)["z"][strides * STRIDE // 2 :] for chain in range(len(at))])
+            if isinstance(frames := self.target.coordinates, Frames):
+                self.target = Target(posterior, frames.refitted([z[at == mode] for mode in range(len(modes))]))
+                done, chains = self._chains[0].state.i, self._begun(z[:, -1])
+                self._chains = [Chain(chain.state._replace(i=done), chain.held) for chain in chains]
+            else:
+                self.target = self._block(posterior, z.reshape(-1, z.shape[-1]))
 
-    target = tuned(np.array([start.z for start, _, _ in starts])) if varying else Target(posterior, Frames.of(modes))
-    chains = [_begin(target, mode, *start, tuning) for mode, start in zip(at, starts, strict=True)]
-    together = not population.terms and posterior.likelihood.read_once > LARGE
-    stride = _advance_together if together else _advance
-    chains = [jax.tree.map(lambda *parts: np.stack(parts), *chains)] if together else chains
+    def draws(self, lengths: Sequence[int]) -> list[Records]:
+        """Each chain's first draws of the vector ``z``, with the sampler's statistics."""
+        ends, thin = [self.tuning.warmup + self._thin * n for n in lengths], self._thin
+        self._reach(ends)
+        kept = [
+            {name: x[self.tuning.warmup : end] for name, x in self._recorded(c).items()} for c, end in enumerate(ends)
+        ]
+        return [
+            {name: x[thin - 1 :: thin] for name, x in own.items()}
+            | {"diverging": own["diverging"].reshape(-1, thin).any(axis=1)}
+            for own in kept
+        ]
 
-    def advance(chain: Chain) -> tuple[Chain, dict[str, Array]]:
-        with double_precision():
-            return jax.block_until_ready(stride(target, chain, tuning))
+    def _block(self, posterior: Posterior, z: np.ndarray) -> Target:
+        return Target(posterior, Block.of(posterior, z), participants.Moves.of(posterior.population, z, self._rng))
 
-    stride.lower(target, chains[0], tuning).compile()  # Once, rather than in every thread.
-    thin, retuned = THIN_BY_PARTICIPANT if varying else 1, {int(share * tuning.warmup / STRIDE) for share in RETUNED}
-    total, strides = tuning.warmup + thin * n_draws, []
-    with ThreadPoolExecutor(min(n_chains, os.cpu_count() or 1)) as pool:
-        for done in range(0, total, STRIDE):
-            chains, records = map(list, zip(*pool.map(advance, chains), strict=True))
-            strides.append(records[0] if together else jax.tree.map(lambda *parts: np.stack(parts), *records))
-            if varying and len(strides) in retuned:
-                z = np.concatenate([one["z"] for one in strides], axis=1)[:, (done + STRIDE) // 2 :]
-                target = tuned(z.reshape(-1, z.shape[-1]))
-            tick(min(STRIDE, total - done) / (1 if done < tuning.warmup else thin))
-    kept = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1)[:, tuning.warmup : total], *strides)
-    diverging = kept["diverging"].reshape(n_chains, n_draws, thin).any(axis=2)
-    return {name: values[:, thin - 1 :: thin] for name, values in kept.items()} | {"diverging": diverging}
+    def _begun(self, starts: Any) -> list[Chain]:
+        keys = self._rng.integers(2**32, size=(len(starts), 2), dtype=np.uint32)
+        return [
+            _begin(self.target, mode, ParamInfo(z, *potential_and_gradient(self.target.posterior, z)), key, self.tuning)
+            for mode, z, key in zip(self.at, starts, keys, strict=True)
+        ]
+
+    def _recorded(self, chain: int) -> Records:
+        return {name: np.concatenate([one[name] for one in self._strides[chain]]) for name in self._strides[chain][0]}
+
+    def _reach(self, iterations: Sequence[int]) -> None:
+        def advance(chain: int) -> None:
+            with double_precision():
+                self._chains[chain], records = _advance(self.target, self._chains[chain], self.tuning)
+            self._strides[chain].append({name: np.asarray(x) for name, x in records.items()})
+
+        with ThreadPoolExecutor(min(len(self.at), os.cpu_count() or 1)) as pool:
+            while behind := [c for c, end in enumerate(iterations) if STRIDE * len(self._strides[c]) < end]:
+                list(pool.map(advance, behind))
+                warm = STRIDE * len(self._strides[behind[0]]) > self.tuning.warmup
+                self._tick(STRIDE * len(behind) / (self._thin if warm else 1))
 
 
-def _start(posterior: Posterior, mode: Mode, rng: np.random.Generator) -> tuple[ParamInfo, np.ndarray, Any]:
-    """A vector near the mode, its position in the mode's frame, and a seed."""
+def _start(posterior: Posterior, mode: Mode, rng: np.random.Generator) -> np.ndarray:
     varying = by_participant(posterior.population)
     for spread in (2.0, 1.0, 0.0):
         z, position = spread * rng.uniform(-0.25, 0.25, len(varying)), spread * rng.normal(size=len(mode.centre))
@@ -198,4 +204,4 @@ def _start(posterior: Posterior, mode: Mode, rng: np.random.Generator) -> tuple[
         energy, gradient = potential_and_gradient(posterior, z)
         if float(energy) < 1e25 and np.isfinite(gradient).all():
             break
-    return ParamInfo(z, energy, gradient), position, rng.integers(2**31)
+    return z

@@ -4,14 +4,14 @@ NUTS alone mixes slowly there, for two reasons, and each has a move that leaves 
 
 - A person may have two explanations, say a large sigma or many lapses. Given the population, people are
   independent, so one evaluation of the likelihood tries a jump for everyone at once. Most jumps go near to where
-  that person was at some time in the warm-up, and the rest anywhere in the population.
+  that person was at some time in the warm-up, some anywhere in the population, and some a step from where they are.
 - With much data a person, the population's mean and sd cannot move unless all the non-centred z move with them. So
   they are also redrawn with each person's own value held still, which needs no likelihood at all. This is the
   interweaving of Yu and Meng (2011).
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,10 +24,12 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference.target import constrained, unconstrained, variables
 
-JUMPS = 5
-KEPT = 36  # of the warm-up's draws
-WIDTHS = (0.7, 0.4, 0.15)  # of jumps round them, in a person's sds, which for someone with two modes span both
-ANYWHERE = 0.25  # of the jumps
+JUMPS = 4
+KEPT = 32  # of the warm-up's draws
+NEIGHBOURS = 6  # A jump round one of those is as wide as so many nearest ones lie apart, since a mode may be narrow.
+ANYWHERE = 0.2  # of the jumps that are not steps
+STEPS = 0.2  # of the jumps. Their lengths run from FINEST to 1 of the population's sd.
+FINEST = 0.02
 REDRAWS = 4
 FRESH_SD = 1.6  # of a proposal from scratch: wider than the population, to reach its tails
 
@@ -50,11 +52,34 @@ class Trade:
 class Moves(NamedTuple):
     trades: tuple[Trade, ...]
     past: Values  # Some draws of every site.
+    widths: Values  # By dim, (draw, level, coefficient): of the jumps round those, as shares of the level's sd.
 
     @classmethod
     def of(cls, population: Population, z: np.ndarray, rng: np.random.Generator) -> "Moves":
         """From some draws, (draw, place)."""
-        return cls(_trades(population), variables(population, z[np.resize(rng.permutation(len(z)), KEPT)]))
+        past = variables(population, z[np.resize(rng.permutation(len(z)), KEPT)])
+        effects = {
+            dim: _joined([np.asarray(past[term.name]) for term in terms], np, 2)
+            for dim, terms in _by_dim(population).items()
+        }
+        return cls(_trades(population), past, {dim: _widths(x) for dim, x in effects.items()})
+
+
+def _by_dim(population: Population) -> dict[str, list[Term]]:
+    dims = [term.level_dim for term in population.terms if term.level_dim]
+    return {dim: [term for term in population.terms if term.level_dim == dim] for dim in dims}
+
+
+def _joined(arrays: list[Any], xp: Any, leading: int) -> Any:
+    """Side by side along one last axis."""
+    return xp.concatenate([x.reshape(*x.shape[:leading], -1) for x in arrays], axis=leading)
+
+
+def _widths(past: np.ndarray) -> np.ndarray:
+    scaled = past / (past.std(axis=0) + 1e-12)
+    gaps = (scaled[:, None] - scaled) ** 2
+    nearest = gaps.sum(axis=3, keepdims=True).argsort(axis=1)[:, 1 : NEIGHBOURS + 1]
+    return np.take_along_axis(gaps, nearest, axis=1).mean(axis=1).clip(min=0.01) ** 0.5
 
 
 def _trades(population: Population) -> tuple[Trade, ...]:
@@ -87,24 +112,19 @@ def _matching(term: Term, target: np.ndarray) -> np.ndarray | None:
 def move(posterior: Posterior, moves: Moves, z: Array, key: Array) -> Array:
     """The unconstrained vector after all the moves."""
     values = constrained(posterior.population, z)[0]
-    for dim in dict.fromkeys(term.level_dim for term in posterior.population.terms if term.level_dim):
+    for dim, terms in _by_dim(posterior.population).items():
         key, own = jax.random.split(key)
-        values = _jump(
-            posterior, [term for term in posterior.population.terms if term.level_dim == dim], moves, values, own
-        )
+        values = _jump(posterior, terms, moves, moves.widths[dim], values, own)
     values = jax.lax.scan(
         lambda x, key: (_redraw(posterior, moves.trades, x, key), None), values, jax.random.split(key, REDRAWS)
     )[0]
     return unconstrained(posterior.population, values)
 
 
-def _jump(posterior: Posterior, terms: list[Term], moves: Moves, values: Values, key: Array) -> Values:
+def _jump(posterior: Posterior, terms: list[Term], moves: Moves, widths: Array, values: Values, key: Array) -> Values:
     """Each level's z, proposed afresh and accepted level by level."""
     likelihood, names = posterior.likelihood, [term.z for term in terms]
     level, n_levels = terms[0].level[likelihood.group], len(values[names[0]])
-
-    def joined(found: Values) -> Array:
-        return jnp.concatenate([found[name].reshape(n_levels, -1) for name in names], axis=1)
 
     def as_now(past: Values) -> Array:
         """The z that would give each level the parameters that it had then."""
@@ -112,35 +132,37 @@ def _jump(posterior: Posterior, terms: list[Term], moves: Moves, values: Values,
         for trade in (trade for trade in moves.trades if trade.z in effects):
             shift = trade.link(past[trade.site], JAX) - trade.link(values[trade.site], JAX)
             effects[trade.z] += (shift * trade.mask).sum() * trade.by_level
-        return joined({term.z: effects[term.z] / values[term.sd] for term in terms})
+        return _joined([effects[term.z] / values[term.sd] for term in terms], jnp, 1)
 
-    start, centres = joined(values), jax.vmap(as_now)(moves.past)
-    width, cuts = (
-        np.resize(WIDTHS, KEPT)[:, None, None] * (centres.std(axis=0) + 0.01),
-        np.cumsum([values[name][0].size for name in names])[:-1],
-    )
+    start, centres = _joined([values[name] for name in names], jnp, 1), jax.vmap(as_now)(moves.past)
+    width, cuts = widths * (centres.std(axis=0) + 0.01), np.cumsum([values[name][0].size for name in names])[:-1]
 
     def filled(z: Array) -> Values:
         parts = zip(names, jnp.split(z, cuts, axis=1), strict=True)
         return values | {name: part.reshape(values[name].shape) for name, part in parts}
 
-    def log_weight(z: Array) -> Array:
-        """Each level's density over its proposal's."""
+    def evaluated(z: Array) -> tuple[Array, Array, Array]:
+        """With each level's log density, and its proposal's."""
         counted = likelihood.counts * likelihood.scores(JAX, posterior.population.theta(JAX, filled(z)))
+        density = jax.ops.segment_sum(counted, level, n_levels) - (z**2).sum(axis=1) / 2
         near = (jnp.exp(-(((z - centres) / width) ** 2).sum(axis=2) / 2) / width.prod(axis=2)).mean(axis=0)
         far = jnp.exp(-((z / FRESH_SD) ** 2).sum(axis=1) / 2) / FRESH_SD ** z.shape[1]
-        return (
-            jax.ops.segment_sum(counted, level, n_levels) - (z**2).sum(axis=1) / 2 - jnp.log(mix(near, far, ANYWHERE))
-        )
+        return z, jnp.nan_to_num(density, nan=-jnp.inf), jnp.log(mix(near, far, ANYWHERE))
 
-    choice, which, threshold = jax.random.uniform(jax.random.fold_in(key, 0), (3, JUMPS + 1, n_levels))
+    def attempt(now: tuple[Array, Array, Array], draws: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+        proposal, is_step, log_uniform = draws
+        then = evaluated(proposal + is_step[:, None] * now[0])
+        accepted = log_uniform < then[1] - now[1] - jnp.where(is_step, 0, then[2] - now[2])
+        return tuple(jnp.where(accepted, new.T, old.T).T for new, old in zip(then, now, strict=True)), None
+
+    uniforms = jax.random.uniform(jax.random.fold_in(key, 0), (4 + start.shape[1], JUMPS + 1, n_levels))
     normal = jax.random.normal(jax.random.fold_in(key, 1), (JUMPS + 1, *start.shape))
-    chosen = (which * KEPT).astype(int), np.arange(n_levels)
-    near = centres[chosen] + width[chosen] * normal
-    tried = jnp.where(choice[..., None] < ANYWHERE, FRESH_SD * normal, near).at[0].set(start)
-    # Picking among the proposals and the present value by their weights leaves the posterior as it is.
-    scores = jnp.nan_to_num(jax.lax.map(log_weight, tried), nan=-jnp.inf) - jnp.log(-jnp.log(threshold))
-    return filled(tried[scores.argmax(axis=0), np.arange(n_levels)])
+    chosen, is_step = ((uniforms[0] * KEPT).astype(int), np.arange(n_levels)), uniforms[1] < STEPS
+    jumps = jnp.where(uniforms[2, ..., None] < ANYWHERE, FRESH_SD * normal, centres[chosen] + width[chosen] * normal)
+    proposals = jnp.where(is_step[..., None], FINEST ** jnp.moveaxis(uniforms[4:], 0, 2) * normal, jumps)
+    # The first attempt is a step of 0 from a density of 0, so the likelihood is compiled once.
+    draws = proposals.at[0].set(0), is_step.at[0].set(True), jnp.log(uniforms[3])
+    return filled(jax.lax.scan(attempt, (start, jnp.full(n_levels, -jnp.inf), jnp.zeros(n_levels)), draws)[0][0])
 
 
 def _redraw(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:

@@ -15,9 +15,20 @@ from bayes.core.arrays import JAX, Array, double_precision
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 
+LARGE = 10_000_000  # values
+
 
 def on_device(tree: Any) -> Any:
-    return jax.tree.map(lambda x: jnp.asarray(x, int if jnp.result_type(x).kind in "iu" else float), tree)
+    """In JAX's current precision, but for large tables, which are left as they are and so need no copy on a CPU."""
+
+    def placed(x: Any) -> jax.Array:
+        if isinstance(x, jax.Array) and x.dtype.itemsize == 8 and not x.weak_type:
+            return x
+        return jax.device_put(
+            x if np.size(x) > LARGE else np.asarray(x, int if np.result_type(x).kind in "iu" else float)
+        )
+
+    return jax.tree.map(placed, tree)
 
 
 def roles(population: Population) -> np.ndarray:

@@ -5,5 +5,19 @@ from bayes.plots.concepts import hypotheses
 from bayes.plots.levels import classes, per_level, scatter
 from bayes.plots.parameters import posterior, recovery
 from bayes.plots.scores import comparison
+from bayes.plots.studies import arguments, gradients, number_game, weights
 
-__all__ = ["classes", "comparison", "hypotheses", "per_level", "posterior", "predictive", "recovery", "scatter"]
+__all__ = [
+    "arguments",
+    "classes",
+    "comparison",
+    "gradients",
+    "hypotheses",
+    "number_game",
+    "per_level",
+    "posterior",
+    "predictive",
+    "recovery",
+    "scatter",
+    "weights",
+]

@@ -75,6 +75,8 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
             report.table("participants", everyone.drop(table.index), "Each participant's effects, on the link scale")
         report.section("Diagnostics")
         report.text(" ".join(problems) or _all_clear(fit, table))
+        if "device" in fit.info:
+            report.text(f"The fit ran on the device: {fit.info['device']}.")
     return report
 
 
@@ -96,7 +98,10 @@ def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
             f"{fit.info['log_marginal_likelihood']:,.2f}."
         )
     shares = [f"{share:.0%}" for share in fit.info.get("modes", ()) if share >= 0.005]
-    modes = f" They moved between {len(shares)} modes, which hold {', '.join(shares)} of the draws." * (len(shares) > 1)
+    modes = (len(shares) > 1) * (
+        f" The posterior has {len(shares)} modes, which were sampled apart. By bridge sampling they hold "
+        f"{', '.join(shares)} of it."
+    )
     return (
         f"The chains agree (R-hat at most {table['r_hat'].max():.3f}), every parameter rests on at least "
         f"{table['ess_bulk'].min():,.0f} effective draws, and no transition diverged.{modes}"

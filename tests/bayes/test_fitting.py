@@ -74,19 +74,6 @@ def test_a_search_that_ends_on_a_slope_adds_no_mode(model, trials, monkeypatch):
         assert len(modes.find_modes(problem, np.random.default_rng(0))) == 1
 
 
-def test_chains_that_move_in_step_find_the_same_posterior(monkeypatch):
-    rng = np.random.default_rng(0)
-    world = random_world(rng, photos=True)
-    model = world.model(sigma=3, noise=0.1, lapse="infer")
-    trials = model.replace(lapse=0.2).simulate(random_trials(rng, world, 200, (2,), negatives=False))
-    monkeypatch.setattr(nuts, "LARGE", 0)
-    found = model.fit(trials).summary().loc["lapse"]
-    grid = np.linspace(0.001, 0.999, 400)
-    weights = special.softmax(bayes.sweep(model, trials, {"lapse": grid}).values + stats.beta.logpdf(grid, 1, 9))
-    assert nuts._advance_together._cache_size() > 0
-    assert found["mean"] == pytest.approx(weights @ grid, abs=0.12 * found["sd"])
-
-
 def test_a_refit_compiles_nothing_and_a_seed_repeats(model, trials, fit):
     compiled = nuts._advance._cache_size()
     xr.testing.assert_identical(model.fit(trials).posterior, fit.posterior)

@@ -41,10 +41,6 @@ class TableBeliefs(Beliefs):
         parts = zip(self.joint, jnp.split(counts, ends[:-1], axis=1), strict=True)
         return jnp.stack([one_pass.through(score, own, *part).sum() for part in parts]).sum()
 
-    @property
-    def read_once(self) -> int:
-        return sum(cells.factored.table.size for cells in (*self.joint, *self.singles) if cells.factored)
-
     def _blended(
         self, ops: Ops, theta: Theta, joint: Callable[[Cells], Array], blend: Callable[..., Array], sign: int
     ) -> Array:

@@ -1,11 +1,14 @@
 """Classes of hypotheses: all that the parameters see of one is its leaf count, size, basic mark and features."""
 
+from typing import Any
+
 import numpy as np
 
 from bayes.core.arrays import Array
 from bayes.core.numbering import distinct
 from bayes.models.generalization.arrays import Hypotheses
 from bayes.models.generalization.fast.layout import squeezed
+from bayes.models.generalization.fast.pieces import Gathered
 from bayes.models.generalization.fast.tables import Components, Factor
 
 MAX_TABLES = 6  # Each is compiled on its own, so past this many, trials with different numbers of examples share one.
@@ -26,13 +29,15 @@ class Classes:
     ) -> Components:
         """``of``, (row, component), gives each component's class."""
         size, basic, share = (squeezed(values[of]) for values in (self.size, self.basic, self.share))
-        factors = tuple(
-            Factor(*(squeezed(np.asarray(part, float)) for part in factor)) for factor in evidence if factor.power.any()
-        )
+        factors = tuple(Factor(*map(_compact, factor)) for factor in evidence if factor.power.any())
         n_examples = squeezed(n_examples[:, None].astype(float))
         features = {name: squeezed(values[of]) for name, values in self.features.items()}
         h = Hypotheses(log_weight, size, np.log(size), basic, share, features, np.array(self.log_world))
         return Components(h, n_examples, factors, group)
+
+
+def _compact(part: Array | Gathered) -> Any:
+    return part if isinstance(part, Gathered) else squeezed(np.asarray(part, float))
 
 
 def mean_mass(inside: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -3,16 +3,19 @@
 P(trial) = (1 − exemplar) · Σ_h post(h | X) · Π_q P(response to q | h) + exemplar · Π_q P(response to q | nearest)
 """
 
+import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import numpy as np
 
 from bayes.core.arrays import Array, Ops, Theta, at
 from bayes.core.families import Family
-from bayes.core.numbering import Sums
+from bayes.core.numbering import Sums, distinct
 from bayes.core.responses import Answers, Likelihood, lapsed, side
 from bayes.models.generalization.fast.equations import log_posterior, log_score, log_terms
+from bayes.models.generalization.fast.pieces import WHOLE, Gathered, in_pieces
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
 from bayes.models.generalization.generative import inside
 
@@ -30,19 +33,43 @@ def _log_answers(ops: Ops, theta: Theta, mass: Array, c: Components) -> list[Arr
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class ByHypothesis:
-    """``times`` answers with this ``value`` have this ``mass``: (row, slot, component)."""
+    """``times`` answers with this ``value`` have this ``mass``: (row, slot, component).
+
+    With ``recurring``, mass and value are of the distinct answers instead, one a row, and each is scored once.
+    """
 
     components: Components
-    mass: Array
+    mass: Array | Gathered
     value: Array
     times: Array
     family: Family = field(metadata={"static": True})
+    recurring: tuple[Array, Array] | None = None  # Each distinct answer's group, and (row, slot) of which one it is.
+
+    @classmethod
+    def of(cls, c: Components, mass: Array | Gathered, value: Array, times: Array, family: Family) -> "ByHypothesis":
+        if isinstance(mass, Gathered):
+            group, values = (np.broadcast_to(x, mass.index.shape).ravel() for x in (c.group[:, None], value[..., 0]))
+            first, which = distinct(group, values, items := mass.index.ravel())
+            if len(first) * mass.shape[2] <= 2 * WHOLE < math.prod(mass.shape):
+                recurring = group[first], which.reshape(mass.index.shape)
+                return cls(c, mass.table[items[first], None], values[first, None, None], times, family, recurring)
+        return cls(c, mass, value, times, family)
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
-        own = at(theta, self.components.group, 2)
-        log_yes, log_no = _log_answers(ops, own, self.mass, self.components)
-        answers = self.times * self.family.log_prob(ops, own, log_yes, log_no, self.value)
-        return ops.logsumexp(log_posterior(ops, theta, self.components) + answers.sum(axis=1))
+        def answered(c: Components, group: Array, mass: Any, value: Array) -> Array:
+            own = at(theta, group, 2)
+            return self.family.log_prob(ops, own, *_log_answers(ops, own, mass, c), value)  # type: ignore[call-arg]
+
+        def total(c: Components, times: Array, logs: Array) -> Array:
+            return ops.logsumexp(log_posterior(ops, theta, c) + (times * logs).sum(axis=1))
+
+        def afresh(c: Components, times: Array, mass: Array, value: Array) -> Array:
+            return total(c, times, answered(c, c.group, mass, value))
+
+        if self.recurring is None:
+            return in_pieces(ops, afresh, self.components, self.times, self.mass, self.value)
+        logs = answered(self.components, self.recurring[0], self.mass, self.value)[:, 0]
+        return in_pieces(ops, total, self.components, self.times, Gathered(logs, self.recurring[1]))
 
 
 @jax.tree_util.register_dataclass

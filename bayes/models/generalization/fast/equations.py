@@ -1,7 +1,10 @@
 """The story's posterior and joint(q), on the tables, where a component stands for several hypotheses."""
 
+from typing import Any
+
 from bayes.core.arrays import Array, Ops, Theta, at
 from bayes.core.responses import side
+from bayes.models.generalization.fast.pieces import in_pieces
 from bayes.models.generalization.fast.tables import Cells, Components
 from bayes.models.generalization.generative import inside, log_picked, log_prior
 
@@ -14,7 +17,8 @@ def of_posterior(c: Components) -> tuple[str, ...]:
 def log_terms(ops: Ops, theta: Theta, c: Components, group: Array) -> list[Array]:
     """The logs that a component's score is linear in: its prior, the size principle for one example, each factor."""
     own, by_factor = at(theta, group, 1), at(theta, group, 2)
-    factors = [ops.log(inside(by_factor, factor.mass, factor.share)) for factor in c.evidence]
+    evidence: Any = c.evidence  # Within a piece, nothing is still to be gathered.
+    factors = [ops.log(inside(by_factor, factor.mass, factor.share)) for factor in evidence]
     return [log_prior(own, c.h), log_picked(ops, own, c.h), *factors]
 
 
@@ -34,17 +38,23 @@ def log_posterior(ops: Ops, theta: Theta, components: Components) -> Array:
 
 def joint(ops: Ops, theta: Theta, cells: Cells) -> Array:
     """(row, query)."""
-    c = cells.components
-    score = log_score(ops, theta, c) + c.h.log_weight
-    top = ops.stop_gradient(score.max(axis=1))[:, None]
-    weights = ops.xp.exp(score - top)
-    total = weights.sum(axis=1)[:, None] + ops.undefined(top)
-    share = (weights * c.h.share).sum(axis=1)[:, None]
-    return inside(at(theta, c.group, 1), ops.weigh(cells.mass, weights), share) / total
+
+    def of(c: Components, mass: Array) -> Array:
+        score = log_score(ops, theta, c) + c.h.log_weight
+        top = ops.stop_gradient(score.max(axis=1))[:, None]
+        weights = ops.xp.exp(score - top)
+        total = weights.sum(axis=1)[:, None] + ops.undefined(top)
+        share = (weights * c.h.share).sum(axis=1)[:, None]
+        return inside(at(theta, c.group, 1), ops.weigh(mass, weights), share) / total
+
+    return in_pieces(ops, of, cells.components, cells.mass)
 
 
 def log_joint(ops: Ops, theta: Theta, cells: Cells, yes: bool) -> Array:
     """The log of joint(q) or of its complement, in logs throughout: either can be too small for a float."""
-    c = cells.components
-    chance = inside(at(theta, c.group, 2), side(cells.mass, yes), side(c.h.share[:, None, :], yes))
-    return ops.logsumexp(log_posterior(ops, theta, c)[:, None, :] + ops.log(chance))
+
+    def of(c: Components, mass: Array) -> Array:
+        chance = inside(at(theta, c.group, 2), side(mass, yes), side(c.h.share[:, None, :], yes))
+        return ops.logsumexp(log_posterior(ops, theta, c)[:, None, :] + ops.log(chance))
+
+    return in_pieces(ops, of, cells.components, cells.mass)

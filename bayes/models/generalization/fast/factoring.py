@@ -3,47 +3,62 @@
 import numpy as np
 from scipy.linalg import interpolative
 
-from bayes.core.arrays import NEVER, Array
+from bayes.core.arrays import NEVER
 from bayes.models.generalization.fast.classes import Classes
+from bayes.models.generalization.fast.pieces import empty
 from bayes.models.generalization.fast.tables import Components, Factored, LowRank
 
 WORTHWHILE = 1_000_000  # values in a table, below which a low-rank table costs more to compile than it saves
+HUGE = 64_000_000  # values in a table, past which it is kept once, in single precision
 LEAST_SIGMA = 0.04  # of the largest size
 BAND = 4  # times the least sigma: the sizes up to there have priors within e^4 of each other, so little cancels
+ROWS = 32  # at a time, which fit the cache as the table is transposed
 
 
-def factored(components: Components, mass: np.ndarray, strength: float = 1.0) -> Factored:
-    """For a table whose rows all have the same components and number of examples, and a typical ``strength``."""
-    reference = (1 - strength * components.n_examples[0]) * components.h.log_size[0]
-    log_weight = components.h.log_weight + reference
-    top = log_weight.max(axis=1, keepdims=True)
-    weight = np.where(top < NEVER / 2, 0, np.exp(log_weight - top)).T
-    table = np.empty((len(weight), 2 + mass.shape[1], len(mass)))
-    table[:, 0], table[:, 1] = weight, weight * components.h.share.T
-    for start in range(0, len(mass), 32):  # In blocks that fit the cache, as this transposes the table.
-        rows = slice(start, start + 32)
-        table[:, 2:, rows] = mass[rows].T * weight[:, None, rows]
-    return Factored(reference, table.reshape(len(weight), -1))
+def factored(
+    components: Components, mass: np.ndarray, strength: float = 1.0, classes: Classes | None = None
+) -> Factored | None:
+    """For a table whose rows all have the same components and number of examples, and a typical ``strength``.
+
+    With ``classes``, the strength is fixed and the components run through those classes in equal blocks.
+    """
+    (n_rows, n_queries, width), h = mass.shape, components.h
+    kept, combination = _low_rank(classes) if classes and mass.size >= WORTHWHILE else ((), None)
+    if combination is None and mass.size > HUGE:
+        return None
+    reference = (1 - strength * components.n_examples[0]) * h.log_size[0]
+    places = np.arange(width).reshape(len(classes or [0]), -1)[list(kept)].ravel()
+    whole, few = (empty((n, 2 + n_queries, n_rows)) for n in (width * (mass.size <= HUGE), len(places)))
+    for start in range(0, n_rows, ROWS):
+        rows = slice(start, start + ROWS)
+        top = (log_weight := h.log_weight[rows] + reference).max(axis=1, keepdims=True)
+        weight = np.where(top < NEVER / 2, 0, np.exp(log_weight - top)).T
+        block = np.empty((width, 2 + n_queries, len(top)))
+        block[:, 0], block[:, 1], block[:, 2:] = weight, weight * h.share.T, mass[rows].T * weight[:, None]
+        whole[..., rows] = block[: len(whole)]
+        if combination is not None:
+            few[..., rows] = (combination @ block.reshape(combination.shape[1], -1)).reshape(len(few), -1, len(top))
+    low_rank = LowRank(LEAST_SIGMA * h.size.max(), places, few.reshape(len(few), -1)) if len(few) else None
+    return Factored(reference, whole.reshape(width, -1) if len(whole) else None, low_rank)
 
 
-def low_rank(table: Array, classes: Classes) -> LowRank | None:
-    """For a table factored at a fixed strength, whose components run through the classes in equal blocks.
+def _low_rank(classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
+    """A few classes, and (kept class, class) of the combination by which they stand for all.
 
-    All that tells the small classes apart is then exp(−size / sigma). For every large sigma at once, that is one fixed
-    combination of its values in about a dozen of them, to a relative error of 10⁻¹². The interpolative decomposition
-    finds those classes and that combination.
+    At a fixed strength, all that tells the small classes apart is exp(−size / sigma). For every large sigma at once,
+    that is one fixed combination of its values in about a dozen of them, to a relative error of 10⁻¹². The
+    interpolative decomposition finds those classes and that combination.
     """
     least_sigma = LEAST_SIGMA * classes.size.max()
     in_band = (classes.size <= BAND * least_sigma) & ~classes.basic.astype(bool)
     band, others = np.flatnonzero(in_band), np.flatnonzero(~in_band)
-    if table.size < WORTHWHILE or len(band) < 2:
-        return None
+    if len(band) < 2:
+        return band[:0], None
     rates = (np.polynomial.chebyshev.chebpts2(64) + 1) / (2 * least_sigma)
     rank, order, rest = interpolative.interp_decomp(np.exp(-np.outer(rates, classes.size[band])), 1e-15, rand=False)
     kept = np.r_[band[order[:rank]], others]
     if len(kept) > 0.7 * len(classes):
-        return None
+        return band[:0], None
     combination = np.eye(len(classes))[kept]
     combination[:rank, band[order[rank:]]] = rest
-    places = np.arange(len(table)).reshape(len(classes), -1)[kept].ravel()
-    return LowRank(least_sigma, places, (combination @ table.reshape(len(classes), -1)).reshape(len(places), -1))
+    return kept, combination

@@ -9,6 +9,7 @@ That product is not taken in logs. Wherever it comes near to underflow, the plai
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -75,19 +76,23 @@ def _with_slopes(then: Then, theta: Theta, cells: Cells, counts: Array, names: l
         return [then(theta, belief, counts), *derivatives(result, names)]
 
     sums = _summed(jnp.stack(expansion(f, in_table)), table, theta).reshape(1 + len(in_table), -1, len(cells.mass))
-    safe = _throughout(jax.lax.stop_gradient(sums[0, 0]).min() > jnp.finfo(sums.dtype).tiny ** 0.6)
+    safe = jax.lax.stop_gradient(sums[0, 0]).min() > jnp.finfo(sums.dtype).tiny ** 0.6
     return jax.lax.cond(
-        safe,
+        _throughout(safe),
         lambda: finished(*_quotients(sums, theta, in_table)),
         lambda: finished(*expansion(lambda theta: equations.joint(JAX, theta, cells).T, in_table)),
     )
 
 
 def _summed(fs: Array, table: Factored, theta: Theta) -> Array:
+    """Zeros where no table serves this sigma, which hand over to the plain equations as an underflow does."""
+    whole: Any = table.table
     if (few := table.low_rank) is None:
-        return product(fs, table.table)
+        return product(fs, whole)
     covered, kept = _throughout(jax.lax.stop_gradient(theta["sigma"]) >= few.least_sigma), fs[:, few.kept]
-    return jax.lax.cond(covered, lambda: product(kept, few.table), lambda: product(fs, table.table))
+    if whole is None:
+        return product(kept * covered, few.table)
+    return jax.lax.cond(covered, lambda: product(kept, few.table), lambda: product(fs, whole))
 
 
 def _quotients(sums: Array, theta: Theta, names: list[str]) -> list[Array]:

@@ -5,7 +5,9 @@ The product over a trial's d examples and negatives is a polynomial in noise. It
 With noise fixed a component is a class. Where the coefficients would outnumber the hypotheses, it is a hypothesis.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -15,15 +17,16 @@ from bayes.core.numbering import distinct, stacked
 from bayes.limits import check_memory
 from bayes.models.generalization.arrays import Hypotheses
 from bayes.models.generalization.fast.classes import MAX_TABLES, TOO_LARGE, Classes, mean_mass
-from bayes.models.generalization.fast.factoring import factored, low_rank
+from bayes.models.generalization.fast.factoring import HUGE, factored
 from bayes.models.generalization.fast.layout import Grid, in_buckets
+from bayes.models.generalization.fast.pieces import Gathered, empty
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
 from bayes.models.generalization.generative import inside
 from bayes.spaces.items import Items
 from bayes.spaces.space import extension
 from bayes.trials.design import Context
 
-CHUNK = 2_000_000  # values at a time
+CHUNK = 500_000  # values at a time
 
 
 class PhotoTables:
@@ -57,13 +60,12 @@ class PhotoTables:
 
     def commitments(
         self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
-    ) -> tuple[Components, np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[Components, Gathered, np.ndarray, np.ndarray]:
         """Components, and the mass, value and count of each slot: one for each query."""
         examples, negatives, queries, values = zip(*trials, strict=True)
-        check_memory(4 * len(trials) * max(map(len, queries)) * len(self.of), "The model's tables", TOO_LARGE)
         shown = [Context(tuple(x), tuple(n)) for x, n in zip(examples, negatives, strict=True)]
         count = stacked([np.ones(len(asked)) for asked in queries], fill=0)
-        mass = self.mass[self.used.searchsorted(stacked(queries))]
+        mass = Gathered(self.mass, self.used.searchsorted(stacked(queries)))
         return self._hypotheses(shown, group), mass, stacked(values)[..., None], count[..., None]
 
     def _table(self, contexts: Sequence[Context], laid: Grid) -> Cells:
@@ -72,14 +74,17 @@ class PhotoTables:
         terms = degree + 1 if self.noise is None else 1
         width = len(self.classes) * terms
         if terms > 1 and width >= len(self.of):
-            check_memory((laid.entry.size + len(shown) * degree) * len(self.of), "The model's tables", TOO_LARGE)
-            return Cells(self._hypotheses(shown, laid.group), self.mass[laid.entry])
-        check_memory(3 * laid.entry.size * width, "The model's tables", TOO_LARGE)
-        log_weight, mass = np.empty((len(shown), width)), np.empty((*laid.entry.shape, width))
-        step = max(1, CHUNK // (len(self.of) * max(laid.entry.shape[1], degree)))
-        for start in range(0, len(shown), step):
-            rows = slice(start, start + step)
-            log_weight[rows], mass[rows] = self._summed(shown[rows], laid.entry[rows], terms)
+            return Cells(self._hypotheses(shown, laid.group), Gathered(self.mass, laid.entry))
+        huge = laid.entry.size * width > HUGE
+        check_memory(laid.entry.size * width * (0.4 if huge else 1), "The model's tables", TOO_LARGE)
+        log_weight, mass = empty((len(shown), width)), empty((*laid.entry.shape, width), np.float32 if huge else float)
+
+        def fill(rows: slice) -> None:
+            log_weight[rows], exact = self._summed(shown[rows], laid.entry[rows], terms)
+            # Rounding must not make a "no" impossible.
+            mass[rows] = np.where(exact < 1, exact.clip(max=1 - 2**-24), 1) if huge else exact
+
+        self._in_chunks(fill, len(shown), max(laid.entry.shape[1], degree))
         k = np.tile(np.arange(terms), len(self.classes))[None, None]
         one, zero = np.ones((1, 1, 1)), np.zeros((1, 1, 1))
         evidence = [Factor(one, zero, terms - 1 - k), Factor(zero, one, k)]
@@ -89,8 +94,12 @@ class PhotoTables:
             return Cells(components, mass)
         if self.strength is None:
             return Cells(components, mass, factored(components, mass))
-        whole = factored(components, mass, self.strength)
-        return Cells(components, mass, whole._replace(low_rank=low_rank(whole.table, self.classes)))
+        return Cells(components, mass, factored(components, mass, self.strength, self.classes))
+
+    def _in_chunks(self, fill: Callable[[slice], None], n_rows: int, n_items: int) -> None:
+        step = max(1, CHUNK // (len(self.of) * n_items))
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            list(pool.map(fill, (slice(start, start + step) for start in range(0, n_rows, step))))
 
     def _summed(self, shown: list[Context], queries: np.ndarray, terms: int) -> tuple[Array, np.ndarray]:
         """The components' log weights, (row, component), and masses, (row, query, component)."""
@@ -107,23 +116,26 @@ class PhotoTables:
         log_weight = (NUMPY.log(total) + scale[..., None]).reshape(len(shown), -1)
         return log_weight, mean_mass(np.concatenate(held, axis=2), total.reshape(len(shown), 1, -1))
 
-    def _factors(self, shown: list[Context]) -> Factor:
-        """One factor an example or negative, (row, factor, hypothesis), padded with factors of 1."""
+    def _factors(self, shown: list[Context]) -> tuple[Gathered, Gathered]:
+        """The mass and share of one factor an example or negative, padded with factors of 1."""
         items = stacked([np.array(context.examples + context.negatives) for context in shown], fill=-1)
-        negative = (np.arange(items.shape[1]) >= _n_examples(shown)[:, None])[..., None]
-        mass, share = self.mass[self.used.searchsorted(items)], self.share[None, None]
-        if negative.any():
-            mass, share = np.where(negative, 1 - mass, mass), np.where(negative, 1 - share, share)
-            mass[items < 0] = share[items < 0] = 1
-        return Factor(mass, share, np.ones((1, 1, 1)))
+        negative = np.arange(items.shape[1]) >= _n_examples(shown)[:, None]
+        index = self.used.searchsorted(items)
+        if not negative.any():
+            return Gathered(self.mass, index), Gathered(self.share[None], np.zeros((1, 1), int))
+        first, which = distinct(index.ravel(), (role := negative + (items < 0) * 1).ravel())
+        own, as_what = self.mass[index.ravel()[first]], role.ravel()[first, None]
+        mass = np.select([as_what == 0, as_what == 1], [own, 1 - own], 1)
+        share = np.array([self.share, 1 - self.share, np.ones_like(self.share)])
+        return Gathered(mass, which.reshape(index.shape)), Gathered(share, role)
 
     def _log_weights(self, shown: list[Context], noise: float) -> Array:
-        mass, share, _ = self._factors(shown)
+        mass, share = (x.table[x.index] for x in self._factors(shown))
         return NUMPY.log(self.weight) + NUMPY.log(inside({"noise": np.asarray(noise)}, mass, share)).sum(axis=1)
 
     def _coefficients(self, shown: list[Context], terms: int) -> np.ndarray:
         """(row, k, hypothesis). A factor of 1 is (1 − noise) + noise, so it raises the degree and nothing else."""
-        mass, share, _ = self._factors(shown)
+        mass, share = (x.table[x.index] for x in self._factors(shown))
         share = np.broadcast_to(share, mass.shape)
         coefficients = np.zeros((len(shown), terms, len(self.of)))
         coefficients[:, 0] = self.weight
@@ -136,9 +148,15 @@ class PhotoTables:
 
     def _hypotheses(self, shown: list[Context], group: np.ndarray) -> Components:
         if self.noise is None:
-            log_weight, evidence = np.tile(NUMPY.log(self.weight), (len(shown), 1)), [self._factors(shown)]
+            log_weight, evidence = NUMPY.log(self.weight)[None], [Factor(*self._factors(shown), np.ones((1, 1, 1)))]
         else:
-            log_weight, evidence = np.asarray(self._log_weights(shown, self.noise)), []
+            check_memory(len(shown) * len(self.of) / 2, "The model's tables", TOO_LARGE)
+            log_weight, evidence, noise = empty((len(shown), len(self.of))), [], self.noise
+
+            def fill(rows: slice) -> None:
+                log_weight[rows] = self._log_weights(shown[rows], noise)
+
+            self._in_chunks(fill, len(shown), max(len(one.examples + one.negatives) for one in shown))
         return self.classes.components(self.of[None], log_weight, _n_examples(shown), evidence, group)
 
 

@@ -7,6 +7,7 @@ import jax
 from bayes.core.arrays import NEVER, Array, Ops, Theta, at
 from bayes.core.responses import Beliefs
 from bayes.models.generalization.fast.equations import log_posterior
+from bayes.models.generalization.fast.pieces import Gathered, in_pieces
 from bayes.models.generalization.fast.tables import Components
 from bayes.models.generalization.generative import inside
 
@@ -20,7 +21,7 @@ class Picks(Beliefs):
     """
 
     components: Components
-    mass: Array
+    mass: Array | Gathered
     own: Array
     times: Array
     nearest: Beliefs | None  # The chances of those who use nearest, and each row's among them.
@@ -31,10 +32,13 @@ class Picks(Beliefs):
         return ops.xp.exp(self.log_belief(ops, theta))
 
     def log_belief(self, ops: Ops, theta: Theta, yes: bool = True) -> Array:
-        held = self.times * inside(at(theta, self.group, 2), self.mass, self.components.h.share[:, None, :])
-        part, whole = ops.log((held * self.own).sum(axis=1)), ops.log(held.sum(axis=1))
-        shares = ops.xp.where(whole < NEVER / 2, -ops.log(self.times.sum(axis=1)), part - whole)
-        committed = ops.logsumexp(log_posterior(ops, theta, self.components) + shares)
+        def of(c: Components, mass: Array, own: Array, times: Array) -> Array:
+            held = times * inside(at(theta, c.group, 2), mass, c.h.share[:, None, :])
+            part, whole = ops.log((held * own).sum(axis=1)), ops.log(held.sum(axis=1))
+            shares = ops.xp.where(whole < NEVER / 2, -ops.log(times.sum(axis=1)), part - whole)
+            return ops.logsumexp(log_posterior(ops, theta, c) + shares)
+
+        committed = in_pieces(ops, of, self.components, self.mass, self.own, self.times)
         if self.nearest is None:
             return committed
         by_nearest = self.nearest.log_belief(ops, theta, True)[self.nearest_outcome]

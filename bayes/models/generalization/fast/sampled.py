@@ -56,7 +56,7 @@ class SampledTables(AveragedTables):
             cells = self.builder.cells([design.contexts[at] for at in used], context, query, group)
             table = Counted.of(components, times * values, times * (1 - values), laid.shape[1], *cells)
         else:
-            table = ByHypothesis(components, mass, values, squeezed(times.astype(float)), family)
+            table = ByHypothesis.of(components, mass, values, squeezed(times.astype(float)), family)
         by_trial = summing(place[number], len(trials)).T.tocsr()
         return Commitments(table, nearest, group, by_trial.sum(axis=0)), by_trial
 

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from bayes.core.arrays import Array
 from bayes.models.generalization.arrays import Hypotheses
+from bayes.models.generalization.fast.pieces import Gathered
 
 
 class Factor(NamedTuple):
     """((1 − noise) · mass + noise · share) ^ power, each (row, factor, component)."""
 
-    mass: Array
-    share: Array
+    mass: Array | Gathered
+    share: Array | Gathered
     power: Array
 
 
@@ -35,7 +36,8 @@ class Factored(NamedTuple):
     """A table whose rows share their components, laid out for `one_pass`."""
 
     reference: Array  # (component,): the log of a typical f, moved into the weights to keep products in range
-    table: Array  # (component, (2 + query) · row): weight, then weight · share, then weight · mass of each query
+    # (component, (2 + query) · row): weight, weight · share, and weight · mass of each query. None where it is huge.
+    table: Array | None
     low_rank: LowRank | None = None
 
 
@@ -43,5 +45,5 @@ class Cells(NamedTuple):
     """``mass``, (row, query, component), is the query's mass averaged over the component's hypotheses."""
 
     components: Components
-    mass: Array
+    mass: Array | Gathered
     factored: Factored | None = None

@@ -1,0 +1,123 @@
+"""The held-out scores of the manual's gallery: ``python scripts/gallery.py [STUDY ...]``.
+
+Within each fold, a family's form is chosen by its marginal likelihood on the training trials alone.
+"""
+
+import itertools
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bayes
+from bayes.core.bound import BoundModel
+from bayes.inference.fitting import Settings, sample
+from bayes.inference.levels import Levels
+from bayes.models.similarity.model import RULES
+from bayes.workflow.folds import assign_folds
+from experiments import datasets
+
+Forms = dict[str, Any]
+Contest = tuple[str, bayes.Trials, int, dict[str, Forms]]  # with the number of folds
+
+ANSWERING: dict[str, Any] = dict.fromkeys(("lapse", "guess", "exponent"), "infer")
+
+
+def rivals(sources: Forms, responses: Any) -> dict[str, Forms]:
+    """Every similarity rule, answering as the Bayesian model does."""
+    return {
+        rule: {
+            name: bayes.SimilarityModel(
+                **source, rule=rule, sensitivity="infer", **{one.name: "infer" for one in own}, **ANSWERING, **responses
+            )
+            for name, source in sources.items()
+        }
+        for rule, own in RULES.items()
+    }
+
+
+def numbers() -> Iterator[Contest]:
+    study = datasets.load("tenenbaum-1999")
+    base = bayes.GeneralizationModel(study.space, sigma="infer", strength="infer", **ANSWERING, **study.responses)
+    forms = {f"prior={prior}": base.replace(prior=prior) for prior in (None, "kind", "kind * log_size", "kind * size")}
+    magnitude = pd.DataFrame({"magnitude": np.arange(1, 101) / 100}, study.space.leaves)
+    ruled = study.space.membership[(study.space.features["kind"] == "rule").to_numpy()].toarray().T
+    sources = {"magnitude": {"similar": magnitude}}
+    sources |= {
+        f"rules, magnitude × {x}": {"similar": (x * magnitude).join(pd.DataFrame(ruled, magnitude.index))}
+        for x in (1, 10)
+    }
+    yield "number game", study.trials, 8, {"Bayes": forms} | rivals(sources, study.responses)
+
+
+def line() -> Iterator[Contest]:
+    study = datasets.load("navarro-2012")
+    rows = study.trials.to_frame().groupby(["trial", "examples", "query"], as_index=False)["response"].mean()
+    means: dict[str, Any] = {"family": "mean", "scale": (0, 1)}
+    base = bayes.GeneralizationModel(study.space, sigma="infer", **ANSWERING, **means)
+    forms = {"strong": base, "weak": base.replace(weak="infer"), "strength": base.replace(strength="infer")}
+    places = {label: [float(label)] for label in {*rows["query"], *rows["examples"].str.split("|").explode()}}
+    families = {"Bayes": forms, "strong sampling": {"strong": base}} | rivals({"line": {"similar": places}}, means)
+    yield "line", bayes.read_trials(rows, ratings=True), 9, families
+
+
+def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
+    study, means = datasets.load(name), {"family": "mean", "scale": (0, 100 if name.startswith("han") else 1)}
+    branches = study.space.features["distinctiveness"].clip(lower=0.01)
+    tree = study.space.with_features(np.log(branches).to_frame("log_branch"))
+    forms = {
+        f"unions of {k}, prior={prior}": bayes.GeneralizationModel(
+            tree.unions(k) if k > 1 else tree, prior=prior, sigma=None, strength="infer", **ANSWERING, **means
+        )
+        for k, prior in [(1, "log_branch"), *itertools.product(range(2, most + 1), ("parts", "parts + log_branch"))]
+    }
+    table = {"similar": study.similarities, "taxonomy": study.taxonomy}
+    families = {"Bayes": forms} | rivals({x: table | {"distance": x} for x in ("linear", "log")}, means)
+    for part, condition in parts.items():
+        rows = (
+            study.trials.to_frame().query(condition).groupby(["examples", "query"], as_index=False)["response"].mean()
+        )
+        yield f"{name}, {part}", bayes.read_trials(rows.assign(trial=rows.index), ratings=True), 5, families
+
+
+def held_out(forms: Forms, trials: bayes.Trials, fold: np.ndarray) -> dict[str, Any]:
+    levels, settings = Levels(trials, None, stimuli=True), Settings(method="importance", draws=500)
+    bounds = {name: BoundModel(model, trials) for name, model in forms.items()}
+    predicted, chosen, troubled = np.empty(len(levels.n_answers)), [], 0
+    for number in np.unique(fold):
+        fits = {name: sample(x, x.posterior_of(fold != number), settings) for name, x in bounds.items()}
+        chosen.append(best := max(fits, key=lambda name: fits[name].info["log_marginal_likelihood"]))
+        fit, cells = fits[best], levels.cell[fold[trials.row_trial] == number]
+        for again in (Settings(target_accept=0.95), Settings(target_accept=0.995, draws=3000)):
+            if fit.problems():
+                fit = sample(bounds[best], bounds[best].posterior_of(fold != number), again)
+        predicted[cells], troubled = fit.mean_p_yes(levels.mean).mean(axis=0)[cells], troubled + bool(fit.problems())
+    both = pd.DataFrame({"model": predicted, "people": levels.mean @ fit.bound.responses})
+    r, rho = (both.corr(method).iloc[0, 1] for method in ("pearson", "spearman"))
+    rmse = ((both["model"] - both["people"]) ** 2).mean() ** 0.5
+    return {"r": r, "rho": rho, "rmse": rmse, "unconverged": troubled, "chosen": dict(Counter(chosen))}
+
+
+SPECIFIC = {f"{n} premise": f"conclusion == 'specific' and premises == '{n}'" for n in ("one", "two")}
+STUDIES: dict[str, Callable[[], Iterator[Contest]]] = {
+    "numbers": numbers,
+    "line": line,
+    "osherson": lambda: induction("osherson-1990", {x: f"conclusion == '{x}'" for x in ("specific", "general")}, 3),
+    "mammals": lambda: induction("han-2023-mammals", SPECIFIC, 2),
+    "birds": lambda: induction("han-2023-birds", SPECIFIC, 2),
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    for study in sys.argv[1:] or STUDIES:
+        for title, trials, n_folds, families in STUDIES[study]():
+            fold = assign_folds(trials, n_folds, "examples")
+            scores = {name: held_out(forms, trials, fold) for name, forms in families.items()}
+            print(
+                f"{title}\n{pd.DataFrame(scores).T.infer_objects().to_string(float_format='{:.3f}'.format)}\n",
+                flush=True,
+            )
