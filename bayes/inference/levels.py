@@ -9,6 +9,7 @@ from scipy import sparse, special
 
 from bayes.core.numbering import summing
 from bayes.limits import check_memory
+from bayes.messages import warn
 from bayes.trials.trials import Trials, columns_named
 
 
@@ -34,7 +35,11 @@ class Levels:
             ordered = isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
             codes[name], labels = pd.factorize(column, sort=ordered, use_na_sentinel=False)
             self.labels[name] = xr.Variable(name, np.asarray(labels), {"ordered": int(ordered)})
-        self.cell, self.places = pd.MultiIndex.from_arrays(list(codes.values())).factorize()
+        self.cell = np.zeros(len(answers), int)
+        for own in codes.values():
+            self.cell = pd.factorize(self.cell * (own.max() + 1) + own)[0]
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(self.cell), prepend=-1))
+        self.places = pd.MultiIndex.from_arrays([own[first] for own in codes.values()])
         self.n_answers = np.bincount(self.cell, trials.counts)
         self.mean = self.mean_of(np.ones(len(self.cell), bool))
 
@@ -70,4 +75,7 @@ class Levels:
             full = np.full((*values.shape[:-1], *shape), np.nan)
             full[(..., *where)] = np.where(self.n_answers > 0, values, np.nan)
             spread[name] = (["draw"] * (values.ndim - 1) + self.dims, full)
-        return xr.Dataset(spread, self.labels)
+        missing = {name: pd.isna(x.values) | (x.values.astype(object) == "") for name, x in self.labels.items()}
+        if gaps := [name for name, marked in missing.items() if marked.any()]:
+            warn(f"Some answers have no {' or '.join(gaps)}, and are left out of the table by level. Fill it in.")
+        return xr.Dataset(spread, self.labels).isel({name: ~missing[name] for name in gaps})

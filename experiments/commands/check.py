@@ -22,4 +22,5 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.study.understood import report_check
 
     data = load_data(args, args.trials, responses=None, needs_taxonomy=False)
-    return report_check(data.trials, None if data.taxonomy is None else Items(data.taxonomy, data.items), args.scale)
+    space = data.space(args.unions)
+    return report_check(data.trials, None if space is None else Items(space, data.items), args.scale)

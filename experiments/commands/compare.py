@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--similarities", type=Path, metavar="FILE", help="for the rivals, in place of path lengths in the taxonomy"
     )
+    parser.add_argument("--further", action="store_true", help="the ladder also tries weak, depth and exponent")
     options.add_variants(parser, "a ladder from the paper's model to the fullest")
     options.add_data(parser)
     options.add_by(parser)
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> Report:
         if (
             contest
             or args.classes != [1]
-            or args.where
+            or any([args.where, args.features, args.family, args.numbers, args.intervals, args.clusters, args.unions])
             or any(
                 [args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]
             )
@@ -70,14 +71,17 @@ def run(args: argparse.Namespace) -> Report:
     elif any(path.suffix == ".nc" for path in args.inputs):
         raise ValueError("Give files of trials, or saved fits (.nc), but not both.")
     else:
-        base, trials, citation = load_study(args, args.inputs)
+        base, data = load_study(args, args.inputs)
+        trials, citation = data.trials, data.citation
         # The sampling rule gains by dependence within a trial alone, which the rivals lack.
         by, sample = columns_named(trials, args.by), (trials.counts == 1).all() and (args.decision or not contest)
-        models = variants(base, args.model) or ({"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample)))
+        models = variants(base, args.model) or (
+            {"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample), args.further)
+        )
         if args.decision and not args.model:
             models = {name: model for name, model in models.items() if model.decision == args.decision}
         if contest:
-            models |= rivals(base, args.rivals or RULES, args.similarities, () if args.model else by)
+            models |= rivals(base, data, args.rivals or RULES, args.similarities, () if args.model else by)
         if len(args.classes) > 1:
             models = {
                 f"{name}, classes={k}".removeprefix(", "): model.replace(classes=k)

@@ -22,11 +22,11 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.study.models import load_study
     from experiments.study.reports import report_fit
 
-    model, trials, citation = load_study(args, args.trials)
-    by = columns_named(trials, args.by)
-    fit = model.fit(trials, seed=args.seed, **options.sampler(args))
+    model, data = load_study(args, args.trials)
+    by = columns_named(data.trials, args.by)
+    fit = model.fit(data.trials, seed=args.seed, **options.sampler(args))
     args.output.store_first("fit.nc", fit.save)
     report = report_fit(fit, by, args.seed)
-    if citation:
-        report.text(f"Data: {citation}")
+    if data.citation:
+        report.text(f"Data: {data.citation}")
     return report

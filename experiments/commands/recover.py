@@ -26,12 +26,12 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.study.reports import report_recovery
     from experiments.study.workers import workers
 
-    base, design, _ = load_study(args, args.trials, responses=False)
+    base, data = load_study(args, args.trials, responses=False)
     models = variants(base, args.model) or {"model": base}
     with workers(args.jobs, args.scheduler) as executor:
         recovery = bayes.recover(
             models,
-            design,
+            data.trials,
             n_sets=args.sets,
             participants=args.participants,
             seed=args.seed,

@@ -1,11 +1,15 @@
 """From options to a study's trials, taxonomy and items. None of it needs JAX."""
 
 import argparse
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import bayes
+from bayes.spaces.lines import check_intervals
 from bayes.trials.reader import has_responses
 from experiments import datasets
 from experiments.datasets import Dataset
@@ -19,10 +23,18 @@ class Data(NamedTuple):
     taxonomy: Any
     items: Any
     dataset: Dataset | None = None
+    similarities: Any = None
 
     @property
     def citation(self) -> str | None:
         return self.dataset.citation if self.dataset else None
+
+    def space(self, unions: int | None) -> Any:
+        """The hypotheses, or None where no option gives any."""
+        space = (
+            self.taxonomy if self.similarities is None else bayes.cluster_hypotheses(self.similarities, self.taxonomy)
+        )
+        return space if unions is None or space is None else space.unions(unions)
 
 
 def load_items(args: argparse.Namespace) -> Any:
@@ -35,17 +47,36 @@ def load_data(
     """``responses=None`` reads them if there are any."""
     if bool(sources) == bool(args.dataset) or (args.data_dir and not args.dataset):
         raise ValueError("Give either files of trials, or --dataset NAME (with --data-dir for a local copy).")
-    if needs_taxonomy and not args.taxonomy and not args.dataset:
-        raise ValueError("Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders.")
+    taxonomy, similar = _taxonomy(args), args.clusters and bayes.read_similarities(args.clusters)
+    if needs_taxonomy and taxonomy is None and not (args.clusters or args.dataset):
+        raise ValueError(
+            "Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders. Or add --numbers, "
+            "--intervals or --clusters."
+        )
     items, columns = load_items(args), pairs(args.column, "--column")
     where = " and ".join(f"({one})" for one in args.where) if len(args.where) > 1 else next(iter(args.where), None)
     if args.dataset:
         trials = (dataset := datasets.load(args.dataset, args.data_dir)).trials
         if where is not None:
             trials = bayes.read_trials(trials.to_frame(), where=where, ratings=trials.ratings)
-        taxonomy = load_taxonomy(args.taxonomy) if args.taxonomy else dataset.taxonomy
-        return Data(trials, taxonomy, dataset.items if items is None else items, dataset)
+        own = (dataset.taxonomy, dataset.items, dataset.similarities)
+        taxonomy, items, similar = (y if x is None else x for x, y in zip((taxonomy, items, similar), own, strict=True))
+        return Data(trials, taxonomy, items, dataset, similar)
     responses = has_responses(sources, columns) if responses is None else responses
     trials = bayes.read_trials(sources, columns, where=where, ratings=bool(args.scale), responses=responses)
     trials, labels = decoded(trials, near=[*sources, args.taxonomy])
-    return Data(trials, load_taxonomy(args.taxonomy) if args.taxonomy else None, labels if items is None else items)
+    return Data(trials, taxonomy, labels if items is None else items, None, similar)
+
+
+def _taxonomy(args: argparse.Namespace) -> bayes.HypothesisSpace | None:
+    if sum(x is not None for x in (args.taxonomy, args.numbers, args.intervals)) > 1:
+        raise ValueError("--taxonomy, --numbers and --intervals each give the hypotheses. Keep one.")
+    if args.intervals:
+        low, high, step = args.intervals
+        if not (step > 0 and 1 <= (steps := (high - low) / step) < math.inf and abs(steps - round(steps)) < 1e-6):
+            raise ValueError(f"Steps of {step:g} do not lead from {low:g} to {high:g}. Correct --intervals.")
+        check_intervals(round(steps) + 1)
+        return bayes.HypothesisSpace.intervals(np.linspace(low, high, round(steps) + 1))
+    if args.numbers is not None:
+        return bayes.HypothesisSpace.numbers(args.numbers)
+    return load_taxonomy(args.taxonomy) if args.taxonomy else None

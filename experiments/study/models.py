@@ -11,22 +11,42 @@ import numpyro.distributions as dist
 
 import bayes
 from bayes.messages import listed, suggest
+from bayes.models.generalization import features
 from bayes.models.similarity.model import RULES
-from experiments.study.data import load_data
+from bayes.trials.account import account_of
+from bayes.trials.shapes import CHOICES
+from bayes.trials.trials import split_labels
+from experiments.study.data import Data, load_data
 from experiments.study.options import pairs
 
 __all__ = ["ladder"]
 
-PARAMETERS = ("sigma", "noise", "strength", "basic_bias", "exemplar", "lapse", "guess", "exponent", "precision", "ends")
+PARAMETERS = ("sigma", "noise", "strength", "weak", "basic_bias", "exemplar")
+PARAMETERS += ("lapse", "guess", "exponent", "precision", "ends")
 INFERRED = ("sigma", "noise", "lapse", "guess")
 
 
 def load_study(
     args: argparse.Namespace, sources: Sequence[Path], responses: bool = True
-) -> tuple[bayes.GeneralizationModel, bayes.Trials, str | None]:
-    """The model and trials that the options describe, and the data's citation where it has one."""
-    arguments, data = _arguments(args), load_data(args, sources, responses)
-    return bayes.GeneralizationModel(data.taxonomy, data.items, **arguments), data.trials, data.citation
+) -> tuple[bayes.GeneralizationModel, Data]:
+    """The model and the data that the options describe."""
+    if args.family in ("rating", "mean") and not (args.scale or args.dataset):
+        raise ValueError(f"--family {args.family} needs --scale LOW HIGH.")
+    data = load_data(args, sources, responses)
+    space, answering = data.space(args.unions), _family(args, data)
+    weights = list(features.coded(space, args.features))
+    inferred = [name for name in INFERRED if (name, answering.get("family")) != ("guess", "choice")]
+    arguments = _arguments(args, inferred, weights) | answering
+    return bayes.GeneralizationModel(space, data.items, prior=args.features, **arguments), data
+
+
+def _family(args: argparse.Namespace, data: Data) -> dict[str, Any]:
+    found = dict(data.dataset.responses) if data.dataset else {}
+    if args.scale:
+        found = {"family": "rating"} | found | {"scale": args.scale}
+    elif account_of(data.trials.answers).shape == CHOICES.meaning:
+        found = {"family": "choice"}
+    return found | ({"family": args.family} if args.family else {})
 
 
 def fixed(args: argparse.Namespace) -> dict[str, Any]:
@@ -36,22 +56,21 @@ def fixed(args: argparse.Namespace) -> dict[str, Any]:
     return values
 
 
-def _arguments(args: argparse.Namespace) -> dict[str, Any]:
+def _arguments(args: argparse.Namespace, inferred: list[str], weights: list[str]) -> dict[str, Any]:
     effects, held = pairs(args.effect, "--effect", "~"), fixed(args)
     priors = {name: _prior(text) for name, text in pairs(args.prior, "--prior").items()}
     free = {name: _setting(name, "infer") for name in args.infer}
-    free |= {name: prior for name, prior in priors.items() if name in PARAMETERS}
+    free |= {name: prior for name, prior in priors.items() if name in (*PARAMETERS, *weights)}
     if both := [name for name in held if name in free]:
         raise ValueError(f"{listed(both)} is both fixed and inferred. Choose one.")
-    arguments = {name: _setting(name, "infer") for name in [*INFERRED, *effects]} | free | held
-    arguments |= {"effects": effects, "effect_priors": {k: v for k, v in priors.items() if k not in PARAMETERS}}
-    arguments |= {"family": "rating", "scale": args.scale} if args.scale else {}
+    arguments = {name: _setting(name, "infer") for name in [*inferred, *effects]} | free | held
+    arguments |= {"effects": effects, "effect_priors": {k: v for k, v in priors.items() if k not in free}}
     arguments |= {"classes": max(args.classes), "by_class": args.by_class or None}
     return arguments | {"decision": args.decision or "average"}
 
 
 def _setting(name: str, text: str) -> Any:
-    if name not in PARAMETERS:
+    if name not in PARAMETERS and not name.startswith("weight_"):
         raise ValueError(f"There is no parameter {name!r}. {suggest(name, PARAMETERS)}")
     if text.lower() in ("infer", "none"):
         return "infer" if text.lower() == "infer" else None
@@ -81,6 +100,8 @@ def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str,
         effects = pairs([part for part in parts if "~" in part], "--model", "~")
         given = pairs([part for part in parts if "~" not in part], "--model")
         arguments = {name: _setting(name, "infer") for name in effects if name not in base.spec.free}
+        if "features" in given:
+            arguments["prior"] = None if (formula := given.pop("features")).lower() == "none" else formula
         arguments |= {key: _setting(key, value) for key, value in given.items() if key not in ("decision", "classes")}
         arguments |= {key: int(x) if x.isdecimal() else x for key, x in given.items() if key in ("decision", "classes")}
         models[name] = base.replace(**arguments, effects=base.effects | effects)
@@ -88,7 +109,7 @@ def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str,
 
 
 def ladder(
-    base: bayes.GeneralizationModel, by: Sequence[str] = (), sample: bool = True
+    base: bayes.GeneralizationModel, by: Sequence[str] = (), sample: bool = True, further: bool = False
 ) -> dict[str, bayes.GeneralizationModel]:
     """From the paper's model to the fullest, one step at a time, each under both decision rules.
 
@@ -100,6 +121,8 @@ def ladder(
         Conditions. A last step lets every inferred parameter depend on them.
     sample
         Include ``decision="sample"``, which needs single answers and no exponent.
+    further
+        Add three changes to "+ exemplar", each alone: weak in place of strength, a prior on depth, and an exponent.
     """
     graded = ["strength", "basic_bias"] if base.space.to_frame()["basic"].any() else ["strength"]
     steps = {
@@ -110,8 +133,16 @@ def ladder(
     steps["+ exemplar"] = model = model.replace(exemplar="infer")
     if by:
         steps[f"+ all by {', '.join(by)}"] = model.replace(effects=dict.fromkeys(model.spec.free, _factors(by)))
-    rules = ("average", "sample") if sample and "exponent" not in base.spec.settings else ("average",)
-    return {f"{rule}: {step}": model.replace(decision=rule) for rule in rules for step, model in steps.items()}
+    if further:
+        steps["+ exemplar, weak for strength"] = model.replace(weak="infer", strength=1)
+        steps["+ exemplar, depth"] = model.replace(
+            prior=" + ".join(filter(None, [base.spec.arguments.get("prior"), "depth"]))
+        )
+    rules = ["average", *["sample"] * (sample and "exponent" not in base.spec.settings and base.family != "mean")]
+    models = {f"{rule}: {step}": model.replace(decision=rule) for rule in rules for step, model in steps.items()}
+    return models | (
+        {"average: + exemplar, exponent": model.replace(exponent="infer", decision="average")} if further else {}
+    )
 
 
 def _factors(by: Sequence[str]) -> str:
@@ -119,12 +150,13 @@ def _factors(by: Sequence[str]) -> str:
 
 
 def rivals(
-    base: bayes.GeneralizationModel, rules: Sequence[str], similarities: Path | None, by: Sequence[str] = ()
+    base: bayes.GeneralizationModel, data: Data, rules: Sequence[str], similarities: Path | None, by: Sequence[str] = ()
 ) -> dict[str, bayes.SimilarityModel]:
     """Similarity models for a fair contest: they answer as ``base`` does, and all their own parameters are inferred.
 
     Those take every term that any of the Bayesian learner's parameters has. With ``by``, each rule comes a second
-    time, as the ladder's last step does. A table of similarities is tried under both distances.
+    time, as the ladder's last step does. A table of similarities is tried under both distances. Numbers are as far apart
+    as they differ.
     """
     learner: Any = base.spec.learner
     if learner.items.percepts is not None:
@@ -133,15 +165,19 @@ def rivals(
     shared = {
         name: x
         for name, x in base.spec.arguments.items()
-        if name not in (*own, *learner.absent, "decision", "by_class")
+        if name not in (*own, *learner.absent, "prior", "decision", "by_class")
     }
     answering = {name: formula for name, formula in base.effects.items() if name not in own}
     formula = " + ".join(dict.fromkeys(base.effects[name] for name in own if name in base.effects))
     shared["effect_priors"] = {name: x for name, x in base.effect_priors.items() if name.startswith(tuple(answering))}
-    sources: dict[str, dict[str, Any]] = {"": {"similar": base.space}}
-    if similarities:
-        table = {"similar": bayes.read_similarities(similarities), "taxonomy": base.space}
+    sources: dict[str, dict[str, Any]] = {"": {"similar": data.taxonomy}}
+    if (similar := bayes.read_similarities(similarities) if similarities else data.similarities) is not None:
+        table = {"similar": similar, "taxonomy": data.taxonomy}
         sources = {f", {distance}": table | {"distance": distance} for distance in ("linear", "log")}
+    elif not isinstance(data.taxonomy, bayes.Taxonomy):
+        cells = data.trials.answers.filter(["examples", "negatives", "query"]).stack().unique()
+        labels = (learner.items.labels or {}).values() or {label for cell in cells for label in split_labels(cell)}
+        sources = {"": {"similar": {label: [float(label)] for label in sorted(labels)}}}
     models = {}
     for rule, (suffix, source) in itertools.product(rules, sources.items()):
         free = dict.fromkeys(["sensitivity", *(one.name for one in RULES[rule])], "infer")

@@ -31,6 +31,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add_space(parser)
     parser.add_argument("--dataset", choices=DATASETS, help="a public data set, in place of TRIALS and --taxonomy")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="the data set's own files (default: download)")
+    parser.add_argument("--numbers", type=int, metavar="N", help="in place of --taxonomy: the number game over 1 to N")
+    parser.add_argument(
+        "--intervals", type=float, nargs=3, metavar=("LOW", "HIGH", "STEP"), help="in place of --taxonomy: a line"
+    )
+    parser.add_argument("--clusters", type=Path, metavar="FILE", help="add the clusters of a table of similarities")
+    parser.add_argument("--unions", type=int, metavar="K", help="add the unions of up to K hypotheses")
     _repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
     parser.add_argument(
         "--where",
@@ -54,13 +60,19 @@ def add_fixed(parser: argparse._ActionsContainer) -> None:
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
     add_fixed(group)
-    _repeated(group, "--infer", "NAME", "infer a parameter: strength, basic_bias, exemplar, exponent")
+    _repeated(group, "--infer", "NAME", "infer a parameter: strength, weak, basic_bias, exemplar, exponent")
     _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
     _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
     kinds = "kinds of people" + "; with several numbers, the model is compared under each" * several
     group.add_argument("--classes", type=int, nargs="+" if several else 1, default=[1], metavar="K", help=kinds)
     _repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
     group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
+    group.add_argument("--features", metavar="FORMULA", help="a prior from the hypotheses' features: 'kind + depth'")
+    group.add_argument(
+        "--family",
+        choices=("binary", "rating", "choice", "mean"),
+        help="mean: the responses are group means on the --scale (default: as the data and --scale show)",
+    )
     add_scale(group)
 
 
@@ -79,7 +91,9 @@ def add_sampler(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the sampler")
     group.add_argument("--draws", type=int, help="draws a chain (default: 1000)")
     group.add_argument("--chains", type=int, help="(default: 4)")
-    group.add_argument("--warmup", type=int, help="tuning steps a chain (default: 300; for PyMC 1000)")
+    group.add_argument(
+        "--warmup", type=int, help="tuning steps a chain (default: 150; 300 where people differ; PyMC 1000)"
+    )
     group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
     group.add_argument("--method", choices=("nuts", "importance"), help="importance is quick for a few parameters")
     group.add_argument("--backend", choices=("numpyro", "pymc"), help="whose NUTS (default: numpyro)")

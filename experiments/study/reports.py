@@ -14,6 +14,7 @@ from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.trials.trials import split_labels
 from experiments.report import Report
+from experiments.study.fields import add_figures
 from experiments.study.understood import describe
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
         report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
     describe(report, fit.trials, getattr(model.spec.learner, "items", None))
     _against_people(report, fit, by, seed)
+    add_figures(report, fit, list(by))
     if model.spec.by_class:
         report.section("Kinds of people")
         if _drawable(Levels(fit.trials, None)):

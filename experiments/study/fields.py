@@ -1,0 +1,23 @@
+"""The figures that a fit's report adds for the number game, a line, arguments, and a prior with weights."""
+
+from contextlib import suppress
+
+import bayes
+from experiments.report import Report
+
+
+def add_figures(report: Report, fit: bayes.Fit, by: list[str]) -> None:
+    space, answers = getattr(fit.model, "space", None), fit.trials.answers
+    with suppress(ValueError):  # Too many panels.
+        if space is not None and space.on_line:
+            report.figure("gradients", bayes.plots.gradients(fit), "Generalization along the line, in sample")
+        elif (
+            space is not None
+            and "rule" in set(space.features.get("kind", ()))
+            and all(map(str.isdecimal, space.leaves))
+        ):
+            report.figure("number_game", bayes.plots.number_game(fit), "The model's bars and people's means, in sample")
+        elif fit.trials.ratings and "example_level" not in answers and len(answers) == len(fit.trials):
+            report.figure("arguments", bayes.plots.arguments(fit, by), "The strength of each argument, in sample")
+    if any(name.startswith("weight_") for name in map(str, fit.posterior)):
+        report.figure("weights", bayes.plots.weights(fit), "The prior's weights: medians, 50% and 95% intervals")
