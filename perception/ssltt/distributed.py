@@ -49,13 +49,13 @@ def gather(rows: Tensor) -> tuple[Tensor, int]:
 
 
 def synchronise_batch_norm(module: nn.Module, device: torch.device) -> nn.Module:
-    """Let every batch norm take its statistics over all processes. The names of the weights stay the same."""
-    if device.type == "cuda":
+    """Let every batch norm that trains take its statistics over all processes. The weights keep their names."""
+    if not module.training:  # A frozen encoder has no statistics to take.
+        return module
+    if isinstance(module, _BatchNorm):
         from timm.layers import convert_sync_batchnorm
 
-        return convert_sync_batchnorm(module)
-    if isinstance(module, _BatchNorm):
-        return _JointBatchNorm(module)
+        return convert_sync_batchnorm(module) if device.type == "cuda" else _JointBatchNorm(module)
     for name, child in module.named_children():
         module.add_module(name, synchronise_batch_norm(child, device))
     return module
