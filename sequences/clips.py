@@ -7,13 +7,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
+from tqdm.auto import tqdm
+
+from sequences.videos import VIDEO_ENDINGS, frames_of
 
 FRAME_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif", ".ppm", ".pgm")
-LAYOUTS = "CATEGORY/OBJECT/images/001.jpg (clips) or CATEGORY/photo.jpg (still photos)"
+LAYOUTS = "CATEGORY/clip.mp4 (videos), CATEGORY/OBJECT/images/001.jpg (frames) or CATEGORY/photo.jpg (still photos)"
+FPS = 4.0
+SIDE = 256
 
 
-def read_clips(root: str | os.PathLike[str], categories: Iterable[str] | None = None) -> pd.DataFrame:
-    """List every frame under a folder, without opening any.
+def read_clips(
+    root: str | os.PathLike[str], categories: Iterable[str] | None = None, *, fps: float = FPS, side: int = SIDE
+) -> pd.DataFrame:
+    """List every frame under a folder. No image is opened. Videos are decoded once, into the cache.
 
     Parameters
     ----------
@@ -21,18 +28,23 @@ def read_clips(root: str | os.PathLike[str], categories: Iterable[str] | None = 
         Clips in MVImgNet's layout, ``CATEGORY/OBJECT/images/NNN.jpg``, where the ``images`` level may be left out.
         Frames are ordered by the numbers in their names, and names that contain "removed" are skipped. A photo
         directly in ``CATEGORY/`` or ``CATEGORY/images/`` is an object with one frame: see `simulate_camera`.
+        A video there is an object, and the videos in ``CATEGORY/OBJECT/`` are one, unless it has frames.
     categories
         Read only these category folders. MVImgNet has millions of files.
+    fps, side
+        Of a video, at most so many frames a second are kept, shrunk to so many pixels on their short side.
 
     Returns
     -------
     pandas.DataFrame
         One row a frame: ``path``, ``category``, ``object`` (its path under `root`) and ``frame`` (from 0).
     """
+    if not 0 < fps <= 1000 or side < 16:
+        raise ValueError(f"fps is {fps} and side is {side}. Give over 0 and up to 1,000, and 16 pixels or more.")
     root = Path(root)
     if not root.is_dir():
         raise FileNotFoundError(f"There is no folder {str(root)!r}. Give a folder laid out as {LAYOUTS}.")
-    names, _ = _contents(root)
+    names = _contents(root)[0]
     if categories is not None:
         wanted = {str(category) for category in categories}
         if names and wanted.isdisjoint(names):
@@ -44,13 +56,16 @@ def read_clips(root: str | os.PathLike[str], categories: Iterable[str] | None = 
 
     rows: list[tuple[str, str, str, int]] = []
     empty = []
-    for category in names:
-        for name, paths in _objects(root / category):
-            rows.extend((path, category, f"{category}/{name}", frame) for frame, path in enumerate(paths))
-            if not paths:
-                empty.append(f"{category}/{name}")
+    objects = [(category, *found) for category in names for found in _objects(root / category)]
+    videos = [path for *_, paths in objects for path in paths if path.lower().endswith(VIDEO_ENDINGS)]
+    decoded = {path: frames_of(path, fps, side) for path in tqdm(videos, "Videos", disable=None, leave=False, delay=1)}
+    for category, name, files in objects:
+        paths = [path for file in files for path in decoded.get(file, [file])]
+        rows.extend((path, category, f"{category}/{name}", frame) for frame, path in enumerate(paths))
+        if not paths:
+            empty.append(f"{category}/{name}")
     if not rows:
-        raise ValueError(f"{root} holds no frames. Lay it out as {LAYOUTS}, with videos saved as numbered frames.")
+        raise ValueError(f"{root} holds no frames. Lay it out as {LAYOUTS}.")
     if empty:
         warnings.warn(f"{len(empty)} object folder(s) hold no frames, such as {empty[0]!r}; left out.", stacklevel=2)
     return pd.DataFrame(rows, columns=["path", "category", "object", "frame"])
@@ -67,23 +82,32 @@ def require_columns(frames: pd.DataFrame, *columns: str) -> None:
 
 
 def _objects(category: Path) -> Iterator[tuple[str, list[str]]]:
-    folders, photos = _contents(category)
+    """Each object's name, and its images or else its videos."""
+    folders, photos, videos = _contents(category)
     if "images" in folders:
         folders.remove("images")
         photos += [f"images/{photo}" for photo in _contents(category / "images")[1]]
+    # A video that shares its name with a folder of frames or a photo, as a phone's live photo does, shows that object.
+    shown = {Path(photo).stem for photo in photos}
     for photo in photos:
         yield photo, [str(category / photo)]
     for name in folders:
         folder = category / name / "images" if (category / name / "images").is_dir() else category / name
-        yield name, [f"{folder}{os.sep}{frame}" for frame in _contents(folder)[1] if "removed" not in frame]
+        _, frames, own = _contents(folder)
+        if files := [f"{folder}{os.sep}{file}" for file in frames or own if "removed" not in file]:
+            shown.add(name)
+        yield name, files
+    yield from ((video, [str(category / video)]) for video in videos if Path(video).stem not in shown)
 
 
-def _contents(folder: Path) -> tuple[list[str], list[str]]:
-    """Return the names of the visible folders and of the images, with 2 before 10."""
+def _contents(folder: Path) -> tuple[list[str], list[str], list[str]]:
+    """Return the names of the visible folders, images and videos, with 2 before 10."""
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
     visible.sort(key=lambda entry: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.name), entry.name))
-    folders = [entry.name for entry in visible if entry.is_dir()]
-    return folders, [
-        entry.name for entry in visible if entry.name.lower().endswith(FRAME_ENDINGS) and not entry.is_dir()
-    ]
+    files = [entry.name for entry in visible if not entry.is_dir()]
+    return (
+        [entry.name for entry in visible if entry.is_dir()],
+        [name for name in files if name.lower().endswith(FRAME_ENDINGS)],
+        [name for name in files if name.lower().endswith(VIDEO_ENDINGS)],
+    )

@@ -27,20 +27,11 @@ def read_contexts(source: str | os.PathLike[str] | pd.DataFrame) -> dict[str, st
     dict
         Context by category, both as text.
     """
-    if isinstance(source, pd.DataFrame):
-        where = source.attrs.get("source", "The table of contexts")
-        pairs = _table_pairs(source, where)
-    elif Path(source).suffix.lower() == ".json":
+    if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".json":
         where, pairs = str(source), _json_pairs(Path(source))
     else:
-        try:
-            # Given a header, pandas would take the first cells of rows that are too long for an index.
-            cells = pd.read_csv(
-                source, sep=None, engine="python", header=None, dtype=str, keep_default_na=False, encoding="utf-8-sig"
-            )
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"{source} cannot be read ({str(error).strip()}). Save it as CSV in UTF-8.") from error
-        where, pairs = str(source), _table_pairs(cells[1:].set_axis(cells.iloc[0], axis=1), str(source))
+        table, where = read_cells(source)
+        pairs = _table_pairs(table, where)
 
     contexts: dict[str, str] = {}
     for category, context in pairs:
@@ -91,14 +82,30 @@ def shuffle_contexts(contexts: Mapping[str, str], *, seed: int = 0) -> dict[str,
     return {category: contexts[categories[index]] for category, index in zip(categories, order, strict=True)}
 
 
-def _table_pairs(table: pd.DataFrame, where: str) -> list[tuple[str, str]]:
+def read_cells(source: str | os.PathLike[str] | pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """A table or a CSV file as stripped text under lower-case headers, and what messages call it."""
+    if isinstance(source, pd.DataFrame):
+        table, where = source, source.attrs.get("source", "The table")
+    else:
+        try:
+            # Given a header, pandas would take the first cells of rows that are too long for an index.
+            cells = pd.read_csv(
+                source, sep=None, engine="python", header=None, dtype=str, keep_default_na=False, encoding="utf-8-sig"
+            )
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{source} cannot be read ({str(error).strip()}). Save it as CSV in UTF-8.") from error
+        table, where = cells[1:].set_axis(cells.iloc[0], axis=1), str(source)
     table = table.rename(columns=lambda name: str(name).strip().lower())
+    return table.astype("string").fillna("").map(str.strip), where
+
+
+def _table_pairs(table: pd.DataFrame, where: str) -> list[tuple[str, str]]:
     if any(list(table.columns).count(name) != 1 for name in ("category", "context")):
         raise ValueError(
             f"{where} has the columns {list(table.columns)}. Its first row must name 'category' and 'context' "
             "once each."
         )
-    cells = table[["category", "context"]].astype("string").fillna("").map(str.strip)
+    cells = table[["category", "context"]]
     return [(category, context) for category, context in cells.itertuples(index=False) if category or context]
 
 

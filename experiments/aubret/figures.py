@@ -4,11 +4,11 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
-import seaborn
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayes.plots.style import PALETTE as COLOURS
 from experiments.aubret.intervals import over_seeds
 
 NAMES = {
@@ -28,7 +28,6 @@ NAMES = {
     "category": "Category",
     "instance": "Instance",
 }
-COLOURS = seaborn.color_palette("colorblind")
 MARKERS = "os^DvPX*"
 P_SWITCH = "Probability of a context switch, $p_c$"
 
@@ -117,7 +116,8 @@ def _panels(count: int, *, stacked: bool = False, share: bool = True) -> tuple[F
     panels = figure.subplots(
         *((count, 1) if stacked else (1, count)), sharey=share, squeeze=False, gridspec_kw={"hspace": 0.08}
     )
-    seaborn.despine(figure)
+    for axes in panels.flat:
+        axes.spines[["top", "right"]].set_visible(False)
     return figure, list(panels.flat)
 
 

@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import re
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +23,20 @@ CONTROLS = ["label", "temporal", "shuffled"]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     data = parser.add_argument_group("data")
-    data.add_argument("clips", type=Path, metavar="CLIPS", help="CATEGORY/OBJECT/images/001.jpg, or CATEGORY/photo.jpg")
+    data.add_argument(
+        "clips",
+        type=Path,
+        metavar="CLIPS",
+        help="CATEGORY/clip.mp4, CATEGORY/OBJECT/images/001.jpg, or CATEGORY/photo.jpg",
+    )
     contexts = data.add_mutually_exclusive_group(required=True)
     contexts.add_argument("--contexts", type=Path, metavar="FILE", help="columns category and context, or JSON")
     contexts.add_argument("--random-contexts", type=_shape, metavar="8x10", help="draw 8 contexts of 10 categories")
+    contexts.add_argument(
+        "--co-occurrence", type=Path, metavar="FILE", help="columns scene and category, or category, other and count"
+    )
+    data.add_argument("--n-contexts", type=_count, metavar="N", help="to derive from that (as many as it suggests)")
+    data.add_argument("--fps", type=float, default=4.0, help="the most frames a second to keep of a video (4)")
     data.add_argument("--min-objects", type=_count, default=2, metavar="N", help="leave out smaller categories (2)")
     data.add_argument("--max-objects", type=_count, metavar="N", help="for each category (as many as the smallest has)")
     data.add_argument("--unbalanced", action="store_true", help="keep contexts and categories of unequal size")
@@ -63,7 +74,7 @@ def run(args: argparse.Namespace) -> Report:
             raise ValueError("p_c is given by both --p-switch and --set. Give one of them.")
         changes["p_switch"] = args.p_switch[0]
     settings = ssltt.Settings.preset(args.preset, **changes)
-    train, test = _split(args)
+    train, test = _split(args, settings.image_size)
     taxonomy = None
     if args.taxonomy == "wordnet":
         taxonomy = bayes.Taxonomy.wordnet(leaves=train["category"].unique())
@@ -91,22 +102,29 @@ def run(args: argparse.Namespace) -> Report:
     return report
 
 
-def _split(args: argparse.Namespace) -> tuple["pd.DataFrame", "pd.DataFrame"]:
+def _split(args: argparse.Namespace, image_size: int) -> tuple["pd.DataFrame", "pd.DataFrame"]:
     import sequences
     from bayes.tables import read_table
+    from sequences.clips import SIDE
 
+    if args.n_contexts and not args.co_occurrence:
+        raise ValueError("--n-contexts is for contexts that are derived. Add --co-occurrence FILE, or leave it out.")
+    read_clips = partial(sequences.read_clips, args.clips, fps=args.fps, side=max(SIDE, image_size))
     if args.contexts is None:
-        frames = sequences.read_clips(args.clips)
+        table = args.co_occurrence and read_table(args.co_occurrence, ["category"])
+        frames = read_clips()
         sizes = frames.groupby("category")["object"].nunique()
-        contexts = sequences.random_contexts(
-            sizes.index[sizes >= args.min_objects], *args.random_contexts, seed=args.data_seed
-        )
+        large = sizes.index[sizes >= args.min_objects]
+        if args.co_occurrence:
+            contexts = sequences.derive_contexts(table, args.n_contexts, categories=large)
+        else:
+            contexts = sequences.random_contexts(large, *args.random_contexts, seed=args.data_seed)
     else:
         is_json = args.contexts.suffix.lower() == ".json"
         contexts = sequences.read_contexts(
             args.contexts if is_json else read_table(args.contexts, ["category", "context"])
         )
-        frames = sequences.read_clips(args.clips, contexts)
+        frames = read_clips(contexts)
         folders = [path.name for path in sorted(args.clips.glob("[!.]*")) if path.is_dir()]
         if unnamed := [name for name in folders if name not in contexts]:
             warnings.warn(f"Left out {len(unnamed)} folder(s) without a context, such as {unnamed[0]!r}.", stacklevel=1)

@@ -33,8 +33,8 @@ def test_photos_in_class_folders_are_objects_of_one_frame(tmp_path):
 def test_what_cannot_be_read_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match="no folder"):
         read_clips(tmp_path / "absent")
-    with pytest.raises(ValueError, match="numbered frames"):
-        read_clips(lay_out(tmp_path, "mug/one/video.mp4"))
+    with pytest.raises(ValueError, match=r"no frames.*CATEGORY/clip\.mp4"):
+        read_clips(lay_out(tmp_path, "mug/one/notes.txt", "video.mp4"))
     with pytest.warns(UserWarning, match="mug/one"):
         read_clips(lay_out(tmp_path, "mug/two/1.jpg"))
     with pytest.raises(ValueError, match="named like 'mug'"):

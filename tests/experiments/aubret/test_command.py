@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import xarray as xr
 from PIL import Image
 
 from experiments.run import main
+from tests.sequences.films import film
 
 ssltt = pytest.importorskip("perception.ssltt")
 
@@ -114,3 +116,17 @@ def test_the_manuals_examples_run(inputs, run_examples):
     draw(f"clips/{name}/{thing}/images/{frame}.png" for name in CONTEXTS for thing in "abcd" for frame in range(10))
     names = run_examples("docs/ssltt.md")
     assert names["accuracy"].notnull().all()
+
+
+def test_videos_and_a_table_of_what_occurs_together_serve(inputs, capsys):
+    rng = np.random.default_rng(0)
+    for name, thing in itertools.product(CONTEXTS, "abc"):
+        film(Path(f"videos/{name}/{thing}.mp4"), rng.integers(256, size=(8, 32, 32, 3)))
+    Path("seen.csv").write_text("Category,Scene\n" + "".join(f"{a},{b}\n" for a, b in CONTEXTS.items()))
+    assert main(["ssltt", "videos", "--co-occurrence", "seen.csv", "--fps", "2", "--out", "out", *TINY]) == 0
+    counts = json.loads(Path("out/summary.json").read_text())["counts"]
+    assert counts["train"] == {"context": 2, "category": 6, "object": 12, "frame": 48}
+    objects = pd.read_csv("out/objects.csv")
+    assert objects["category"].map(CONTEXTS).groupby(objects["context"]).nunique().tolist() == [1, 1]
+    assert main([*inputs, "--n-contexts", "2"]) == 2
+    assert "--co-occurrence" in capsys.readouterr().err
