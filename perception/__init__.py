@@ -13,17 +13,22 @@ if _missing := [name for name in _VISION if find_spec(name) is None]:
     )
 
 if TYPE_CHECKING:
+    from perception.alignment import Alignment, align
     from perception.classifier.linear import Classifier, load_classifier
     from perception.classifier.pretrained import pretrained_classifier
     from perception.classifier.training import train_classifier
-    from perception.features.encoders import Encoder, load_encoder
+    from perception.classifier.zero_shot import zero_shot_classifier
+    from perception.features.encoders import Encoder
     from perception.features.extraction import extract_features
+    from perception.features.lookup import load_encoder
     from perception.images import find_images, load_image
     from perception.percepts import perceive
 
 __all__ = [
+    "Alignment",
     "Classifier",
     "Encoder",
+    "align",
     "extract_features",
     "find_images",
     "load_classifier",
@@ -32,20 +37,24 @@ __all__ = [
     "perceive",
     "pretrained_classifier",
     "train_classifier",
+    "zero_shot_classifier",
 ]
 
 # Importing torch takes seconds, so each name is loaded when it is first used.
 _MODULES = {
+    "Alignment": "alignment",
     "Classifier": "classifier.linear",
     "Encoder": "features.encoders",
+    "align": "alignment",
     "extract_features": "features.extraction",
     "find_images": "images",
     "load_classifier": "classifier.linear",
-    "load_encoder": "features.encoders",
+    "load_encoder": "features.lookup",
     "load_image": "images",
     "perceive": "percepts",
     "pretrained_classifier": "classifier.pretrained",
     "train_classifier": "classifier.training",
+    "zero_shot_classifier": "classifier.zero_shot",
 }
 
 

@@ -4,8 +4,12 @@ import xarray as xr
 
 from perception.classifier.linear import Classifier, Kind
 from perception.classifier.pretrained import pretrained_classifier
-from perception.features.encoders import DEFAULT_ENCODER, Encoder, as_encoder, load_encoder
-from perception.features.extraction import Cache, extract_features
+from perception.classifier.prompts import Classes
+from perception.classifier.zero_shot import zero_shot_classifier
+from perception.features.cache import Cache
+from perception.features.encoders import DEFAULT_ENCODER, DEFAULT_IMAGE_TEXT, Encoder
+from perception.features.extraction import extract_features
+from perception.features.lookup import as_encoder, load_encoder
 from perception.images import Images, find_images
 
 
@@ -14,6 +18,7 @@ def perceive(
     encoder: str | Encoder | None = None,
     *,
     classifier: Classifier | None = None,
+    taxonomy: Classes | None = None,
     kind: Kind = "probabilities",
     cache: Cache = True,
 ) -> xr.DataArray:
@@ -24,15 +29,34 @@ def perceive(
     images
         Whatever `find_images` takes.
     encoder
-        An `Encoder` or a name. By default the classifier's own, or else ``resnet50.a1_in1k``.
+        An `Encoder` or a name. By default the classifier's own, SigLIP with a taxonomy, or else ``resnet50.a1_in1k``.
     classifier
-        By default the encoder's pretrained ImageNet head.
+        By default the encoder's pretrained head.
+    taxonomy
+        In place of a classifier: perceive its leaves from their names alone. See `zero_shot_classifier`.
     kind
         See `Classifier.percepts`.
     cache
         See `extract_features`.
+
+    Returns
+    -------
+    xarray.DataArray
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> import perception
+    >>> Image.new("RGB", (64, 64), "red").save("red.png")
+    >>> perception.perceive("red.png", "resnet18.a1_in1k").shape
+    (1, 1000)
     """
     photos = find_images(images)
+    if taxonomy is not None:
+        if classifier is not None:
+            raise ValueError("Both a classifier and a taxonomy say what the classes are. Give one of them.")
+        encoder = as_encoder(encoder or DEFAULT_IMAGE_TEXT)
+        classifier = zero_shot_classifier(taxonomy, encoder, cache=cache)
     if encoder is None and classifier is not None:
         encoder = load_encoder(classifier.encoder, image_size=classifier.image_size)
     encoder = as_encoder(encoder or DEFAULT_ENCODER)

@@ -14,6 +14,12 @@ def accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(class_weights(truth) @ (truth == predicted))
 
 
+def top5_accuracy(truth: np.ndarray, scores: np.ndarray) -> float:
+    """The share of photos whose class is among the five of highest score, averaged over classes. Ties count against."""
+    rivals = (scores >= scores[np.arange(len(truth)), truth, None]).sum(axis=1)
+    return float(class_weights(truth) @ (rivals <= 5))
+
+
 def smoothed_confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
     """Estimate ``A[true, predicted]`` = P(true | predicted), whose columns sum to 1.
 

@@ -14,15 +14,13 @@ from scipy import special
 
 from perception.classifier.confusion import accuracy, smoothed_confusion
 from perception.classifier.temperature import fit_temperature
-from perception.features.encoders import same_probe
+from perception.features.encoders import SAME_ENCODER, same_probe
 from perception.images import folder_labels
 from perception.storage import read_tensors, write_tensors
 
 Kind = Literal["probabilities", "confusion"]
 
 _PERCEPTS_FORMAT = {"blicket_format": "percepts", "format_version": 1}
-# Other hardware and mixed precision stay well within this; other weights or another image size do not.
-_SAME_ENCODER = 0.05
 _CHUNK = 1024
 # The fields that are stored as tensors, each with its name in the file. The others are its description.
 _TENSORS = {"weights": "weights", "bias": "bias", "confusion": "confusion", "_probe": "encoder_probe"}
@@ -145,7 +143,7 @@ class Classifier:
 
     def _values(self, features: xr.DataArray) -> np.ndarray:
         values, probe = feature_values(features), features.attrs.get("encoder_probe")
-        other = self._probe is not None and probe is not None and not same_probe(self._probe, probe, _SAME_ENCODER)
+        other = self._probe is not None and probe is not None and not same_probe(self._probe, probe, SAME_ENCODER)
         if other or values.shape[1] != self.weights.shape[1]:
             raise ValueError(
                 f"This classifier reads {self.weights.shape[1]} features of {self.encoder} at {self.image_size} px, "

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from perception.classifier.adagrad import Sample, tune
-from perception.classifier.confusion import accuracy, smoothed_confusion
+from perception.classifier.confusion import accuracy, smoothed_confusion, top5_accuracy
 from perception.classifier.linear import Classifier, encoder_fields, feature_values, labels_of
 from perception.classifier.temperature import fit_temperature
 from perception.classifier.unlearning import unlearn
@@ -53,6 +53,7 @@ def train_classifier(features: xr.DataArray, labels: Sequence[str] | None = None
             "epochs": regression.epochs,
             "training_accuracy": accuracy(training.truth, regression.predict(training)),
             "validation_accuracy": validation_accuracy,
+            "validation_top5_accuracy": top5_accuracy(validation.truth, logits),
             "unlearned_accuracy": accuracy(training.truth, unlearned),
             "rho": rho,
         },

@@ -1,15 +1,18 @@
-"""Features on disk, keyed by what they were computed from: the encoder and the bytes of the photo."""
+"""Features on disk, keyed by what they were computed from: the encoder, and the bytes of the photo or the text."""
 
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pooch
 
-from perception.features.encoders import Encoder, same_probe
+from perception.features.encoders import same_probe
+
+Cache = bool | str | os.PathLike[str]
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"blkt")
@@ -32,10 +35,20 @@ def default_path() -> Path:
     return Path(os.environ.get("BLICKET_CACHE") or pooch.os_cache("blicket")) / "features.sqlite"
 
 
+class Known(Protocol):
+    """What tells one encoder, of photos or of texts, from another."""
+
+    name: str
+    probe: np.ndarray
+
+    @property
+    def digest(self) -> str: ...
+
+
 class FeatureCache:
     """One encoder's rows in an open cache."""
 
-    def __init__(self, connection: sqlite3.Connection, encoder: Encoder) -> None:
+    def __init__(self, connection: sqlite3.Connection, encoder: Known) -> None:
         self._connection = connection
         rows = connection.execute("SELECT id, probe FROM encoders WHERE digest = ?", (encoder.digest,)).fetchall()
         same = [row for row, probe in rows if same_probe(encoder.probe, np.frombuffer(probe, _FLOAT), _SAME_ARITHMETIC)]
@@ -62,8 +75,12 @@ class FeatureCache:
 
 
 @contextmanager
-def open_cache(path: Path, encoder: Encoder) -> Iterator[FeatureCache]:
-    """Open or create a cache file."""
+def open_cache(cache: Cache, encoder: Known) -> Iterator[FeatureCache | None]:
+    """Open or create the user's cache (True), a file, or none (False)."""
+    if not cache:
+        yield None
+        return
+    path = default_path() if cache is True else Path(cache)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=60)) as connection:

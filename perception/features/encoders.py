@@ -1,26 +1,20 @@
-"""Look up an encoder: a network together with the preprocessing that it expects."""
+"""An encoder: a network together with the preprocessing that it expects."""
 
 import copy
-import difflib
 import hashlib
-import os
-import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import timm
 import torch
 from PIL import Image
 from torch import nn
-from torchvision import transforms
-
-from perception.features.gist import Gist
 
 DEFAULT_ENCODER = "resnet50.a1_in1k"
-IMAGE_SIZES = range(16, 2049)
-_GIST_SIZE = 64
+DEFAULT_IMAGE_TEXT = "google/siglip-base-patch16-224"
+# Other hardware and mixed precision stay well within this; other weights or another image size do not.
+SAME_ENCODER = 0.05
 
 
 class Encoder:
@@ -36,6 +30,15 @@ class Encoder:
         What reports call it. The module's class by default.
     device
         Where to run, such as ``"cpu"`` or ``"cuda:1"``.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from torchvision import transforms
+    >>> import perception
+    >>> resize = transforms.Compose([transforms.Resize((32, 32)), transforms.ToTensor()])
+    >>> perception.Encoder(torch.nn.AdaptiveAvgPool2d(2), resize).n_features
+    12
     """
 
     def __init__(
@@ -48,7 +51,7 @@ class Encoder:
     ) -> None:
         self.name = name or type(module).__name__
         self.transform = transform
-        self.device = torch.device(device or _best_device())
+        self.device = torch.device(device or best_device())
         self.module = copy.deepcopy(module).eval().requires_grad_(False).to(self.device)
         self.test_card = test_card = transform(_test_card())[None]
         if not torch.equal(test_card[0], transform(_test_card())):
@@ -80,12 +83,7 @@ class Encoder:
     @cached_property
     def digest(self) -> str:
         """Tells weights and preprocessing apart. `probe`, the features of the test card, tells the code apart."""
-        digest = hashlib.sha256(self.test_card.numpy().tobytes())
-        for name, value in self.module.state_dict().items():
-            if isinstance(value, torch.Tensor):
-                digest.update(name.encode())
-                digest.update(value.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-        return digest.hexdigest()
+        return weights_digest(self.module, self.test_card)
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -115,49 +113,13 @@ class TimmFeatures(nn.Module):
         return self.model.forward_head(self.model.forward_features(images), pre_logits=True)  # type: ignore[operator]
 
 
-def load_encoder(
-    name: str | os.PathLike[str] | None = None,
-    *,
-    image_size: int | None = None,
-    device: str | torch.device | None = None,
-) -> Encoder:
-    """Load an encoder by name.
-
-    Parameters
-    ----------
-    name
-        A pretrained timm model, which is downloaded once; ``"gist"``; or weights that SSLTT trained, as
-        ``FILE.safetensors`` or ``FILE.safetensors:LAYER``. By default ``resnet50.a1_in1k``.
-    image_size
-        The side in pixels that a timm model or GIST sees, in place of its own.
-    device
-        Where to run. The GPU where there is one, by default.
-    """
-    name = os.fspath(name or DEFAULT_ENCODER)
-    if image_size is not None and image_size not in IMAGE_SIZES:
-        raise ValueError(f"The image size is {image_size}. Give {IMAGE_SIZES[0]} to {IMAGE_SIZES[-1]} pixels.")
-    if weights := re.fullmatch(r"(.+\.safetensors)(?::(\w+))?", name):
-        from perception import ssltt
-
-        trained = ssltt.load_encoder(weights[1], layer=weights[2] or "representation")
-        encoder = Encoder(trained, trained.transform, name=name, device=device)
-        if image_size not in (None, encoder.image_size):
-            raise ValueError(f"{name} was trained at {encoder.image_size} px, and keeps to that. Give no image size.")
-        return encoder
-    if name.lower() == "gist":
-        size = image_size or _GIST_SIZE
-        resize = transforms.Compose([transforms.Resize((size, size)), transforms.ToTensor()])
-        return Encoder(Gist(size), resize, name="gist", device=device)
-    model = _timm_model(name, image_size)
-    config = timm.data.resolve_model_data_config(model, args={"img_size": image_size})
-    return Encoder(TimmFeatures(model), timm.data.create_transform(**config), name=name, device=device)
-
-
-def as_encoder(encoder: "str | os.PathLike[str] | Encoder") -> Encoder:
-    """Accept a name wherever an encoder is asked for."""
-    if isinstance(encoder, nn.Module):
-        raise ValueError("A torch module needs its preprocessing. Pass perception.Encoder(module, transform).")
-    return encoder if isinstance(encoder, Encoder) else load_encoder(encoder)
+def weights_digest(module: nn.Module, test_input: torch.Tensor) -> str:
+    digest = hashlib.sha256(test_input.numpy().tobytes())
+    for name, value in module.state_dict().items():
+        if isinstance(value, torch.Tensor):
+            digest.update(name.encode())
+            digest.update(value.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def same_probe(one: np.ndarray, other: np.ndarray, tolerance: float) -> bool:
@@ -165,28 +127,7 @@ def same_probe(one: np.ndarray, other: np.ndarray, tolerance: float) -> bool:
     return one.shape == other.shape and bool(np.linalg.norm(one - other) <= tolerance * np.linalg.norm(one))
 
 
-def _timm_model(name: str, image_size: int | None) -> nn.Module:
-    options = {}
-    if ":" not in name:  # hf-hub:OWNER/MODEL and local-dir:FOLDER are timm's to resolve
-        name = name.removeprefix("timm/")
-        known = timm.list_pretrained()
-        if name not in known and not timm.is_model_pretrained(name):
-            close = ", ".join(difflib.get_close_matches(name, known, cutoff=0.4)) or DEFAULT_ENCODER
-            raise ValueError(
-                f"There is no encoder {name!r}. Give gist, FILE.safetensors, or a timm model such as {close}."
-            )
-        if image_size and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
-            options["img_size"] = image_size
-    try:
-        return timm.create_model(name, pretrained=True, **options)  # type: ignore[arg-type]
-    except OSError as error:
-        raise OSError(
-            f"The weights of {name} could not be fetched ({error}). Check the connection to huggingface.co, "
-            "or name a copy on disk as local-dir:FOLDER."
-        ) from error
-
-
-def _best_device() -> str:
+def best_device() -> str:
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"

@@ -1,11 +1,10 @@
 """Run an encoder over photos, a batch at a time, computing only what the cache lacks."""
 
 import hashlib
-import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +13,11 @@ import torch
 import xarray as xr
 from tqdm.auto import tqdm
 
-from perception.features.cache import default_path, open_cache
-from perception.features.encoders import DEFAULT_ENCODER, Encoder, as_encoder
+from perception.features.cache import Cache, open_cache
+from perception.features.encoders import DEFAULT_ENCODER, Encoder
+from perception.features.joined import JoinedEncoder
+from perception.features.lookup import as_encoder
 from perception.images import Images, find_images, load_image
-
-Cache = bool | str | os.PathLike[str]
 
 _MAX_READERS = 16
 # A CPU is fastest while a batch's feature maps stay in its caches, a GPU when it is full.
@@ -34,7 +33,7 @@ def extract_features(
     cache: Cache = True,
     batch_size: int | None = None,
 ) -> xr.DataArray:
-    """Compute the features of photos, with a progress bar where there is a terminal.
+    """Compute the features of photos, with a progress bar.
 
     Parameters
     ----------
@@ -53,20 +52,46 @@ def extract_features(
     xarray.DataArray
         float32 over ``(item, feature)``. Where it would take over a quarter of the free memory, it is mapped
         from a temporary file.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> import perception
+    >>> Image.new("RGB", (64, 64), "red").save("red.png")
+    >>> perception.extract_features("red.png", "gist").shape
+    (1, 960)
     """
     photos = find_images(images)
     encoder = as_encoder(encoder)
+    features = _compute(list(photos.values()), encoder, cache, batch_size)
+    return xr.DataArray(
+        features, dims=("item", "feature"), coords={"item": list(photos)}, name="features", attrs=encoder.attrs
+    )
+
+
+def progress_bar(total: int, name: str, unit: str) -> tqdm:
+    """Work of over a few seconds shows its progress: at once on a terminal, and twice a minute in a log."""
+    delay, interval = (1, 0.1) if sys.stderr.isatty() else (10, 30)
+    return tqdm(total=total, desc=name, unit=unit, leave=False, delay=delay, mininterval=interval, maxinterval=60)
+
+
+def _compute(paths: list[Path], encoder: Encoder, cache: Cache, batch_size: int | None) -> np.ndarray:
+    if isinstance(encoder, JoinedEncoder):  # Each part is cached by itself, and so serves in any combination.
+        parts = [_compute(paths, part, cache, batch_size) for part in encoder.parts]
+        features = _allocate(len(paths), encoder.n_features)
+        for rows in (slice(start, start + _MAX_BATCH) for start in range(0, len(paths), _MAX_BATCH)):
+            features[rows] = encoder.combine([part[rows] for part in parts])
+        return features
     if batch_size is None:
         pixels = _CPU_BATCH_PIXELS if encoder.device.type == "cpu" else _GPU_BATCH_PIXELS
         batch_size = int(np.clip(pixels // encoder.image_size**2, 1, _MAX_BATCH))
     elif batch_size < 1:
         raise ValueError(f"The batch size is {batch_size}. Give 1 or more.")
-    paths = list(photos.values())
     features = _allocate(len(paths), encoder.n_features)
     with (
-        open_cache(default_path() if cache is True else Path(cache), encoder) if cache else nullcontext() as store,
+        open_cache(cache, encoder) as store,
         ThreadPoolExecutor(min(torch.get_num_threads(), _MAX_READERS)) as readers,
-        tqdm(total=len(paths), desc=encoder.name, unit="photo", disable=None, leave=False, delay=1) as progress,
+        progress_bar(len(paths), encoder.name, "photo") as progress,
     ):
         hashes: dict[int, bytes] = {}
         missing = []
@@ -89,9 +114,7 @@ def extract_features(
             if store:
                 store.put([hashes[row] for row in rows], computed)
             progress.update(len(rows))
-    return xr.DataArray(
-        features, dims=("item", "feature"), coords={"item": list(photos)}, name="features", attrs=encoder.attrs
-    )
+    return features
 
 
 def _read_batches(groups: list[list[Path]], encoder: Encoder, readers: Executor) -> Iterator[torch.Tensor]:

@@ -1,0 +1,5 @@
+"""An encoder against people's similarities, and a learned map that brings it closer to them."""
+
+from perception.alignment.scoring import Alignment, align
+
+__all__ = ["Alignment", "align"]

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import pdist, squareform
+from sklearn.linear_model import Ridge
+
+from perception import align, extract_features, load_encoder
+from perception.alignment import ridge
+from perception.alignment.matching import by_photo
+from tests.perception.tiny import draw_noise
+
+NAMES = [f"{number:02}" for number in range(20)]
+
+
+def world(seed, n_photos=60):
+    """People heed three features, and the encoder's cosine is swamped by twelve others."""
+    features = np.random.default_rng(seed).normal(size=(n_photos, 15))
+    return features, np.exp(-squareform(pdist(features[:, :3])) / 2)
+
+
+@given(st.integers(0, 1000))
+def test_the_map_is_a_ridge_regression(seed):
+    features, similarities = world(seed, 20)
+    weights, bias, penalty = ridge.fit(features, similarities, seed)
+    theirs = Ridge(penalty * features.var(axis=0).sum()).fit(features, ridge.embedding(similarities))
+    assert np.allclose(weights, theirs.coef_.T)
+    assert np.allclose(bias, theirs.intercept_)
+
+
+@given(st.integers(0, 1000))
+def test_no_rating_of_a_held_out_photo_bears_on_its_scores(seed):
+    (features, similarities), folds = world(seed, 20), ridge.deal(20, seed)
+    own = folds == 0
+    changed = np.where(own[:, None] | own, 5 * world(seed + 1, 20)[1], similarities)
+    before, after = (ridge.held_out(features, table, folds, seed) for table in (similarities, changed))
+    assert np.array_equal(before[np.ix_(own, own)], after[np.ix_(own, own)])
+    assert np.array_equal(np.isfinite(before), folds[:, None] == folds)
+    assert not np.allclose(before, after, equal_nan=True)
+
+
+def test_aligning_finds_what_people_heed_on_any_scale_and_nothing_in_noise():
+    (features, similarities), folds = world(0, 100), ridge.deal(100, 0)
+    pairs = ridge.within_folds(folds)
+
+    def r(table):
+        return np.corrcoef(ridge.held_out(features, table, folds, 0)[pairs], table[pairs])[0, 1]
+
+    assert r(similarities) > np.corrcoef(ridge.cosines(features)[pairs], similarities[pairs])[0, 1] + 0.3
+    assert r(7 * similarities - 3) == pytest.approx(r(similarities))
+    assert abs(r(world(1, 100)[1])) < 0.12
+
+
+def table(names=NAMES):
+    return pd.DataFrame(world(0, len(names))[1], names, names)
+
+
+def test_a_name_is_a_photos_id_file_name_or_stem():
+    items = [f"set/{name}.jpg" for name in NAMES]
+    assert by_photo(table(["set\\00.jpg", "01.JPG", *NAMES[2:]]).iloc[::-1], items).equals(
+        table(items).iloc[::-1, ::-1]
+    )
+    with pytest.warns(UserWarning, match="1 photo.*'spare.png'"):
+        by_photo(table(), [*items, "spare.png"])
+
+
+@pytest.mark.parametrize(
+    ("similarities", "more", "cause"),
+    [
+        (table(["tiger", *NAMES[1:]]), [], "match no photo: 'tiger'. The photos without a name are '00.jpg'"),
+        (table(), ["00.png"], "'00' could be"),
+        (table([*NAMES, "00.jpg"]), [], "in two ways"),
+        (table(NAMES[:9]), [], "too few"),
+        (table().iloc[1:], [], "same photos"),
+        (table().where(table() > 0.3), [], "gaps"),
+        (table() * 0, [], "equally similar"),
+        (table().to_numpy(), [], "not a table"),
+    ],
+)
+def test_a_table_that_does_not_fit_the_photos_is_refused(similarities, more, cause):
+    with pytest.raises(ValueError, match=cause):
+        by_photo(similarities, [f"{name}.jpg" for name in NAMES] + more)
+
+
+def test_the_aligned_encoder_is_saved_and_serves_for_new_photos(tmp_path):
+    draw_noise(tmp_path / "rated", 20)
+    draw_noise(tmp_path / "new", 3, seed=1)
+    alignment = align(tmp_path / "rated", table(), "gist")
+    held = np.triu(alignment.similarities["aligned"].notnull(), 1)
+    raw = 1 - squareform(pdist(extract_features(tmp_path / "rated", "gist"), "cosine"))
+    assert alignment.r["raw"] == pytest.approx(np.corrcoef(raw[held], table().to_numpy()[held])[0, 1])
+    alignment.save(path := tmp_path / "aligned.safetensors")
+    features = extract_features(tmp_path / "new", load_encoder(path))
+    assert np.allclose(features, extract_features(tmp_path / "new", alignment.encoder), atol=1e-6)
+    assert load_encoder(f"{path}+gist").n_features == features.sizes["feature"] + 960
+    for call, cause in [
+        (lambda: align(tmp_path / "rated", table(), str(path)), "aligned already"),
+        (lambda: load_encoder(f"{path}:ssltt2"), "no layer"),
+        (lambda: alignment.save(tmp_path / "aligned.pt"), "ends in .safetensors"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            call()
