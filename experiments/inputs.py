@@ -8,11 +8,13 @@ if TYPE_CHECKING:
 
 
 def load_taxonomy(spec: str | Path) -> "Taxonomy":
-    """``imagenet``, ``wordnet``, a table of edges, or nested folders."""
+    """``imagenet``, ``everyday``, ``wordnet``, a table of edges, or nested folders."""
     from bayes import Taxonomy
 
-    if spec in ("imagenet", "wordnet"):
-        return Taxonomy.imagenet() if spec == "imagenet" else Taxonomy.wordnet()
+    if spec in ("imagenet", "wordnet") or (spec == "everyday" and not Path(spec).exists()):
+        return getattr(Taxonomy, str(spec))()
     if not Path(spec).exists():
-        raise FileNotFoundError(f"There is no taxonomy {spec}. Give imagenet, wordnet, a CSV file or a folder.")
+        raise FileNotFoundError(
+            f"There is no taxonomy {spec}. Give imagenet, everyday, wordnet, a CSV file or a folder."
+        )
     return Taxonomy.from_folders(spec) if Path(spec).is_dir() else Taxonomy.read(spec)

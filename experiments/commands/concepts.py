@@ -5,9 +5,9 @@ The ground truth is people's answers where --trials has them, and otherwise the 
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from experiments.photos.options import add_classifier_arguments, chosen_perception
+from experiments.photos.options import add_classifier_arguments, add_hypotheses
 from experiments.report import Report
 
 if TYPE_CHECKING:
@@ -24,10 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--taxonomy",
         metavar="T",
-        help="imagenet, wordnet, a CSV or a folder (default: WordNet above its ids, else the folders' nesting)",
+        help="imagenet, everyday, wordnet, a CSV or a folder (default: WordNet above the classes, or their folders)",
     )
     add_classifier_arguments(parser)
-    parser.add_argument("--sigma", type=float, default=200.0, help="in leaves (default: 200, the paper's for 1,000)")
+    add_hypotheses(parser)
+    parser.add_argument(
+        "--sigma",
+        type=_sigma,
+        default=200.0,
+        help="in leaves (default: 200, the paper's for 1,000); auto chooses it on the photos that --train holds out",
+    )
     parser.add_argument(
         "--hold-out",
         metavar="WHAT",
@@ -45,49 +51,74 @@ def run(args: argparse.Namespace) -> Report:
     from bayes.trials.reader import has_responses
     from experiments.inputs import load_taxonomy
     from experiments.photos.benchmark import compare_confusions, evaluate_concepts, report_concepts
+    from experiments.photos.benchmark.validation import validate_sigma
     from experiments.photos.stimuli import photo_trials
     from experiments.photos.taxonomies import default_taxonomy, matched
+    from experiments.photos.vision import Vision
     from experiments.stimuli.key import decoded
+    from perception.images import folder_labels
 
-    if args.refits and not args.train:
-        raise ValueError("--refits checks a classifier that is trained here. Add --train FOLDER.")
-    photos, cache = perception.find_images(args.images), not args.no_cache
+    if (args.refits or args.sigma == "auto") and not args.train:
+        raise ValueError("--refits and --sigma auto are for a classifier that is trained here. Add --train FOLDER.")
+    photos, cache, vision = perception.find_images(args.images), not args.no_cache, Vision.of(args)
     trials = args.trials and bayes.read_trials(args.trials, responses=has_responses(args.trials))
     trials = trials and decoded(trials, near=[args.trials, args.taxonomy])[0]
-    given = args.taxonomy and load_taxonomy(args.taxonomy)
-    encoder, trained = chosen_perception(args)
-    classifier, taxonomy = matched(trained, given or default_taxonomy(trained.leaves, args.train or args.images))
+    given = load_taxonomy(args.taxonomy) if args.taxonomy else None
+    if given is None and args.zero_shot and not args.trials:
+        given = default_taxonomy(sorted(set(folder_labels(photos))), args.images)
+    encoder, trained, named = vision.load(given)
+    classifier = taxonomy = None
+    if trained is not None:
+        above = cast("Taxonomy", named) or default_taxonomy(trained.leaves, args.train or args.images)
+        classifier, taxonomy = matched(trained, above)
     if not args.trials:
-        design = photo_trials(photos, taxonomy, n_trials=args.n_trials, seed=args.seed)
+        pictured = taxonomy or default_taxonomy(sorted(set(folder_labels(photos))), args.images)
+        design = photo_trials(photos, pictured, n_trials=args.n_trials, seed=args.seed)
         trials = bayes.read_trials(design, responses=False)
 
     features = perception.extract_features(photos, encoder, cache=cache)
+    sigma, sigmas, confusions = args.sigma, None, None
+    if trained and classifier and taxonomy and (args.refits or sigma == "auto"):
+        train = perception.extract_features(args.train, encoder, cache=cache)
+        if sigma == "auto":
+            sigmas = validate_sigma(classifier, taxonomy, perception.find_images(args.train), train, args.seed)
+            sigma = float(sigmas.idxmax())
+        if args.refits:
+            confusions = compare_confusions(trained, train, features, seed=args.seed)
+    labels = taxonomy and _true_labels(list(photos), taxonomy)
     evaluation = evaluate_concepts(
         trials,
         taxonomy,
         classifier,
         features,
         gist=perception.extract_features(photos, "gist", cache=cache),
-        labels=_true_labels(list(photos), taxonomy),
-        sigma=args.sigma,
+        labels=labels or None,
+        sigma=sigma,
         hold_out=args.hold_out,
         fit=args.fit,
+        learned=vision.learned,
         seed=args.seed,
     )
-    confusions = None
-    if args.refits:
-        train = perception.extract_features(args.train, encoder, cache=cache)
-        confusions = compare_confusions(trained, train, features, seed=args.seed)
     report = report_concepts(evaluation, confusions)
-    report.summary |= {
-        "sigma": args.sigma,
-        "encoder": encoder.name,
-        "image_size": encoder.image_size,
-        "classifier": {"temperature": classifier.temperature, **classifier.diagnostics},
-    }
-    if args.train:
+    report.summary |= {"encoder": encoder.name, "image_size": encoder.image_size}
+    if classifier:
+        report.summary["sigma"] = sigma
+        report.summary["classifier"] = {"temperature": classifier.temperature, **classifier.diagnostics}
+    if evaluation.accuracy:
+        report.summary["classifier"] |= {f"test_{name}": share for name, share in evaluation.accuracy.items()}
+    if sigmas is not None:
+        report.section("Sigma")
+        report.table("sigma", sigmas.to_frame(), f"VG-full on the validation photos, which chose sigma {sigma:g}.")
+    if trained and args.train:
         report.file("classifier.safetensors", trained.save)
     return report
+
+
+def _sigma(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor auto") from None
 
 
 def _true_labels(items: list[str], taxonomy: "Taxonomy") -> dict[str, str] | None:

@@ -1,12 +1,14 @@
 """Turn photos into percepts: the probability of each leaf, given a photo.
 
-Writes percepts.nc, which `fit --percepts` reads. The classes are ImageNet's, unless --train gives your own.
+Writes percepts.nc, which `fit --percepts` reads. The classes are ImageNet's, unless --train gives photos of your own
+or --zero-shot their names.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
-from experiments.photos.options import add_classifier_arguments, chosen_perception
+from experiments.photos.options import add_classifier_arguments
 from experiments.report import Report
 
 _SHOWN = 16
@@ -15,6 +17,7 @@ _SHOWN = 16
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", nargs="+", type=Path, metavar="IMAGES", help="a folder, photos, or a .txt list")
     add_classifier_arguments(parser)
+    parser.add_argument("--taxonomy", metavar="T", help="for --zero-shot: everyday, imagenet, a CSV or a folder")
     parser.add_argument(
         "--calibrate", type=Path, metavar="FOLDER", help="fit the temperature to class folders not used in training"
     )
@@ -29,12 +32,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Report:
     import bayes
     import perception
+    from experiments.inputs import load_taxonomy
     from experiments.photos.gallery import gallery, top_classes, warn_of_doubtful
+    from experiments.photos.taxonomies import are_wordnet_ids, default_taxonomy
+    from experiments.photos.vision import Vision
+    from experiments.report.export import write_csv
+    from perception.classifier.confusion import top5_accuracy
     from perception.images import folder_labels
 
+    if args.taxonomy and not args.zero_shot:
+        raise ValueError("--taxonomy gives the names for zero-shot percepts. Add --zero-shot, or leave it out.")
     photos = perception.find_images(args.images[0] if len(args.images) == 1 else args.images)
     cache = not args.no_cache
-    encoder, classifier = chosen_perception(args)
+    encoder, classifier, _ = Vision.of(args).load(load_taxonomy(args.taxonomy) if args.taxonomy else None)
+    assert classifier is not None
     if args.calibrate:
         classifier = classifier.calibrate(perception.extract_features(args.calibrate, encoder, cache=cache))
     percepts = perception.perceive(photos, encoder, classifier=classifier, kind=args.kind, cache=cache)
@@ -58,7 +69,13 @@ def run(args: argparse.Namespace) -> Report:
         top["folder"] = labels
         report.summary["accuracy"] = accuracy = (top["leaf"] == top["folder"]).mean()
         report.answer += f" The likeliest class is the folder's for {accuracy:.1%}."
+        if args.kind == "probabilities" and len(classifier.leaves) > 5:
+            report.summary["top5_accuracy"] = top5 = top5_accuracy(classifier.positions(labels), percepts.to_numpy())
+            report.answer += f" It is among the likeliest five for {top5:.1%}, as a mean over classes."
     report.file("percepts.nc", lambda path: bayes.write_percepts(percepts, path))
+    if not args.zero_shot and len(classifier.leaves) > 1000 and are_wordnet_ids(classifier.leaves):
+        report.text("taxonomy.csv has WordNet above these classes, for `fit --taxonomy`.")
+        report.file("taxonomy.csv", partial(write_csv, default_taxonomy(classifier.leaves).edges()))
 
     report.section("What the classifier saw")
     ranked = top.sort_values("probability", ascending=False)
@@ -70,13 +87,12 @@ def run(args: argparse.Namespace) -> Report:
         "Photos from the surest to the least sure, with the likeliest class and its probability.",
     )
     report.table("top_classes", top, "The likeliest class of each photo. percepts.nc has all classes.")
-    if args.train or args.calibrate:
+    if args.train or args.calibrate or args.zero_shot:
         report.section("The classifier")
         settings = ", ".join(
             f"{name.replace('_', ' ')} {value:,.5g}" for name, value in report.summary["classifier"].items()
         )
-        report.text(
-            f"Saved as classifier.safetensors, for --classifier: {settings}. Accuracies are means over classes."
-        )
+        note = " Accuracies are means over classes." * bool(classifier.diagnostics)
+        report.text(f"Saved as classifier.safetensors, for --classifier: {settings}.{note}")
         report.file("classifier.safetensors", classifier.save)
     return report

@@ -4,6 +4,7 @@ import argparse
 import mimetypes
 from pathlib import Path
 
+from experiments.photos.options import ENCODERS, add_hypotheses, add_zero_shot
 from experiments.report import Report
 from experiments.study import options
 
@@ -20,8 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fitted.add_argument("--participant", metavar="ID", help="one who was fitted (default: someone new)")
     options.add_trust(fitted)
     photos = parser.add_argument_group("for photos")
-    photos.add_argument("--encoder", metavar="NAME", help="a timm model")
-    photos.add_argument("--classifier", type=Path, metavar="FILE", help="classifier.safetensors, from perceive --train")
+    photos.add_argument("--encoder", metavar="NAME", help=ENCODERS)
+    classes = photos.add_mutually_exclusive_group()
+    classes.add_argument("--classifier", type=Path, metavar="FILE", help="classifier.safetensors, from perceive")
+    add_zero_shot(classes)
+    add_hypotheses(photos)
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -45,9 +49,14 @@ def run(args: argparse.Namespace) -> Report:
             encoder=args.encoder,
             parameters=fixed(args),
             classifier=args.classifier,
+            zero_shot=args.zero_shot,
+            hypotheses=args.hypotheses,
         )
-    if args.encoder or args.classifier:
-        raise ValueError("--encoder and --classifier are for photo files, without --fit, --items or --percepts.")
+    if args.encoder or args.classifier or args.zero_shot or args.hypotheses == "learned":
+        raise ValueError(
+            "--encoder, --classifier, --zero-shot and --hypotheses are for photo files, without --fit, --items or "
+            "--percepts."
+        )
     if not args.fit:
         model = bayes.GeneralizationModel(load_taxonomy(args.taxonomy or "imagenet"), load_items(args), **fixed(args))
         p_yes = model.predict(args.examples, args.queries, args.negatives)

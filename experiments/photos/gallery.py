@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure, SubFigure
+from PIL.Image import Image
 
 from bayes.messages import listed
 from experiments.report import Report
@@ -40,7 +41,8 @@ def warn_of_doubtful(report: Report, top: pd.DataFrame) -> list[str]:
         report.warn(
             f"{len(doubtful):,} of {len(top):,} photos fit no known class well (the likeliest has under "
             f"{DOUBTFUL:.0%}): {listed(doubtful, 5)}. If they show something that the classifier does not know, "
-            "train one on your own classes with `blicket perceive --train`."
+            "name your own classes (--zero-shot --taxonomy FILE), train on them (`blicket perceive --train`), or do "
+            "without classes (--hypotheses learned)."
         )
     return doubtful
 
@@ -61,13 +63,17 @@ def draw_gallery(figure: Figure | SubFigure, paths: Sequence[Path], captions: Se
     """Draw photos in rows, each above its caption."""
     grid = figure.add_gridspec(math.ceil(len(paths) / COLUMNS), COLUMNS)
     for place, (path, caption) in enumerate(zip(paths, captions, strict=True)):
-        image = load_image(path)
-        image.thumbnail((_TILE_PIXELS, _TILE_PIXELS))
         axes = figure.add_subplot(grid[place], xticks=[], yticks=[], frame_on=False, anchor="S")
-        axes.imshow(image, interpolation="none")
-        axes.set_xlabel("\n".join(map(_shortened, caption.splitlines())), fontsize=8, parse_math=False)
+        axes.imshow(thumbnail(path, _TILE_PIXELS), interpolation="none")
+        axes.set_xlabel("\n".join(map(shortened, caption.splitlines())), fontsize=8, parse_math=False)
 
 
-def _shortened(line: str) -> str:
+def thumbnail(path: Path, side: int) -> Image:
+    image = load_image(path)
+    image.thumbnail((side, side))
+    return image
+
+
+def shortened(line: str, most: int = _CAPTION) -> str:
     """Cut from the middle, since file names tend to differ at the end."""
-    return line if len(line) <= _CAPTION else f"{line[: _CAPTION // 2 - 1]}…{line[-_CAPTION // 2 :]}"
+    return line if len(line) <= most else f"{line[: most // 2 - 1]}…{line[-most // 2 :]}"

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 
 import bayes
 import perception
-from experiments.photos.gallery import COLUMNS, draw_gallery, gallery_size, top_classes, warn_of_doubtful
-from experiments.photos.options import load_perception
+from experiments.photos.gallery import COLUMNS, draw_gallery, gallery_size, shortened, top_classes, warn_of_doubtful
+from experiments.photos.learned import learned_model
 from experiments.photos.taxonomies import default_taxonomy, matched
+from experiments.photos.vision import Vision
 from experiments.report import Report
 
 _SHOWN_EXAMPLES = 2 * COLUMNS
@@ -29,6 +30,8 @@ def report_photos(
     encoder: str | None = None,
     parameters: Mapping[str, float | None] | None = None,
     classifier: Path | None = None,
+    zero_shot: bool = False,
+    hypotheses: str = "taxonomy",
 ) -> Report:
     """Infer a concept from photos, and rank other photos by P(yes).
 
@@ -42,6 +45,10 @@ def report_photos(
         An encoder's name, and a saved classifier in place of the encoder's ImageNet head.
     parameters
         Values for `bayes.GeneralizationModel`.
+    zero_shot
+        Know the taxonomy's leaves by their names. The taxonomy is then `bayes.Taxonomy.everyday` by default.
+    hypotheses
+        ``"learned"`` for clusters of the photos, which are joined to a taxonomy if another argument names classes.
     """
     parameters = dict(parameters or {})
     photos: dict[str, Path] = {}
@@ -50,18 +57,27 @@ def report_photos(
         found = [perception.find_images([path]) for path in paths]
         items[role] = [item for part in found for item in part]
         photos |= {item: path for part in found for item, path in part.items()}
-    network, whole = load_perception(encoder, classifier)
-    head, space = matched(whole, default_taxonomy(whole.leaves) if taxonomy is None else taxonomy)
+    vision = Vision(encoder, classifier=classifier, zero_shot=zero_shot, hypotheses=hypotheses)
+    network, whole, taxonomy = vision.load(taxonomy)
     features = perception.extract_features(photos, network)
-    model = bayes.GeneralizationModel(space, items=head.percepts(features), **parameters)  # type: ignore[arg-type]
+    space = percepts = seen = None
+    if whole is not None:
+        head, space = matched(whole, default_taxonomy(whole.leaves) if taxonomy is None else taxonomy)
+        percepts = head.percepts(features)
+        # Not renormalised, so that a photo of something outside the taxonomy shows as doubtful.
+        seen = top_classes(whole.percepts(features).sel(leaf=list(head.leaves)))
+        seen["name"] = seen["leaf"].map(space.to_frame()["name"]).fillna(seen["name"])
+    if vision.learned or space is None:
+        model = learned_model(features, space, percepts, **parameters)
+    else:
+        model = bayes.GeneralizationModel(space, percepts, **parameters)  # type: ignore[arg-type]
 
-    # Not renormalised, so that a photo of something outside the taxonomy shows as doubtful.
-    seen = top_classes(whole.percepts(features).sel(leaf=list(head.leaves)))
-    seen["name"] = seen["leaf"].map(space.to_frame()["name"]).fillna(seen["name"])
-    described = seen.rename(columns={"name": "seen_as", "probability": "p_seen_as"}).set_index("item")
-    concepts = _concepts(model.hypotheses(items["example"], negatives=items["negative"]), space)
-    ranked = described.loc[items["query"], ["seen_as", "p_seen_as"]].rename_axis("query").reset_index()
-    ranked.insert(1, "p_yes", model.predict(items["example"], items["query"], negatives=items["negative"]).values)
+    concepts = _concepts(model.hypotheses(items["example"], negatives=items["negative"]), model.space, vision.learned)
+    p_yes = model.predict(items["example"], items["query"], negatives=items["negative"])
+    ranked = pd.DataFrame({"query": pd.Series(items["query"], dtype=object), "p_yes": p_yes.to_numpy()})
+    if seen is not None:
+        described = seen.set_index("item").rename(columns={"name": "seen_as", "probability": "p_seen_as"})
+        ranked = ranked.join(described[["seen_as", "p_seen_as"]], on="query")
     ranked = ranked.sort_values("p_yes", ascending=False, kind="stable", ignore_index=True)
 
     best = concepts.iloc[0]
@@ -76,26 +92,33 @@ def report_photos(
         "parameters": parameters,
         "hypotheses": concepts.head(_SHOWN_CONCEPTS).to_dict("records"),
         "queries": ranked[["query", "p_yes"]].to_dict("records"),
-        "doubtful": warn_of_doubtful(report, seen),
+        "doubtful": [] if seen is None else warn_of_doubtful(report, seen),
     }
     report.figure(
         "concept",
-        _picture(items, photos, described["seen_as"].to_dict(), concepts, ranked),
-        "The examples, the likeliest concepts and the ranked queries. Under each photo is its likeliest class.",
+        _picture(items, photos, {} if seen is None else seen.set_index("item")["name"].to_dict(), concepts, ranked),
+        "The examples, the likeliest concepts and the ranked queries."
+        + " Under each photo is its likeliest class." * (seen is not None),
     )
     if queries:
-        report.table("queries", ranked, "P(yes) for each query, and the class that it was seen as.", show=True)
+        report.table("queries", ranked, "P(yes) for each query, and any class that it was seen as.", show=True)
     report.table("hypotheses", concepts, "The likeliest concepts, of those with different leaves.")
-    report.table("photos", seen, "The likeliest class of each photo.")
+    if seen is not None:
+        report.table("photos", seen, "The likeliest class of each photo.")
+    if vision.learned:
+        report.text("The hypotheses were learned from all these photos, so other queries would give other ones.")
     return report
 
 
-def _concepts(posterior: xr.DataArray, space: bayes.HypothesisSpace) -> pd.DataFrame:
+def _concepts(posterior: xr.DataArray, space: bayes.HypothesisSpace, learned: bool) -> pd.DataFrame:
     """Add up nodes with the same leaves, which no example can tell apart, under the name of the first."""
-    table = space.to_frame().loc[posterior["hypothesis"].values, ["name", "n_leaves"]].reset_index()
+    table = space.to_frame()[["name", "n_leaves"]]
+    if learned:
+        table = table[["name"]].assign(kind=space.features["kind"], n_photos=space.sizes.round(1))
+    table = table.loc[posterior["hypothesis"].values].reset_index()
     rows = space.membership[space.ids.get_indexer(table["hypothesis"])].tolil().rows
     same = table.assign(probability=posterior.values).groupby(pd.factorize(pd.Series(map(tuple, rows)))[0], sort=False)
-    merged = same.agg({"hypothesis": "first", "name": "first", "n_leaves": "first", "probability": "sum"})
+    merged = same.agg(dict.fromkeys(table, "first") | {"probability": "sum"})
     return merged.sort_values("probability", ascending=False, ignore_index=True).head(_LISTED_CONCEPTS)
 
 
@@ -107,7 +130,7 @@ def _picture(
     ranked: pd.DataFrame,
 ) -> Figure:
     def captioned(item: str, note: str = "") -> tuple[Path, str]:
-        return photos[item], f"{note}{photos[item].stem}\n{seen_as[item]}"
+        return photos[item], f"{note}{photos[item].stem}\n{seen_as.get(item, '')}"
 
     given = [captioned(item) for item in items["example"][:_SHOWN_EXAMPLES]]
     given += [captioned(item, "not: ") for item in items["negative"][:COLUMNS]]
@@ -126,7 +149,8 @@ def _picture(
     top = concepts.head(_SHOWN_CONCEPTS)
     axes = panels[1].add_subplot(xlim=(0, 1.06), xlabel="Posterior probability")
     axes.bar_label(axes.barh(range(len(top)), top["probability"], color="#0173b2"), fmt="%.2f", padding=3)
-    names = [f"{name} ({n:,} {'leaf' if n == 1 else 'leaves'})" for name, n in top[["name", "n_leaves"]].values]
+    column, one, many = ("n_photos", "photo", "photos") if "n_photos" in top else ("n_leaves", "leaf", "leaves")
+    names = [f"{shortened(name, 50)} ({n:,g} {one if n == 1 else many})" for name, n in top[["name", column]].values]
     axes.set_yticks(range(len(top)), names, parse_math=False)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
+import pandas as pd
+
 from bayes import HypothesisSpace, Taxonomy
 from bayes.messages import listed
 from perception import Classifier
@@ -13,17 +15,27 @@ from perception import Classifier
 Space = TypeVar("Space", Taxonomy, HypothesisSpace)
 
 
+def are_wordnet_ids(classes: Collection[str]) -> bool:
+    return all(re.fullmatch(r"n\d{8}", leaf) for leaf in classes)
+
+
 def default_taxonomy(classes: Collection[str], folder: Path | None = None) -> Taxonomy:
     """WordNet above classes that are WordNet ids; otherwise the nesting of the folder that holds them."""
-    if all(re.fullmatch(r"n\d{8}", leaf) for leaf in classes):
-        return Taxonomy.wordnet(leaves=classes)
+    if are_wordnet_ids(classes):
+        try:
+            return Taxonomy.wordnet(leaves=classes)
+        except ValueError:  # Some lie above others, as among ImageNet's 12,000 and 22,000.
+            return cut_to(Taxonomy.wordnet(), classes, nested=True)
     if folder is None or not folder.is_dir():
         raise ValueError(f"The classes {listed(classes, 3)} are not WordNet ids. Give a taxonomy above them.")
     return cut_to(Taxonomy.from_folders(folder), classes)
 
 
-def cut_to(taxonomy: Taxonomy, classes: Collection[str]) -> Taxonomy:
-    """Return the part of a taxonomy that has exactly these nodes as its leaves."""
+def cut_to(taxonomy: Taxonomy, classes: Collection[str], *, nested: bool = False) -> Taxonomy:
+    """Return the part of a taxonomy that has exactly these nodes as its leaves.
+
+    With ``nested``, a class may lie above others. It then stands for the rest of its kind, as a leaf under its node.
+    """
     leaves = set(classes)
     if leaves == set(taxonomy.leaves):
         return taxonomy
@@ -37,9 +49,16 @@ def cut_to(taxonomy: Taxonomy, classes: Collection[str]) -> Taxonomy:
     step = leaves
     while step := set(edges["parent"][edges["child"].isin(step)]) - above:
         above |= step
-    if inner := sorted(above & leaves):
+    if (inner := sorted(above & leaves)) and not nested:
         raise ValueError(f"The class {listed(inner, 5)} lies above another class. Move its photos into a leaf.")
-    return Taxonomy.read(edges[edges["child"].isin(above | leaves)])
+    edges = edges[edges["child"].isin(above | leaves)]
+    if inner:
+        whole = {node: f"any {node}" for node in inner}
+        rest = edges[edges["child"].isin(inner)].drop_duplicates("child")
+        rest = rest.assign(parent=rest["child"].map(whole), name="other " + rest["name"], basic=0, size=None)
+        renamed = {end: edges[end].map(whole).fillna(edges[end]) for end in ("child", "parent")}
+        edges = pd.concat([edges.assign(**renamed), rest], ignore_index=True)
+    return Taxonomy.read(edges)
 
 
 def matched(classifier: Classifier, space: Space) -> tuple[Classifier, Space]:
@@ -49,8 +68,8 @@ def matched(classifier: Classifier, space: Space) -> tuple[Classifier, Space]:
     if len(shared) < 2:
         raise ValueError(
             f"The taxonomy's leaves ({listed(space.leaves, 3)}) are not the classifier's classes "
-            f"({listed(classifier.leaves, 3)}). They are joined by id. Train a classifier on photos of your own "
-            "classes with `blicket perceive --train`, and give it with --classifier."
+            f"({listed(classifier.leaves, 3)}). They are joined by id. Use --zero-shot, which needs only the leaves' "
+            "names. Or train a classifier with `blicket perceive --train`, and give it with --classifier."
         )
     if len(shared) < len(classifier.leaves):
         warnings.warn(
@@ -64,5 +83,6 @@ def matched(classifier: Classifier, space: Space) -> tuple[Classifier, Space]:
             f"The classifier does not know {listed(unseen, 3)}. The taxonomy is cut to its {len(shared):,} classes.",
             stacklevel=2,
         )
-        space = cut_to(space, shared)
+    if isinstance(space, Taxonomy):
+        space = cut_to(space, shared, nested=True)
     return classifier, space

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import stats
 from tqdm.auto import tqdm
 
 import perception  # names the extra to install, if it is missing
@@ -23,6 +25,8 @@ from bayes.tables import TRUTH, as_text
 from bayes.workflow.folds import fitted_without
 from experiments.photos.benchmark import baselines, measures
 from experiments.photos.benchmark.questions import Questions, assign_folds, held_out
+from experiments.photos.learned import learned_model
+from perception.classifier.confusion import accuracy, top5_accuracy
 
 PEOPLE, SAMPLED_NODE = "people's answers", "the sampled node"
 FITTED = ("sigma", "noise", "strength", "exemplar", "lapse", "guess")
@@ -30,6 +34,10 @@ BASELINES = ("NN", "PM", "HC", "HB", "NV")
 # Those that see more than the photos: true labels, the true concept, or other people's answers to the same question.
 ORACLES = ("NP", "IC", "Others")
 METHODS = {
+    "VG-joined-fitted": "VG-joined with fitted parameters and weights",
+    "VG-joined": "the model on the taxonomy and the photos' clusters",
+    "VG-learned-fitted": "VG-learned with fitted parameters and weights",
+    "VG-learned": "the model on the photos' clusters",
     "VG-full+NN": "logistic blend of VG-full and NN",
     "VG-fitted": "VG-full with six fitted parameters",
     "VG-full": "the model on all class probabilities",
@@ -66,6 +74,8 @@ class Evaluation:
         One row a fold: what was tuned on the other folds.
     agreement
         ``precision``, ``recall`` and ``f1`` of one person against the others, or None.
+    accuracy
+        The classifier's ``accuracy`` and ``top5_accuracy`` on the photos, as means over classes, or None.
     """
 
     ground_truth: str
@@ -75,6 +85,7 @@ class Evaluation:
     descriptions: dict[str, str]
     tuned: pd.DataFrame
     agreement: dict[str, float] | None
+    accuracy: dict[str, float] | None = None
 
     def summary(self) -> pd.DataFrame:
         """By method: average precision, and F1 where precision equals recall."""
@@ -115,6 +126,14 @@ class Evaluation:
         cells = pd.DataFrame(said | {"n_answers": answers}).groupby([self.answers[name] for name in levels]).sum()
         return cells[list(said)].div(cells["n_answers"], axis=0).assign(ground_truth=self.ground_truth).reset_index()
 
+    def regressions(self) -> pd.DataFrame:
+        """By method: the least-squares line of the ground truth's `per_level` shares on the method's, and their r."""
+        levels = self.per_level()
+        varying = [name for name in self.scores if min(levels[name].std(), levels["truth"].std()) > 1e-9]
+        lines = [stats.linregress(levels[name], levels["truth"])[:3] for name in varying]
+        table = pd.DataFrame(lines, pd.Index(varying, name="method"), ["slope", "intercept", "r"])
+        return table.assign(ground_truth=self.ground_truth)
+
     def __repr__(self) -> str:
         table = self.summary().drop(columns="ground_truth").round(3).to_string()
         return f"Evaluation against {self.ground_truth}, held out by {self.hold_out}\n{table}"
@@ -126,8 +145,8 @@ class Evaluation:
 
 def evaluate_concepts(
     trials: Trials,
-    taxonomy: Taxonomy,
-    classifier: perception.Classifier,
+    taxonomy: Taxonomy | None,
+    classifier: perception.Classifier | None,
     features: xr.DataArray,
     *,
     gist: xr.DataArray | None = None,
@@ -135,6 +154,7 @@ def evaluate_concepts(
     sigma: float = 200.0,
     hold_out: str | None = None,
     fit: bool = False,
+    learned: bool = False,
     seed: int = 0,
 ) -> Evaluation:
     """Set the model beside the baselines of Jia et al. (2013) and nearest neighbour on deep features.
@@ -145,7 +165,8 @@ def evaluate_concepts(
         On photos. The ground truth is their responses where they have any, and otherwise their column
         ``in_concept``, which says whether the query lies under the node that was sampled.
     taxonomy, classifier
-        With the same leaves. Where the classifier has no confusion matrix, VG spreads its errors evenly.
+        With the same leaves. Where the classifier has no confusion matrix, VG spreads its errors evenly. With
+        ``learned``, both may be None, which leaves the methods that need no classes.
     features, gist
         The photos' features from the classifier's encoder, and from ``"gist"`` for NV.
     labels
@@ -156,10 +177,14 @@ def evaluate_concepts(
         What the five folds keep together: ``"participant"`` (the default where there are several), ``"trial"``,
         ``"examples"`` (trials that are linked by a common example), or another column.
     fit
-        Add the model with six parameters fitted to the other folds' answers.
+        Add each model with six parameters, and any weights, fitted to the other folds' answers.
+    learned
+        Add the model on clusters of the photos, alone and joined to the taxonomy.
     seed
         Fixes the folds and the fits.
     """
+    if (taxonomy is None) != (classifier is None) or (classifier is None and not learned):
+        raise ValueError("Give a taxonomy and a classifier, or neither with learned=True.")
     frame = trials.to_frame()
     people = "response" in frame
     if fit and not people:
@@ -168,31 +193,38 @@ def evaluate_concepts(
     yeses = frame["response"].to_numpy(float) if people else _in_concept(frame) * answers
     if not 0 < yeses.sum() < answers.sum():
         raise ValueError("Precision and recall need both yes and no among the answers, and these have only one.")
-    percepts = classifier.percepts(features)
-    questions = Questions.read(trials, taxonomy, percepts)
-    percepts = percepts.sel(leaf=taxonomy.leaves)
+    items, percepts, top_class = features["item"].values, None, False
+    models: dict[str, GeneralizationModel] = {}
+    untuned: dict[str, tuple[Callable[[np.ndarray, np.ndarray], ArrayLike], np.ndarray]] = {
+        "NN": (baselines.nearest_neighbour, features.transpose("item", ...).values)
+    }
+    if taxonomy is not None and classifier is not None:
+        percepts = classifier.percepts(features)
+        models["VG-full"] = model = GeneralizationModel(taxonomy, percepts, sigma=sigma)
+        percepts, top_class = percepts.sel(leaf=taxonomy.leaves), classifier.confusion is None
+        paper = _even_confusion(percepts) if top_class else classifier.percepts(features, "confusion")
+        untuned |= {
+            "VG": (model.replace(items=paper).predict, items),
+            "PM": (baselines.prototype, percepts.values),
+            "HC": (baselines.histogram, percepts.values),
+            "HB": (partial(baselines.hedging, taxonomy.membership), percepts.values),
+        }
+        if labels is not None:
+            if unlabelled := [item for item in items if item not in labels]:
+                raise ValueError(f"There is no label for the photo {listed(unlabelled, 3)}. Label all photos, or none.")
+            untuned["NP"] = (model.replace(items=None).predict, np.array([labels[item] for item in items], object))
+        if learned:
+            models["VG-joined"] = learned_model(features, taxonomy, percepts)
+    if learned:
+        models["VG-learned"] = learned_model(features)
+    if gist is not None:
+        untuned["NV"] = (baselines.naive_vision, gist.sel(item=items).transpose("item", ...).values)
+    untuned |= {name: (model.predict, items) for name, model in models.items()}
+
+    questions = Questions.read(trials, items, taxonomy)
     several = "participant" in frame and frame["participant"].nunique() > 1
     hold_out = hold_out or ("participant" if several else "trial")
     folds = _Folds(questions, assign_folds(trials, questions, hold_out, seed), yeses, answers)
-
-    model = GeneralizationModel(taxonomy, percepts, sigma=sigma)
-    items = percepts["item"].values
-    top_class = classifier.confusion is None
-    paper = _even_confusion(percepts) if top_class else classifier.percepts(features, "confusion")
-    untuned = {
-        "VG-full": (model.predict, items),
-        "VG": (model.replace(items=paper).predict, items),
-        "NN": (baselines.nearest_neighbour, features.transpose("item", ...).values),
-        "PM": (baselines.prototype, percepts.values),
-        "HC": (baselines.histogram, percepts.values),
-        "HB": (partial(baselines.hedging, taxonomy.membership), percepts.values),
-    }
-    if gist is not None:
-        untuned["NV"] = (baselines.naive_vision, gist.sel(item=items).transpose("item", ...).values)
-    if labels is not None:
-        if unlabelled := [item for item in items if item not in labels]:
-            raise ValueError(f"There is no label for the photo {listed(unlabelled, 3)}. Label all photos, or none.")
-        untuned["NP"] = (model.replace(items=None).predict, np.array([labels[item] for item in items], object))
     by_question = {
         name: questions.score(*method) for name, method in tqdm(untuned.items(), "methods", disable=None, leave=False)
     }
@@ -205,33 +237,41 @@ def evaluate_concepts(
         columns = [hedged(train)[0] if name == "HB" else by_question[name] for name in methods if name in by_question]
         return _blend(np.column_stack(columns), *folds.truth(train)), {}
 
-    free = BoundModel(model.replace(**dict.fromkeys(FITTED, "infer")), trials)
+    def fitted(name: str, model: GeneralizationModel) -> np.ndarray:
+        inferred = [*FITTED, *(parameter for parameter in model.spec.fixed if parameter.startswith("weight_"))]
+        free = BoundModel(model.replace(**dict.fromkeys(inferred, "infer")), trials)
+        prefix = "" if name == "VG-fitted" else f"{name}: "
 
-    def fitted(train: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-        draws = fitted_without(free, ~train[trials.first_row], Settings(seed, method="importance"))
-        for problem in draws.problems():
-            warn(problem)
-        means = {name: float(draws.posterior[name].mean()) for name in FITTED}
-        return questions.score(model.replace(**means).predict, items), means
+        def without_a_fold(train: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+            draws = fitted_without(free, ~train[trials.first_row], Settings(seed, method="importance"))
+            for problem in draws.problems():
+                warn(f"{name}: {problem}")
+            means = {parameter: float(draws.posterior[parameter].mean()) for parameter in inferred}
+            return questions.score(model.replace(**means).predict, items), {prefix + k: x for k, x in means.items()}
+
+        return folds.cross_fit(without_a_fold)
 
     def others(train: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
         said_yes, asked = folds.truth(train)
         return (said_yes + said_yes.sum() / asked.sum()) / (asked + 1), {}
 
     scores = {name: values[questions.of_answer] for name, values in by_question.items()}
-    scores["HB"] = folds.cross_fit(hedged)
+    if "HB" in scores:
+        scores["HB"] = folds.cross_fit(hedged)
     if "in_concept" in frame:
         scores["IC"] = _in_concept(frame)
     agreement = None
     if people:
-        scores["VG-full+NN"] = folds.cross_fit(partial(blended, ("VG-full", "NN")))
+        if "VG-full" in scores:
+            scores["VG-full+NN"] = folds.cross_fit(partial(blended, ("VG-full", "NN")))
         scores["Baselines"] = folds.cross_fit(partial(blended, BASELINES))
         person = pd.factorize(frame["participant"])[0] if "participant" in frame else None
         agreement = measures.one_against_others(questions.of_answer, person, yeses, answers)
         if hold_out == "participant" and all(folds.truth(~test)[1].all() for test in held_out(folds.of_answer)):
             scores["Others"] = folds.cross_fit(others)
     if fit:
-        scores["VG-fitted"] = folds.cross_fit(fitted)
+        to_fit = {f"{name.removesuffix('-full')}-fitted": model for name, model in models.items()}
+        scores |= {name: fitted(name, model) for name, model in tqdm(to_fit.items(), "fits", disable=None, leave=False)}
     descriptions = METHODS | ({"VG": "the model on the top class, errors spread evenly"} if top_class else {})
     return Evaluation(
         ground_truth=PEOPLE if people else SAMPLED_NODE,
@@ -241,6 +281,7 @@ def evaluate_concepts(
         descriptions={name: text for name, text in descriptions.items() if name in scores},
         tuned=pd.DataFrame(folds.tuned).rename_axis("fold"),
         agreement=agreement,
+        accuracy=_accuracy(percepts, labels) if percepts is not None and labels else None,
     )
 
 
@@ -265,6 +306,14 @@ class _Folds:
             scores[test] = by_question[self.questions.of_answer[test]]
             tuned |= settings
         return scores
+
+
+def _accuracy(percepts: xr.DataArray, labels: Mapping[str, str]) -> dict[str, float] | None:
+    truth = percepts.get_index("leaf").get_indexer([labels[item] for item in percepts["item"].values])
+    if (truth < 0).any():
+        return None
+    chances = percepts.to_numpy()
+    return {"accuracy": accuracy(truth, chances.argmax(axis=1)), "top5_accuracy": top5_accuracy(truth, chances)}
 
 
 def _even_confusion(percepts: xr.DataArray) -> xr.DataArray:

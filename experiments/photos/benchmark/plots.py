@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from bayes.plots.style import PALETTE, panels
 from experiments.photos.benchmark.evaluation import BASELINES, METHODS, ORACLES, Evaluation
 
-_COLOURS = dict(zip(METHODS, [*seaborn.color_palette("colorblind"), "0.1", "0.5", "0.75"], strict=True))
+_COLOURS = dict(zip(METHODS, ["#7b0828", "#c2185b", "#3b2f80", "#7e6bd9", *PALETTE, "0.1", "0.5", "0.75"], strict=True))
 _PANELS_A_ROW = 4
 
 
@@ -31,7 +32,7 @@ def precision_recall(evaluation: Evaluation, curves: pd.DataFrame) -> Figure:
         axes.plot(agreement["recall"], agreement["precision"], "k+", ms=13, mew=2, label="one person against others")
     axes.set_title(f"Against {evaluation.ground_truth}")
     figure.legend(loc="outside right center", frameon=False, title="Method (AP)", alignment="left")
-    seaborn.despine(ax=axes)
+    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -44,7 +45,7 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
     examples = table.groupby("example_level")["truth"].mean().sort_values(kind="stable").index
     n_rows = math.ceil(len(sources) / _PANELS_A_ROW)
     figure = Figure(figsize=(11, 2.3 * n_rows + 0.7), layout="constrained")
-    width, colours = 0.85 / len(queries), seaborn.color_palette("viridis", len(queries))
+    width, colours = 0.85 / len(queries), colormaps["viridis"](np.linspace(0, 1, len(queries) + 2)[1:-1])
     names = [str(level) for level in examples]
     slant: dict[str, Any] = {"rotation": 90} if max(map(len, names)) > 5 else {}
     for place, source in enumerate(sources):
@@ -59,7 +60,7 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
         axes.set_title(title, fontsize=10)
         axes.set_xticks(range(len(examples)), names, parse_math=False, **slant)
         axes.tick_params(labelbottom=not slant or place >= len(sources) - _PANELS_A_ROW)
-        seaborn.despine(ax=axes)
+        axes.spines[["top", "right"]].set_visible(False)
     legend = figure.legend(
         [bars[0] for bars in axes.containers],
         map(str, queries),
@@ -71,4 +72,21 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
         text.set_parse_math(False)
     figure.supxlabel("Example level")
     figure.supylabel("Share of yeses")
+    return figure
+
+
+def regressions(table: pd.DataFrame, lines: pd.DataFrame, ground_truth: str) -> Figure:
+    """Figure 4's scatter plots: the ground truth's shares against each method's."""
+    figure, grid = panels(math.ceil(len(lines) / _PANELS_A_ROW), _PANELS_A_ROW, 2.6, 2.5, sharey=True)
+    ends = np.array([0.0, 1.0])
+    for axes, line in zip(grid.flat, lines.itertuples(), strict=False):
+        axes.plot(ends, ends, ":", color="0.6", lw=1)
+        axes.plot(ends, line.intercept + line.slope * ends, color=PALETTE[3], lw=1.2)
+        axes.scatter(table[line.Index], table["truth"], s=16, color=PALETTE[0], zorder=3)
+        axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+        axes.set_title(f"{line.Index} (r = {line.r:.2f})", fontsize=10)
+    for axes in grid.flat[len(lines) :]:
+        axes.remove()
+    figure.supxlabel("The method's share of yeses")
+    figure.supylabel(ground_truth.capitalize())
     return figure

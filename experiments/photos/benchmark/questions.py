@@ -20,7 +20,7 @@ MAX_FOLDS = 5
 
 @dataclass(frozen=True)
 class Questions:
-    """A question is one set of examples with one query. Photos are rows of the percepts."""
+    """A question is one set of examples with one query. Photos are positions among the ids that it was read with."""
 
     example_sets: list[tuple[int, ...]]
     example_set: np.ndarray  # of each question, ascending
@@ -28,16 +28,21 @@ class Questions:
     of_answer: np.ndarray  # the question of each row of the trials
 
     @classmethod
-    def read(cls, trials: Trials, taxonomy: HypothesisSpace, percepts: xr.DataArray) -> "Questions":
+    def read(cls, trials: Trials, photos: np.ndarray, taxonomy: HypothesisSpace | None = None) -> "Questions":
         """Look the trials' photos up as the model does: by id, file name or stem."""
-        frame, items = trials.to_frame(), Items(taxonomy, percepts)
+        one_leaf = HypothesisSpace.from_sets({"(any photo)": ["(photo)"]})
+        percepts = xr.DataArray(np.ones((len(photos), 1)), {"item": photos, "leaf": one_leaf.leaves})
+        frame, items = trials.to_frame(), Items(one_leaf, percepts)
         if "negatives" in frame and frame["negatives"].any():
             raise ValueError("The paper's baselines take no negative examples. Leave those trials out.")
 
         def photo(label: str) -> int:
-            if (row := int(items.find([label])[0]) - items.first_photo) < 0:
-                raise ValueError(f"The trials name {label!r}, which is a label. The benchmark needs photos.")
-            return row
+            try:
+                return int(items.find([label])[0]) - items.first_photo
+            except ValueError:
+                if taxonomy is None or not ((taxonomy.ids == label) | (taxonomy.names == label)).any():
+                    raise
+            raise ValueError(f"The trials name {label!r}, which is a label. The benchmark needs photos.")
 
         sets = {cell: tuple(sorted(map(photo, split_labels(cell)))) for cell in frame["examples"].unique()}
         numbers = {examples: number for number, examples in enumerate(dict.fromkeys(sets.values()))}

@@ -15,13 +15,20 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
     summary, truth = evaluation.summary(), evaluation.ground_truth
     ap = summary["ap"]
     rival = ap[ap.index.isin(BASELINES)].idxmax()
+    found = {
+        "VG-full": "on all class probabilities",
+        "VG": "on the top class",
+        "VG-learned": "on clusters of the photos",
+        "VG-joined": "on those joined to the taxonomy",
+    }
+    *others, last = (f"{ap[name]:.3f} {text}" for name, text in found.items() if name in ap)
     report = Report(
         "Concepts from photos",
-        f"Against {truth}, the model's average precision is {ap['VG-full']:.3f} on all class probabilities and "
-        f"{ap['VG']:.3f} on the top class, with nothing fitted. The best baseline, {rival}, has {ap[rival]:.3f}.",
+        f"Against {truth}, the model's average precision is {', '.join(others)}{' and ' * bool(others)}{last}, with "
+        f"nothing fitted. The best baseline, {rival}, has {ap[rival]:.3f}.",
     )
     n_answers = int(evaluation.answers["n_answers"].sum())
-    if tuned := [f"{name} {ap[name]:.3f}" for name in ("VG-fitted", "VG-full+NN", "Baselines") if name in ap]:
+    if tuned := [f"{name} {ap[name]:.3f}" for name in ap.index if name.endswith(("-fitted", "+NN", "Baselines"))]:
         report.answer += f" Fitted, and held out by {evaluation.hold_out}: {', '.join(tuned)}."
     report.summary |= {
         "ground_truth": truth,
@@ -42,6 +49,11 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
         report.text(
             f"One person's answers, against the others' to the same question: F1 {evaluation.agreement['f1']:.3f}."
         )
+    if evaluation.accuracy:
+        report.text(
+            "The likeliest class is the photo's own for {accuracy:.1%}, and that is among the likeliest five for "
+            "{top5_accuracy:.1%}, as means over classes.".format(**evaluation.accuracy)
+        )
     curves = evaluation.curves().groupby("method", sort=False, group_keys=False)
     thinned = pd.concat([curve.iloc[_spaced(len(curve))] for _, curve in curves], ignore_index=True)
     report.figure(
@@ -52,7 +64,7 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
     report.file("precision_recall.csv", lambda path: thinned.to_csv(path, index=False))
 
     if {"example_level", "query_level"} <= set(evaluation.answers):
-        levels = evaluation.per_level()
+        levels, lines = evaluation.per_level(), evaluation.regressions()
         report.section("Per level")
         report.figure(
             "per-level",
@@ -61,11 +73,19 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
             f"of its bars with those of {truth}.",
         )
         report.table("per_level", levels.round(3), f"The share of yeses. The column truth is {truth}.")
+        if len(lines):
+            report.figure(
+                "regressions",
+                plots.regressions(levels, lines, truth),
+                "Each point is one bar above. The solid line is the least-squares fit, and the dotted one is equality.",
+            )
+            report.table("regressions", lines.round(3), f"The line of {truth} on each method's shares.")
 
     report.section(f"Held out by {evaluation.hold_out}")
     report.text("Each answer is scored with thresholds, weights and parameters that were tuned on the other folds.")
     report.table("per_fold", evaluation.per_fold().round(3), f"Average precision in each fold, against {truth}.")
-    report.table("tuned", evaluation.tuned.assign(ground_truth=truth), "What was tuned for each fold.")
+    if not evaluation.tuned.empty:
+        report.table("tuned", evaluation.tuned.assign(ground_truth=truth), "What was tuned for each fold.")
 
     if confusions is not None:
         report.section("The confusion matrix")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from sklearn.metrics import top_k_accuracy_score
 
 import bayes
 from experiments.photos.benchmark import compare_confusions, evaluate_concepts, report_concepts
@@ -80,7 +81,7 @@ def test_against_the_sampled_node(evaluate, design, labels, taxonomy, classifier
 def test_the_sampled_node_is_named_in_every_table_and_never_called_human(evaluate, design, tmp_path):
     report_concepts(evaluate(design)).write(tmp_path)
     tables = list(tmp_path.glob("*.csv"))
-    assert len(tables) == 5
+    assert len(tables) == 6
     for table in tables:
         assert set(pd.read_csv(table)["ground_truth"]) == {"the sampled node"}
     for name in ("report.html", "summary.json", "precision-recall.svg", "per-level.svg"):
@@ -165,3 +166,27 @@ def test_a_taxonomy_and_a_classifier_are_cut_to_what_they_share(taxonomy, classi
         cut_to(taxonomy, ["pug"])
     with pytest.raises(ValueError, match="not WordNet ids"):
         default_taxonomy(["pug"])
+
+
+def test_a_class_above_others_is_a_leaf_for_the_rest_of_its_kind():
+    dog, dalmatian, pug, cat = classes = ("n02084071", "n02110341", "n02110958", "n02123045")
+    space = default_taxonomy(classes)
+    assert (set(space.leaves), set(space.leaves_of(f"any {dog}"))) == (set(classes), {dog, dalmatian, pug})
+    assert space.to_frame()["name"][[f"any {dog}", dog]].tolist() == ["dog", "other dog"]
+    percepts = Classifier(9 * np.eye(4), np.zeros(4), classes, classes).percepts(
+        xr.DataArray(np.eye(4), {"item": list("abcd")}, ("item", "feature"))
+    )
+    p_yes = bayes.GeneralizationModel(space, percepts, sigma=1).predict(["b", "c"], ["a", "d"])
+    assert p_yes[0] > 0.99 > p_yes[1]
+    assert cat not in space.leaves_of(f"any {dog}")
+
+
+def test_the_regression_lines_and_top_five_accuracy(design, labels, taxonomy, classifier, features):
+    classifier = replace(classifier, bias=np.arange(16.0))
+    trials = bayes.read_trials(design, responses=False)
+    evaluation = evaluate_concepts(trials, taxonomy, classifier, features, labels=labels)
+    levels, line = evaluation.per_level(), evaluation.regressions().loc["PM"]
+    assert [line["slope"], line["intercept"]] == pytest.approx(np.polyfit(levels["PM"], levels["truth"], 1))
+    logits, truth = classifier.logits(features.values), classifier.positions(list(labels.values()))
+    assert evaluation.accuracy["top5_accuracy"] == pytest.approx(top_k_accuracy_score(truth, logits, k=5))
+    assert evaluation.accuracy["accuracy"] < evaluation.accuracy["top5_accuracy"] < 1
