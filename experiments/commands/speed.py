@@ -1,6 +1,7 @@
 """Measure speed and memory beside what one would write instead.
 
-The peers are direct dense NumPyro, direct PyMC and memo-lang, wherever they are installed. Use an idle machine.
+The peers are direct dense NumPyro, direct PyMC, memo-lang, nutpie and BlackJAX, wherever they are
+installed. Use an idle machine.
 """
 
 import argparse
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from experiments.report import Report
 
-PARTS = ("gradient", "posterior", "scaling", "large", "studies", "vision")
+PARTS = ("gradient", "posterior", "scaling", "large", "studies", "commands", "reading", "samplers", "vision")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--n-trials", type=int, default=4000, metavar="N", help="its trials (default: 4000)")
     parser.add_argument("--draws", type=int, default=1000, help="of the NUTS run, in each of 4 chains (default: 1000)")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="both public data sets' files (default: download)")
+    parser.add_argument("--release", type=Path, metavar="DIR", help="a checkout of an earlier blicket, to run beside")
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -27,14 +29,16 @@ def run(args: argparse.Namespace) -> Report:
     import pandas as pd
 
     from experiments.inputs import load_taxonomy
-    from experiments.speed import benchmarks, contenders
+    from experiments.speed import benchmarks, contenders, samplers
+    from experiments.speed.releases import Contest
     from experiments.speed.workload import simulated
 
     report, answers = Report("Speed", ""), []
+    contest = Contest(args.release, args.seed)
 
     def add(name: str, table: pd.DataFrame, caption: str) -> None:
         report.table(name, table, caption, show=True)
-        report.summary[name] = table.reset_index(drop=table.index.name is None).to_dict("records")
+        report.summary[name] = table.reset_index(drop=table.index.names == [None]).to_dict("records")
 
     if {"gradient", "posterior", "scaling"} & set(args.parts):
         workload = simulated(load_taxonomy(args.taxonomy), args.n_trials, args.seed)
@@ -53,26 +57,25 @@ def run(args: argparse.Namespace) -> Report:
         add("gradient", gradients, "Single precision. The floor is the tables' bytes over the measured bandwidth")
         if absent := [name for name in ("PyMC", "memo") if name not in contenders.available()]:
             report.warn(f"Not installed, so not measured: {', '.join(absent)}. memo-lang needs Python 3.12.")
+        if args.release:
+            add("gradient_release", contest.gradients(workload), "Through model.compile, in double precision")
     if "posterior" in args.parts:
-        costs, agreement = benchmarks.posteriors(workload, args.draws, args.seed)
-        for method, problems in costs.pop("problems").items():
+        costs, agreement = contest.posteriors(workload, args.draws)
+        for (method, version), problems in costs.pop("problems").items():
             if problems:
-                report.warn(f"{method}: {problems}")
-        quick = costs.loc["importance"]
-        answers.append(f"A posterior with an ESS of {quick['ess']:,.0f} takes {quick['process_s']:.0f} s.")
-        add("posterior", costs, "Sigma, noise, lapse and guess, in double precision; process_s includes start-up")
-        add("agreement", agreement, "The quick method against NUTS")
-        if "gradient" in args.parts:
-            rows = gradients.query("noise == 'inferred'").set_index("contender")
-            seconds = (
-                rows["set_up_s"] + rows["compile_s"] + rows["gradient_ms"] / 1000 * costs["gradients_to_400"]["nuts"]
-            )
-            caption = (
-                "Extrapolated, not run: each one's gradient time, by the gradients that NUTS needed for an ESS of 400"
-            )
-            add("ess_400", seconds.to_frame("extrapolated_nuts_s"), caption)
+                report.warn(f"{method}, {version}: {problems}")
+        quick = costs.loc["importance", "this"]
+        answers.append(f"A posterior with an ESS of {quick['ess']:,.0f} takes {quick['seconds']:.0f} s.")
+        add("posterior", costs, "Sigma, noise, lapse and guess, from the start of a new process")
+        add("agreement", agreement, "The quick method against NUTS, with their distance in Monte Carlo errors")
     if "scaling" in args.parts:
-        add("scaling", benchmarks.scaling(workload, args.seed), "Ten times the trials, with noise inferred")
+        add("scaling", contest.scaling(workload), "Large studies, in double precision, from the start of a new process")
+    if "commands" in args.parts:
+        add("commands", contest.commands(args.data_dir), "Whole commands, reports included")
+    if "reading" in args.parts:
+        add("reading", contest.reading(432 * args.n_trials), "Reading a file of single answers, start-up included")
+    if "samplers" in args.parts:
+        add("samplers", samplers.compared(args.data_dir, args.seed), "Lewis & Frank's posterior, start-up included")
     if "large" in args.parts:
         add("large", benchmarks.large(args.seed), "Large taxonomies and many queries")
     if "studies" in args.parts:
@@ -83,6 +86,7 @@ def run(args: argparse.Namespace) -> Report:
 
         add("features", time_extraction(seed=args.seed), "Features from photos")
         add("ssltt", pd.DataFrame([measure()]), "Building a stream, and one SSLTT training step")
-    machine = f"Measured on {os.cpu_count()} CPU cores, with JAX on {jax.devices()[0].device_kind}."
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    machine = f"Measured on {cores} CPU cores, with JAX on {jax.devices()[0].device_kind}."
     report.answer = " ".join([*answers, machine])
     return report

@@ -1,4 +1,4 @@
-"""The benchmarks, each giving a table."""
+"""The benchmarks of this blicket alone and beside its peers, each giving a table."""
 
 import warnings
 from pathlib import Path
@@ -14,9 +14,8 @@ from bayes.core.bound import BoundModel
 from experiments import datasets
 from experiments.speed import contenders
 from experiments.speed.timing import apart, timed, typical
-from experiments.speed.workload import TRUTH, Workload, simulated
+from experiments.speed.workload import FREE, TRUTH, Workload
 
-FREE: dict[str, Any] = dict.fromkeys(("sigma", "noise", "lapse", "guess"), "infer")
 CASES = {"inferred": ["noise", "sigma"], "fixed": ["sigma"]}
 # Away from the truth, where the gradient is far from 0 and so can be compared.
 POINT = {name: value / 2 for name, value in TRUTH.items()}
@@ -45,7 +44,7 @@ def _bytes_read(workload: Workload, names: list[str]) -> int:
     for cells in likelihood.beliefs.joint:
         few = cells.factored and cells.factored.low_rank
         read = few if few and few.least_sigma <= POINT["sigma"] else cells.factored
-        values += (read.table if read else cells.mass).size
+        values += (cells.mass if read is None or read.table is None else read.table).size
     return 4 * values
 
 
@@ -68,38 +67,7 @@ def _fitted(model: bayes.GeneralizationModel, trials: bayes.Trials, options: Row
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         fit, seconds = timed(model.fit, trials, progress=False, **options)
     table = fit.summary()
-    row = {"fit_s": seconds, "ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
-    row["pareto_k"] = fit.info.get("pareto_k", np.nan)
-    if "n_steps" in fit.draws.statistics:
-        # What a sampler as efficient as this one takes: its warm-up, and as many draws as give an ESS of 400.
-        iterations = fit.info["chains"] * (fit.info["warmup"] + fit.info["draws"] * 400 / row["ess"])
-        row["gradients_to_400"] = iterations * fit.draws.statistics["n_steps"].mean().item()
-    return row | {"table": table, "problems": " ".join(fit.problems())}
-
-
-def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The quick method beside NUTS: their costs, and their posteriors."""
-    model = workload.model(**FREE)
-    methods: dict[str, Row] = {
-        "importance": {"method": "importance", "chains": 2},
-        "nuts": {"draws": draws},
-    }
-    rows = {name: apart(_fitted, model, workload.trials, {"seed": seed, **how}) for name, how in methods.items()}
-    quick, slow = (row.pop("table") for row in rows.values())
-    error = np.sqrt(sum(table["sd"] ** 2 / table["ess_bulk"] for table in (quick, slow)))
-    agreement = quick[["mean", "sd"]].join(slow[["mean", "sd"]], lsuffix="_importance", rsuffix="_nuts")
-    costs = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"))
-    return costs, agreement.assign(monte_carlo_errors_apart=(quick["mean"] - slow["mean"]).abs() / error)
-
-
-def scaling(workload: Workload, seed: int) -> pd.DataFrame:
-    """blicket with noise inferred, on these trials and on ten times as many."""
-    loads = [workload, simulated(workload.taxonomy, 10 * len(workload.trials), seed)]
-    rows = [{"trials": len(load.trials), **apart(_gradient, "blicket", load, CASES["inferred"])} for load in loads]
-    table = pd.DataFrame(rows, pd.Index(["as given", "ten times"], name="size"))
-    table = table[["trials", "set_up_s", "gradient_ms", "peak_gb"]].astype(float)
-    table.loc["ratio"] = table.iloc[1] / table.iloc[0]
-    return table
+    return {"fit_s": seconds, "ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
 
 
 def _wordnet(seed: int) -> Row:

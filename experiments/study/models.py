@@ -155,8 +155,8 @@ def rivals(
     """Similarity models for a fair contest: they answer as ``base`` does, and all their own parameters are inferred.
 
     Those take every term that any of the Bayesian learner's parameters has. With ``by``, each rule comes a second
-    time, as the ladder's last step does. A table of similarities is tried under both distances. Numbers are as far apart
-    as they differ.
+    time, as the ladder's last step does. A table of similarities is tried under both distances. Numbers are as far
+    apart as they differ.
     """
     learner: Any = base.spec.learner
     if learner.items.percepts is not None:

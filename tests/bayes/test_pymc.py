@@ -35,6 +35,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLA
             },
         ),
         (True, {"family": "rating", "scale": (0, 4)}),
+        (False, {"family": "mean", "scale": (0, 4), "weak": "infer", "prior": "depth", "exponent": "infer"}),
+        (True, {"family": "choice", "guess": 0.5, "decision": "sample"}),
+        (False, {"family": "choice", "guess": 0.5, "exponent": "infer"}),
         (True, {"family": "rating", "scale": (0, 4, 0), "decision": "sample"}),
     ],
 )
@@ -46,6 +49,8 @@ def test_log_density_and_gradient_equal_numpyros(photos, arguments):
     frame = random_trials(rng, world, 6, (3,), negatives=not photos, values=range(5 if "scale" in arguments else 2))
     if "lapse" in arguments:
         frame["response"] = 1
+    if arguments.get("family") == "choice":
+        frame["response"] = 1 - frame["trial"].duplicated()
     model = world.model(**dict.fromkeys(random_parameters(rng), "infer") | arguments)
     theirs, ours = (
         pm.model.transform.conditioning.remove_value_transforms(model.to_pymc(frame)),

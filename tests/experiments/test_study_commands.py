@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 import bayes
 from experiments.report import Report
 from experiments.run import main
+from experiments.study.models import ladder
 from tests.bayes.enumeration import animals, study
 
 DATA = ["trials.csv", "--taxonomy", "taxonomy.csv"]
@@ -150,3 +151,45 @@ def test_an_interrupted_run_leaves_earlier_results(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         second.write(out)
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_the_number_game_is_fitted_with_a_weight_on_rules_and_drawn():
+    arguments = ["--features", "kind", "--fix", "noise=0", "--prior", "weight_kind_rule=Normal(0, 9)"]
+    found = summary("fit", "--dataset", "tenenbaum-1999", *arguments, "--method", "importance")
+    assert found["parameters"]["weight_kind_rule"]["lower"] > 0
+    assert "say nothing about individuals" in " ".join(found["warnings"])
+    assert {"number_game.svg", "weights.svg"} <= {path.name for path in Path("out").iterdir()}
+
+
+def test_means_along_a_line_meet_a_rival_that_goes_by_distance():
+    rows = pd.DataFrame([(at, x, q) for at, x in enumerate(["4|5.5", "1", "7|7.5|9"]) for q in range(11)])
+    means = {"family": "mean", "scale": (0, 1), "precision": 900}
+    model = bayes.GeneralizationModel(bayes.HypothesisSpace.intervals(range(11)), lapse=0.2, weak=0.5, **means)
+    model.simulate(rows.set_axis(["trial", "examples", "query"], axis=1)).to_frame().to_csv("line.csv", index=False)
+    line = ["line.csv", "--intervals", "0", "10", "1", "--family", "mean", "--scale", "0", "1"]
+    line += ["--fix", "noise=0", "guess=0.5", "lapse=0.2", "sigma=200", "--infer", "weak", "--method", "importance"]
+    weak = summary("fit", *line)["parameters"]["weak"]
+    assert weak["lower"] < 0.5 < weak["upper"]
+    assert Path("out/gradients.svg").exists()
+    found = summary("compare", *line, "--model", "Bayes", "--rivals", "max", "--folds", "3", "--hold-out", "examples")
+    assert found["best"] == "Bayes"
+
+
+def test_a_file_of_choices_needs_no_family_and_unions_of_clusters_are_hypotheses():
+    Path("choices.csv").write_text("trial,examples,options,choice\n1,a,b|c,b\n2,c,a|b,a\n")
+    Path("similar.csv").write_text(",a,b,c\na,1,.8,.1\nb,.8,1,.2\nc,.1,.2,1\n")
+    fixed = ["--fix", "sigma=none", "noise=0", "lapse=0"]
+    found = summary("fit", "choices.csv", "--clusters", "similar.csv", "--unions", "2", *fixed)
+    fit = bayes.load_fit("out/fit.nc")
+    assert (fit.model.family, len(fit.model.space), found["n_trials"]) == ("choice", 7, 2)
+
+
+def test_the_ladder_goes_further_on_request():
+    base = bayes.GeneralizationModel(bayes.Taxonomy.read(animals()), sigma="infer", lapse="infer")
+    added = {name: x for name, x in ladder(base, sample=False, further=True).items() if name not in ladder(base)}
+    fullest = set(ladder(base)["average: + exemplar"].spec.free)
+    assert [set(x.spec.free) ^ fullest for x in added.values()] == [
+        {"weak", "strength"},
+        {"weight_depth"},
+        {"exponent"},
+    ]

@@ -1,0 +1,149 @@
+"""The default posterior of Lewis & Frank's study, by blicket's samplers and by other libraries'."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+import bayes
+from bayes.core.arrays import double_precision
+from bayes.core.bound import BoundModel
+from bayes.core.posterior import Posterior
+from bayes.inference import diagnostics, modes, target
+from bayes.trials.trials import split_labels
+from experiments import datasets
+from experiments.speed.timing import apart
+from experiments.speed.workload import FREE
+
+Draws = dict[str, np.ndarray]  # (chain, draw)
+SHAPE = (4, 1000)
+
+
+def _own(study: datasets.Dataset, seed: int, **options: Any) -> Draws:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        fit = bayes.GeneralizationModel(study.taxonomy, study.items, **FREE).fit(study.trials, seed=seed, **options)
+    return {name: fit.posterior[name].to_numpy() for name in FREE}
+
+
+def direct_pymc(study: datasets.Dataset) -> Any:
+    """The model as one would write it in PyMC, with the answers counted by examples and query."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    space, items = study.taxonomy, study.items or {}
+    cells = study.trials.to_frame().groupby(["examples", "query"])["response"].agg(["sum", "size"]).reset_index()
+    (context, sets), (query, names) = pd.factorize(cells["examples"]), pd.factorize(cells["query"])
+    names = pd.Index(dict.fromkeys([*names, *(name for cell in sets for name in split_labels(cell))]))
+    held = space.membership.toarray()
+    mass = np.array([held[:, space.leaves.isin(space.leaves_of(items.get(x, x)))].min(axis=1) for x in names])
+    shown = np.array([np.bincount(names.get_indexer(list(split_labels(x))), minlength=len(names)) for x in sets])
+    size, prior = held.sum(axis=1), bayes.GeneralizationModel(space, sigma="infer").spec.free["sigma"]
+    with pm.Model() as model:
+        sigma = pm.LogNormal("sigma", float(prior.loc), float(prior.scale))
+        noise, lapse, guess = pm.Beta("noise", 1, 9), pm.Beta("lapse", 1, 9), pm.Beta("guess", 2, 2)
+        inside = (1 - noise) * mass + noise * size / held.shape[1]
+        posterior = pt.special.softmax(pt.dot(shown, pt.log(inside / size)) + np.log(size) - size / sigma, axis=1)
+        p = (1 - lapse) * pt.dot(posterior, inside.T)[context, query] + lapse * guess
+        pm.Binomial("response", cells["size"].to_numpy(), p, observed=cells["sum"].to_numpy())
+    return model
+
+
+def _pymc_nutpie(study: datasets.Dataset, seed: int) -> Draws:
+    import nutpie
+
+    result = nutpie.sample(nutpie.compile_pymc_model(direct_pymc(study)), chains=4, seed=seed, progress_bar=False)
+    return {name: result["posterior"][name].to_numpy() for name in FREE}
+
+
+def _on_our_density(sampler: Callable[[Posterior, modes.Mode, int], Any], study: datasets.Dataset, seed: int) -> Draws:
+    """The peer gets the fast path and the best mode."""
+    bound = BoundModel(bayes.GeneralizationModel(study.taxonomy, study.items, **FREE), study.trials)
+    with double_precision():
+        posterior = target.on_device(bound.posterior)
+        z = np.asarray(sampler(posterior, modes.find_modes(posterior, np.random.default_rng(seed))[0], seed))
+        values = target.variables(posterior.population, z.reshape(-1, z.shape[-1]))
+    return {name: np.reshape(values[name], z.shape[:2]) for name in FREE}
+
+
+def _nutpie(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    def density(z: np.ndarray) -> tuple[float, np.ndarray]:
+        with double_precision():
+            energy, gradient = target.potential_and_gradient(posterior, z)
+        return -float(energy), -np.asarray(gradient)
+
+    def start(seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).multivariate_normal(mode.centre, mode.covariance)
+
+    n, expand = len(mode.centre), lambda *_: lambda z: {"z": z}
+    model = from_pyfunc(n, lambda: density, expand, [np.dtype(float)], [(n,)], ["z"], make_initial_point_fn=start)
+    return nutpie.sample(model, chains=SHAPE[0], draws=SHAPE[1], seed=seed, progress_bar=False)["posterior"]["z"]
+
+
+def _blackjax(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+    import blackjax
+
+    def density(z: jax.Array) -> Any:
+        return -target.potential(posterior, z)
+
+    @jax.jit
+    def chain(keys: jax.Array) -> jax.Array:
+        warmup = blackjax.window_adaptation(blackjax.nuts, density, is_mass_matrix_diagonal=False)
+        (state, tuned), _ = warmup.run(keys[0], mode.centre, 300)
+        step = blackjax.nuts(density, **tuned).step
+        return jax.lax.scan(lambda now, key: (then := step(key, now)[0], then.position), state, keys[1:])[1]
+
+    return [chain(keys) for keys in jax.random.split(jax.random.key(seed), (SHAPE[0], 1 + SHAPE[1]))]
+
+
+def _pathfinder(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+    from blackjax.vi import pathfinder
+
+    first, second = jax.random.split(jax.random.key(seed))
+    state = pathfinder.approximate(
+        first, lambda z: -target.potential(posterior, z), jax.numpy.asarray(mode.centre + 1)
+    )[0]
+    return pathfinder.sample(second, state, SHAPE[0] * SHAPE[1])[0][None]
+
+
+def _laplace(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+    return np.random.default_rng(seed).multivariate_normal(mode.centre, mode.covariance, (1, SHAPE[0] * SHAPE[1]))
+
+
+# With the packages that each needs.
+SAMPLERS: dict[str, tuple[Callable[..., Draws], tuple[str, ...]]] = {
+    "blicket NUTS": (_own, ()),
+    "blicket importance": (partial(_own, method="importance"), ()),
+    "PyMC written directly, nutpie": (_pymc_nutpie, ("pymc", "nutpie")),
+    "nutpie": (partial(_on_our_density, _nutpie), ("nutpie",)),
+    "BlackJAX NUTS": (partial(_on_our_density, _blackjax), ("blackjax",)),
+    "BlackJAX Pathfinder": (partial(_on_our_density, _pathfinder), ("blackjax",)),
+    "Laplace": (partial(_on_our_density, _laplace), ()),
+}
+
+
+def _sampled(sampler: Callable[..., Draws], folder: Path | None, seed: int) -> dict[str, Any]:
+    return {"draws": sampler(datasets.load("lewis-frank-2018", folder), seed)}
+
+
+def compared(folder: Path | None, seed: int) -> pd.DataFrame:
+    """Those that are installed, each in a new process. Errors are the worst parameter's, from a long run of NUTS."""
+    long, rows = _sampled(partial(_own, draws=20_000), folder, seed + 1)["draws"], {}
+    for name, (sampler, packages) in SAMPLERS.items():
+        if all(map(find_spec, packages)):
+            draws = (row := apart(_sampled, sampler, folder, seed)).pop("draws")
+            row["mean_error_sd"] = max(abs(x.mean() - long[key].mean()) / long[key].std() for key, x in draws.items())
+            row["sd_error"] = max(abs(x.std() / long[key].std() - 1) for key, x in draws.items())
+            if len(draws["sigma"]) > 1:
+                table = diagnostics.convergence(draws, {})
+                row |= {"ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
+            rows[name] = row
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="sampler"))
