@@ -146,15 +146,15 @@ def _from_rows(rows: Iterable[list[str]], source: str, separator: str = "") -> S
     while True:
         batch: list[list[str]] = []
         try:
-            batch.extend(itertools.islice(rows, 256))
+            batch.extend(itertools.islice(rows, 128))
         except csv.Error as error:
             row = sum(map(len, lengths)) + len(batch) + 1
             raise BadQuotes(f"{source}, row {row} cannot be read ({error}). Check its quotation marks.") from None
         if not batch:
             break
-        lengths.append(np.fromiter(map(len, batch), np.int32, len(batch)))
+        lengths.append(np.array(sizes := list(map(len, batch)), np.int32))
         flat = map(numbers.__getitem__, itertools.chain.from_iterable(batch))
-        cells.append(np.fromiter(flat, np.int32, lengths[-1].sum()))
+        cells.append(np.fromiter(flat, np.int32, sum(sizes)))
     # Files that were joined keep their byte-order marks, and after one a quote does not open a cell.
     words = [word.strip('\ufeff" ') if word.startswith("\ufeff") else word.strip() for word in numbers]
     return Sheet(["", *words], np.concatenate(cells), np.concatenate(lengths), separator)

@@ -51,9 +51,14 @@ def _numbers(table: pd.DataFrame, column: str, codes: np.ndarray, cells: list[st
 def _warn_of_spellings(table: pd.DataFrame, column: str, cells: list[str]) -> None:
     spellings: dict[str, str] = {}
     for cell in cells:
-        if len(cell) <= LINE and (other := spellings.setdefault(fold(cell), cell)) != cell:
+        if len(cell) <= LINE and (other := spellings.setdefault(_plain(cell), cell)) != cell:
             warn(
-                f"{table.attrs['source']}: in {column}, {listed([other, cell])} differ only in case or spacing, and "
-                "are kept apart. Spell them alike if they are one."
+                f"{table.attrs['source']}: in {column}, {listed([other, cell])} differ only in case or spacing, or by "
+                "a last point, and are kept apart. Spell them alike if they are one."
             )
             return
+
+
+def _plain(cell: str) -> str:
+    """A number among missing ones is saved as 7.0 by pandas, and as 7 otherwise."""
+    return fold(cell).removesuffix(".0").rstrip(".,;")

@@ -11,6 +11,8 @@ from bayes.tables.cells import coded, distinct
 from bayes.trials.lists import split_labels
 from bayes.trials.trials import PER_ANSWER, first_rows
 
+SEARCHED = 200_000  # rows. Trials that were merged show long before.
+
 
 def example_sets(table: pd.DataFrame) -> np.ndarray:
     """A number for each row's examples and negatives, whatever their order and case."""
@@ -60,7 +62,7 @@ def trial_of_rows(table: pd.DataFrame) -> np.ndarray:
         )
     if "blicket_key" not in table:  # The experiment page's repeats are sorted out with its key.
         _warn_of_repeats(table, named, trial)
-        _warn_of_merging(table, trial)
+        _warn_of_merging(table[:SEARCHED], trial[:SEARCHED])
     return trial
 
 

@@ -34,6 +34,11 @@ def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> 
         for column in table:
             if fold(column) in KINDS and column not in decided:
                 _refuse_unanswered_kind(table, shape, column)
+        if shape is SELECTIONS and len(table) > 1 and each(table, "selected", "".__eq__).all():
+            warn(
+                f"{table.attrs['source']}: selected is empty on every row, which reads as no to every query. If the "
+                "answers are in another column, map it: columns={'theirs': 'selected'}, or --column theirs=selected."
+            )
         if shape is SELECTIONS and not decided:
             _warn_of_previews(table)
     return table

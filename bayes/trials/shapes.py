@@ -35,7 +35,7 @@ def read_shaped(source: Sources, columns: Mapping[str, str] | None, responses: b
     try:
         gathered = read_tables(source, [usual, choosing], nullable=["selected"])
     except NoHeader as error:
-        raise ValueError(f"{error}{_WIDE if _is_wide(error.rows) else ''}") from None
+        raise ValueError(f"{error}{_hint(error.rows)}") from None
     table = gathered.table
     shape = CHOICES if gathered.header is choosing else ANSWERS if "query" in table else SELECTIONS
     origins = {ours: f"the column {theirs}" for theirs, ours in (columns or {}).items()}
@@ -71,6 +71,13 @@ _WIDE = (
     " The table looks wide, with one row a person and one column a question. Reshape it to one row an answer, as "
     "under 'Wide tables' in the manual's page on formats."
 )
+
+
+def _hint(rows: Sequence[list[str]]) -> str:
+    for shape in (SELECTIONS, CHOICES):
+        if rows and shape.asked in rows[0] and shape.answered not in rows[0]:
+            return f" Beside {shape.asked}, the answers go in a column {shape.answered!r}."
+    return _WIDE if _is_wide(rows) else ""
 
 
 def _is_wide(rows: Sequence[list[str]]) -> bool:

@@ -8,9 +8,12 @@ import pandas as pd
 
 from bayes.messages import listed, quoted, suggest, warn
 from bayes.tables import as_text, row_of
+from bayes.tables.cells import as_numbers
 from bayes.trials.account import account_of
 from bayes.trials.reader import TEXT
 from bayes.trials.trials import Trials, columns_named
+
+MEASURE = r"[$€£]?-?\d[\d\s.,';]*\D{0,10}"  # Such as 45%, 1 500, 4.5 years, or a child's age of 4;6.
 
 
 def conditions_of(trials: Trials, names: list[str], predictors: Collection[str]) -> pd.DataFrame:
@@ -34,12 +37,21 @@ def conditions_of(trials: Trials, names: list[str], predictors: Collection[str])
         if isinstance(values.dtype, pd.CategoricalDtype):
             table[name] = values.cat.remove_unused_categories()
         elif not pd.api.types.is_numeric_dtype(values):
-            words = values[(numbers := pd.to_numeric(values, errors="coerce")).isna()]
-            if column in ("trial", "example_level") and name in predictors and words.empty:
-                table[name] = numbers
-            elif column not in TEXT and 0 < len(words) < len(values) / 2:
-                warn(f"{column} is mostly numbers, but is taken as a factor because of {listed(words.unique())}.")
+            if column in ("trial", "example_level") and name in predictors:
+                numbers = pd.to_numeric(values, errors="coerce")
+                table[name] = values if numbers.isna().any() else numbers
+            elif column not in TEXT:
+                _warn_of_numbers(column, values, name in predictors)
     return table
+
+
+def _warn_of_numbers(column: str, values: pd.Series, predicts: bool) -> None:
+    codes, cells = pd.factorize(values.astype(str))
+    is_word = np.isnan(as_numbers(cells.tolist(), None)[0])
+    if 0 < is_word[codes].mean() < 0.5:
+        warn(f"{column} is mostly numbers, but is taken as a factor because of {listed(cells[is_word])}.")
+    elif predicts and is_word.any() and len(cells) > 5 and cells.str.fullmatch(MEASURE).all():
+        warn(f"{column} is taken as a factor because of {listed(cells[is_word], 3)}. For a slope, write plain numbers.")
 
 
 def _missing(trials: Trials, column: str, missing: np.ndarray) -> ValueError:

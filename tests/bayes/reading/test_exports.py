@@ -183,6 +183,28 @@ def test_a_decimal_comma(put):
         effects_of(bayes.read_trials(put(answers().assign(age=["4,375"] * 12 + ["5"] * 12))), "age")
 
 
+@pytest.mark.parametrize(
+    ("ages", "named"),
+    [(["4,5", "5,5", "6,5", "3,5", "4,5", "?"], r"'\?'"), ([f"{n};6" for n in range(3, 9)], "'3;6'")],
+)
+def test_a_slope_does_not_become_a_factor_in_silence(put, ages, named):
+    with pytest.warns(UserWarning, match=f"taken as a factor because of {named}"):
+        effects_of(bayes.read_trials(put(answers().assign(age=np.repeat(ages, 4)))), "age")
+
+
+@pytest.mark.parametrize(("column", "cells"), [("order", ["after", "after."]), ("participant", ["7", "7.0"])])
+def test_two_spellings_of_one_level_are_pointed_out(put, column, cells):
+    with pytest.warns(UserWarning, match=f"in {column}, '{cells[0]}', '{cells[1]}' differ only"):
+        bayes.read_trials(put(answers()[:16].assign(**{column: np.repeat(cells, 8)})))
+
+
+def test_an_empty_or_absent_column_of_selections(put):
+    with pytest.warns(UserWarning, match="selected is empty on every row"):
+        bayes.read_trials(put(grids().assign(selected="")))
+    with pytest.raises(ValueError, match="a column 'selected'"):
+        bayes.read_trials(put(grids().drop(columns="selected")))
+
+
 def test_a_long_cell_in_an_unused_column(put):
     assert_clean(bayes.read_trials(put(answers().assign(mouse=[json.dumps([[100, 200]] * 12_000), *[""] * 23]))))
 
