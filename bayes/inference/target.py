@@ -25,7 +25,7 @@ def on_device(tree: Any) -> Any:
         if isinstance(x, jax.Array) and x.dtype.itemsize == 8 and not x.weak_type:
             return x
         return jax.device_put(
-            x if np.size(x) > LARGE else np.asarray(x, int if np.result_type(x).kind in "iu" else float)
+            x if np.size(x) > LARGE else np.asarray(x, int if jnp.result_type(x).kind in "iu" else float)
         )
 
     return jax.tree.map(placed, tree)

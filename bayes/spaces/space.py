@@ -61,7 +61,7 @@ class HypothesisSpace:
         self.membership = sparse.csr_array(membership, dtype=np.float64)
         self.membership.sort_indices()
         self.synonyms = nodes["synonyms"].to_numpy(object, na_value="")
-        self.n_leaves = np.diff(self.membership.indptr)
+        self.n_leaves = np.diff(self.membership.indptr).astype(np.int64)
         size = nodes["size"].to_numpy(float)
         self.sizes = np.where(np.isnan(size), self.n_leaves, size)
         self.weights = nodes["weight"].to_numpy(float, na_value=1.0)

@@ -116,8 +116,8 @@ def test_the_reference_level_and_effect_priors_are_the_users(model, trials):
 
 def test_a_stray_word_among_numbers_is_pointed_out(model, trials):
     frame = trials.to_frame()
-    frame["age"] = frame.participant.str[1:].replace("7", "n/a")
-    with pytest.warns(UserWarning, match="taken as a factor because of 'n/a'"):
+    frame["age"] = frame.participant.str[1:].replace("7", "adult")
+    with pytest.warns(UserWarning, match="taken as a factor because of 'adult'"):
         model.replace(effects={"sigma": "age"}).to_numpyro(frame)
 
 
