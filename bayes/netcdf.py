@@ -1,10 +1,12 @@
 """Versioned netCDF files, written whole or not at all, and sealed with a checksum."""
 
 import hashlib
+import io
 import os
 import tempfile
 from pathlib import Path
 
+import h5netcdf
 import h5py
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path)
     """Write beside ``path`` and then move into place, so that a failure leaves an earlier file intact."""
     path = Path(path).expanduser()
     # Made in memory, since HDF5 crashes the process when the disk fills under it.
-    content = data.to_netcdf(engine="h5netcdf")
+    content = _in_memory(data)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
@@ -31,6 +33,20 @@ def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path)
             staged.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _in_memory(data: xr.DataTree | xr.Dataset | xr.DataArray) -> memoryview:
+    """What ``to_netcdf`` gives. That first imports Dask's scheduler, if it is installed, for half a second."""
+    tree = (
+        data
+        if isinstance(data, xr.DataTree)
+        else xr.DataTree(data if isinstance(data, xr.Dataset) else data.to_dataset())
+    )
+    with h5netcdf.File(buffer := io.BytesIO(), "w", decode_vlen_strings=True) as file:
+        for node in tree.subtree:
+            store = xr.backends.H5NetCDFStore(file, node.path, mode="w")
+            node.to_dataset(inherit=False).dump_to_store(store)
+    return buffer.getbuffer()
 
 
 def _seal(path: Path, length: int) -> bytes:

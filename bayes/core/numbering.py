@@ -2,17 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes.core.arrays import Array
 from bayes.limits import check_memory
 
+if TYPE_CHECKING:
+    from bayes.core.arrays import Array
 
-def distinct(*columns: Array) -> tuple[np.ndarray, np.ndarray]:
+
+def distinct(*columns: "Array") -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct rows in sorted order. Returns each one's first position, and each row's number."""
     first = number = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
@@ -71,8 +73,8 @@ def distinct_rows(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
 class Sums(NamedTuple):
     """Weighted sums of a vector's entries, in a form that every array library takes. Each is (row, slot)."""
 
-    place: Array | None  # None where the weights are a whole matrix.
-    weight: Array
+    place: "Array | None"  # None where the weights are a whole matrix.
+    weight: "Array"
 
     @classmethod
     def of(cls, matrix: sparse.csr_array, multiple: int = 1, dense: bool = False) -> "Sums":
@@ -89,7 +91,7 @@ class Sums(NamedTuple):
         at = matrix.indptr[:-1, None] + np.arange(width) * filled
         return cls(np.r_[matrix.indices, 0][at], np.r_[matrix.data, 0.0][at] * filled)
 
-    def over(self, vector: Array) -> Array:
+    def over(self, vector: "Array") -> "Array":
         """Along the last axis."""
         if self.place is None:
             return vector @ self.weight.T

@@ -1,17 +1,20 @@
 """People's mean answers beside the model's."""
 
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from bayes.inference.fit import Fit
 from bayes.inference.levels import Levels
 from bayes.plots.cells import LEVELS, MAX_BARS, MAX_PANELS, by_condition, conditions, ordered, slots
 from bayes.plots.style import MARKERS, POINTS, colours, legend, panels
 from bayes.plots.text import fitted
+
+if TYPE_CHECKING:
+    from bayes.inference.fit import Fit
 
 
 def per_level(levels: xr.Dataset) -> Figure:
@@ -77,7 +80,7 @@ def _maps(levels: xr.Dataset) -> Figure:
     return figure
 
 
-def classes(fit: Fit) -> Figure:
+def classes(fit: "Fit") -> Figure:
     """What each kind of person does: the class's members beside its own model, one row a class.
 
     Parameters
@@ -136,8 +139,9 @@ def scatter(levels: xr.Dataset) -> Figure:
             axes.scatter(own["model"], own["people"], color=colour, marker=marker, **POINTS)
         legend(figure, "Query", queries, MARKERS)
     else:
+        figure.set_figwidth(4.4)  # No key beside it.
         axes.scatter(cells["model"], cells["people"], color=colours(1)[0], rasterized=len(cells) > MAX_BARS, **POINTS)
     rmse = np.sqrt(((cells["model"] - cells["people"]) ** 2).mean())
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel="Model: P(yes)", ylabel="People: mean response")
-    axes.set(aspect="equal", title=f"RMSE {rmse:.3f} over {len(cells):,} cells")
+    axes.set(title=f"RMSE {rmse:.3f} over {len(cells):,} cells")
     return figure

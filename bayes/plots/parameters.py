@@ -1,15 +1,20 @@
 """Parameters: their posteriors, and their recovery from simulated data."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayes.inference.fit import Fit
 from bayes.plots.style import POINTS, colours, panels
 from bayes.plots.text import fitted
 
+if TYPE_CHECKING:
+    from bayes.inference.fit import Fit
 
-def posterior(fit: Fit) -> Figure:
+
+def posterior(fit: "Fit") -> Figure:
     """Each parameter's posterior, with one outline a chain.
 
     Parameters
@@ -30,6 +35,11 @@ def posterior(fit: Fit) -> Figure:
     draws = fit.draws.scalars(participants=False)
     if not draws:
         raise ValueError("Every parameter of this fit is fixed, so there is no posterior to draw.")
+    return histograms(draws)
+
+
+def histograms(draws: Mapping[str, np.ndarray]) -> Figure:
+    """Of each parameter's (chain, draw) values."""
     figure, axes = panels(-(-len(draws) // 4), min(len(draws), 4), 2.6, 2.0)
     for panel, name, values in zip(axes.flat, fitted(draws, 26, 3), draws.values(), strict=False):
         bins = np.histogram_bin_edges(values, 30)

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from experiments.report.painter import Painting, painted
 from experiments.report.staging import put_in_place
 
 if TYPE_CHECKING:
@@ -73,13 +74,11 @@ class Report:
             more = f"\n... {len(frame) - len(head):,} more rows in {name}.csv" if len(frame) > len(head) else ""
             self._printed.append(head.to_string(**style) + more)
 
-    def figure(self, name: str, figure: "Figure", caption: str) -> None:
+    def figure(self, name: str, figure: "Figure | Painting", caption: str) -> None:
         """Add a figure to the page and as ``NAME.svg``."""
-        from experiments.report.figures import to_svg
-
-        svg = to_svg(figure)
-        self.file(f"{name}.svg", lambda path: path.write_bytes(svg))
-        self._blocks.append({"kind": "figure", "name": name, "text": caption, "svg": base64.b64encode(svg).decode()})
+        svg = figure if callable(figure) else painted(figure)
+        self.file(f"{name}.svg", lambda path: path.write_bytes(svg()))
+        self._blocks.append({"kind": "figure", "name": name, "text": caption, "svg": svg})
 
     def file(self, name: str, writer: Callable[[Path], object]) -> None:
         """Add a file, which ``writer(path)`` makes when the report is written."""
@@ -97,6 +96,7 @@ class Report:
         made = {"command": command, "seed": seed, "versions": _versions()}
         summary = plain({"answer": self.answer, **self.summary, "warnings": self._warnings, "made_with": made})
         pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+        pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
         page = pages.get_template("page.html").render(
             title=self.title, answer=self.answer, warnings=self._warnings, blocks=self._blocks, shown=SHOWN_ROWS, **made
         )

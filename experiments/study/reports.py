@@ -8,12 +8,12 @@ import pandas as pd
 import xarray as xr
 
 import bayes
-from bayes import plots
 from bayes.inference.levels import Levels
 from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.trials.trials import split_labels
 from experiments.report import Report
+from experiments.report.painter import paint
 from experiments.study.fields import add_figures
 from experiments.study.understood import describe
 
@@ -55,12 +55,15 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
     if (fit.trials.counts > 1).any():
         report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
     describe(report, fit.trials, getattr(model.spec.learner, "items", None))
+    posterior = paint("parameters.histograms", fit.draws.scalars(participants=False)) if len(table) else None
     _against_people(report, fit, by, seed)
     add_figures(report, fit, list(by))
     if model.spec.by_class:
         report.section("Kinds of people")
         if _drawable(Levels(fit.trials, None)):
-            report.figure("classes", plots.classes(fit), "Each class's members beside its model, with 95% intervals")
+            report.figure(
+                "classes", bayes.plots.classes(fit), "Each class's members beside its model, with 95% intervals"
+            )
         membership = fit.classes().to_pandas().add_prefix("class ").rename_axis(columns=None)
         report.table("membership", membership, "Each participant's probability of being in each class")
         report.text(
@@ -68,11 +71,11 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
         )
     report.section("Parameters")
     _describe(report, model)
-    if len(table):
+    if posterior:
         report.table(
             "parameters", table, "Posterior mean, standard deviation, central 95% interval and median", show=True
         )
-        report.figure("posterior", plots.posterior(fit), "Posterior distributions, one outline a chain")
+        report.figure("posterior", posterior, "Posterior distributions, one outline a chain")
         if len(everyone := fit.summary(participants=True)) > len(table):
             report.table("participants", everyone.drop(table.index), "Each participant's effects, on the link scale")
         report.section("Diagnostics")
@@ -120,13 +123,13 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
     cells = levels.to_dataframe().dropna().astype({"n_answers": int})
     report.summary["rmse"] = float(np.sqrt(((cells["model"] - cells["people"]) ** 2).mean()))
     if _drawable(found):
-        report.figure("per_level", plots.per_level(levels), "Mean response by level, with 95% intervals")
-    report.figure("scatter", plots.scatter(levels), "The model against people, in sample; the line is equality")
+        report.figure("per_level", paint("per_level", levels), "Mean response by level, with 95% intervals")
+    report.figure("scatter", paint("scatter", levels), "The model against people, in sample; the line is equality")
     report.table("per_level", cells, "Mean response in each cell, with 95% intervals")
     if len(cells) <= 300:
         report.figure(
             "predictive",
-            plots.predictive(fit.posterior_predictive(by=by, draws=50, seed=seed)),
+            paint("predictive", fit.posterior_predictive(by=by, draws=50, seed=seed)),
             "Posterior predictive check. Bars hold 90% of the studies simulated from the fit, and black points are "
             "people: a point off its bar is something that the model misses",
         )
@@ -135,7 +138,7 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
     first = fit.trials.table.iloc[0]
     conditions = {name: column.iloc[0] for name, column in fit.draws.bound.effects.table.items()}
     shown = (split_labels(first.get(name, "")) for name in ("examples", "negatives"))
-    tree = plots.hypotheses(fit.hypotheses(*shown, conditions=conditions), fit.model.space)
+    tree = paint("hypotheses", fit.hypotheses(*shown, conditions=conditions), fit.model.space)
     report.figure("hypotheses", tree, f"The posterior over hypotheses in the first trial, given {first['examples']}")
 
 
@@ -157,7 +160,7 @@ def report_comparison(
             rows, "per_trial_joint", "joint_diff", "joint_dse", "joint_behind"
         )
         report.answer += f" With each person's trials scored together, {answer}"
-    report.figure("comparison", plots.comparison(table), "Log score from the best model's, with two standard errors")
+    report.figure("comparison", paint("comparison", table), "Log score from the best model's, with two standard errors")
     brief = ["per_trial", "per_trial_joint", "elpd_diff", "dse", "clearly_behind", "rmse"]
     report.table(
         "standings",
@@ -247,7 +250,7 @@ def report_recovery(recovery: "Recovery", models: Mapping[str, Model], n_sets: i
     report.summary |= {"parameters": by_model, "confusion": recovery.confusion.to_dict("index"), "findings": findings}
     if len(summary):
         report.section("Parameters")
-        report.figure("recovery", plots.recovery(recovery.parameters), "Posterior medians and 90% intervals")
+        report.figure("recovery", paint("recovery", recovery.parameters), "Posterior medians and 90% intervals")
         report.table("recovery", summary, "By parameter", show=True)
         report.text(
             "True values are drawn from the priors, so coverage should be near 0.90, give or take "
@@ -276,7 +279,7 @@ def report_prediction(p_yes: xr.DataArray, hypotheses: xr.DataArray | None, mode
         best, top = hypotheses[0], hypotheses[:20].to_dataframe().query("posterior > 0").reset_index()
         report.answer = f"The likeliest concept is {best['name'].item()!r}, with probability {best.item():.3f}."
         report.summary["concept"] = top.iloc[0].to_dict()
-        report.figure("hypotheses", plots.hypotheses(hypotheses, model.space), "The posterior over hypotheses")
+        report.figure("hypotheses", paint("hypotheses", hypotheses, model.space), "The posterior over hypotheses")
         report.table("hypotheses", top, "The likeliest hypotheses")
     _describe(report, model)
     return report

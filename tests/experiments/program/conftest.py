@@ -1,7 +1,6 @@
 """These tests run `blicket` in processes of its own, and act on what those are seen to be doing, never on the clock."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -17,25 +16,26 @@ from experiments.report import Report
 
 ROOT = Path(__file__).parents[3]
 WITH_PROBE = "from experiments import commands, run; commands.__path__.append('probes'); run.program()"
+# In place of preexec_fn, which would fork a process that has started JAX.
+PREPARE = """
+import os, resource, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+if (size := {}) is not None: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 class Run:
     """A command in a process group of its own, as a shell starts it."""
 
     def __init__(self, arguments, file_size=None, **streams):
-        def prepare():
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            if file_size is not None:
-                resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
-
         start = ["-c", WITH_PROBE] if arguments[0] == "probe" else ["-m", "experiments.run"]
         self.process = subprocess.Popen(
-            [sys.executable, *start, *arguments, "--out", "out"],
+            [sys.executable, "-Sc", PREPARE.format(file_size), sys.executable, *start, *arguments, "--out", "out"],
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
             env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"},
             text=True,
             start_new_session=True,
-            preexec_fn=prepare,
         )
 
     def until(self, moment):

@@ -111,3 +111,14 @@ def test_a_reader_of_both_streams_that_leaves_costs_nothing(unbuffered, blicket,
     assert "Mind this." in Path("out/report.html").read_text()
     assert blicket("fit", "--help", stdout=writing).end() == (0, [])
     os.close(writing)
+
+
+def test_a_stored_file_holds_what_xarray_would_write(tmp_path):
+    group = xr.Dataset({"p": (("leaf", "k"), [[0.5], [float("nan")]], {"a": "犬"})}, {"leaf": ["é", "b"]}, {"n": 2})
+    group["flag"] = xr.Variable("leaf", [True, False], encoding={"zlib": True})
+    tree = xr.DataTree.from_dict({"/": xr.Dataset({"x": 1}, {"top": [1, 2]}, {"v": 1}), "a/b": group})
+    netcdf.write_whole(tree, tmp_path / "ours.nc")
+    tree.to_netcdf(tmp_path / "theirs.nc", engine="h5netcdf")
+    ours, theirs = (netcdf.read_whole(tmp_path / name, "fit") for name in ("ours.nc", "theirs.nc"))
+    xr.testing.assert_identical(ours, theirs)
+    assert ours["a/b/flag"].encoding["zlib"]
