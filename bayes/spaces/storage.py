@@ -46,7 +46,8 @@ def _without_gaps(column: pd.Series) -> pd.Series:
 
 
 def stored_space(groups: Mapping[str, xr.Dataset]) -> HypothesisSpace:
-    nodes, links = unpack(groups["hypotheses"]).set_index("hypothesis"), unpack(groups["links"])
+    nodes = unpack(groups["hypotheses"]).set_index("hypothesis").drop(columns="n_leaves")
+    links = unpack(groups["links"])
     if "features" in groups:
         nodes = nodes.join(unpack(groups["features"]).set_axis(nodes.index))
     if not groups["model"].attrs["taxonomy"]:

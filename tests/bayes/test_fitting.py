@@ -256,12 +256,11 @@ def test_other_files_are_refused_by_name(fit, tmp_path, monkeypatch):
 
 
 def test_a_failed_save_leaves_the_earlier_file(fit, tmp_path, monkeypatch):
-    def fail(self, path, **_):
-        path.write_text("half")
-        raise OSError("disk full")
+    def fail(descriptor):
+        raise OSError(28, "disk full")
 
     (tmp_path / "fit.nc").write_text("earlier")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr("os.fsync", fail)
     with pytest.raises(OSError, match="disk full"):
         fit.save(tmp_path / "fit.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
