@@ -35,7 +35,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLA
             },
         ),
         (True, {"family": "rating", "scale": (0, 4)}),
-        (False, {"family": "mean", "scale": (0, 4), "weak": "infer", "prior": "depth", "exponent": "infer"}),
+        (False, {"family": "mean", "scale": (0, 4), "weak": "infer", "strength": 0.8, "prior": "depth", "exponent": 2}),
         (True, {"family": "choice", "guess": 0.5, "decision": "sample"}),
         (False, {"family": "choice", "guess": 0.5, "exponent": "infer"}),
         (True, {"family": "rating", "scale": (0, 4, 0), "decision": "sample"}),

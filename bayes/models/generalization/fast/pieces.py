@@ -40,7 +40,7 @@ def in_pieces(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
         )
     n_rows = max(len(x) for x in leaves)
     size = max(math.prod(x.shape) for x in leaves)
-    step = n_rows if size <= WHOLE else max(1, n_rows * PIECE // size)
+    step = n_rows if size <= max(WHOLE, PIECE) else max(1, n_rows * PIECE // size)
 
     def taken(x: Any, start: Any) -> Array:
         if isinstance(x, Gathered):
