@@ -50,7 +50,7 @@ def data():
 def run_examples():
     """Runs a page's Python blocks, and the `blicket` lines of its shell blocks, in the current folder."""
 
-    def run(page):
+    def run(page, but=()):
         from experiments.run import main
 
         text = (ROOT / page).read_text(encoding="utf-8")
@@ -61,7 +61,7 @@ def run_examples():
                 ran += 1
             elif language == "sh":
                 for line in block.replace("\\\n", " ").splitlines():
-                    if line.startswith("blicket "):
+                    if line.startswith("blicket ") and not line.startswith(but):
                         assert main(shlex.split(line, comments=True)[1:]) == 0, line
                         ran += 1
         assert ran, f"{page} has no example"

@@ -54,3 +54,12 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.slow
+def test_the_page_of_commands_lists_them_all_and_its_example_runs(run_examples, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples("docs/commands.md")
+    table = (ROOT / "docs/commands.md").read_text(encoding="utf-8").split("\n\n")[2]
+    named = set(re.findall(r"`([a-z-]+)", " ".join(row.split("|")[1] for row in table.splitlines())))
+    assert named == {"blicket", *(path.stem.replace("_", "-") for path in ROOT.glob("experiments/commands/[a-z]*.py"))}

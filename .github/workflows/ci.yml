@@ -26,3 +26,20 @@ jobs:
       - run: make lint docs
         if: matrix.python == '3.11'
       - run: make test
+
+  installs:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { target: test-install, python: "3.11" }
+          - { target: test-lowest, python: "3.11" }
+          - { target: test-newest, python: "3.13" }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make ${{ matrix.target }}

@@ -72,6 +72,13 @@ def test_kfold_equals_refitting_and_compiles_once(simple, trials, by_lapse):
     assert table.rmse["noise ceiling"] == pytest.approx(np.sqrt((errors**2).mean()))
 
 
+@pytest.mark.parametrize("progress", [True, False])
+def test_the_samplers_settings_turn_the_bar_off(progress, simple, trials, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    bayes.compare({"free": simple}, trials, sampler=QUICK | {"progress": progress})
+    assert bool(capsys.readouterr().err) == progress
+
+
 def test_loo_survives_a_saturated_prediction(taxonomy):
     frame = pd.DataFrame({"trial": range(30), "examples": "dog1", "query": ["dog1", "dog2", "dog2"] * 10})
     fit = bayes.GeneralizationModel(taxonomy, sigma="infer").fit(frame.assign(response=[1, 1, 0] * 10), **QUICK)

@@ -23,6 +23,8 @@ from experiments.stimuli import Procedure, read_answers, serve
 
 api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[3] / "docs/experiment.md"
 WINDOW = {"width": 1366, "height": 657}
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
@@ -190,7 +192,7 @@ def wait_for_rows(folder, pattern, n_rows):
     pytest.fail(f"{pattern} never had {n_rows} rows")
 
 
-def test_three_people_take_part_one_closes_the_tab_and_the_manuals_fit_reads_them(
+def test_three_people_take_part_one_closes_the_tab_and_fit_reads_their_folder(
     arrive, photos, completion_url, run_examples, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
@@ -229,11 +231,16 @@ def test_three_people_take_part_one_closes_the_tab_and_the_manuals_fit_reads_the
     assert orders.index.get_level_values("trial").has_duplicates
     assert orders.is_unique
 
-    assert "\nblicket fit experiment/answers --taxonomy experiment/taxonomy.csv\n" in MANUAL.read_text(encoding="utf-8")
-    assert set(run_examples("docs/experiment.md")["trials"].table["participant"]) == {"keys"}
+    # The manual's commands write the experiment again, and its answers still open.
+    assert set(run_examples("docs/experiment.md", but="blicket fit")["trials"].table["participant"]) == {"keys"}
+
+    line = "fit experiment/answers --taxonomy experiment/taxonomy.csv"
+    assert f"\nblicket {line}\n" in MANUAL.read_text(encoding="utf-8")
+    assert main(line.split()) == 0
     fit = bayes.load_fit("results/fit/fit.nc")
     assert recorded(fit.trials.to_frame()) == recorded(answers)
     assert fit.summary()["mean"]["lapse"] < 0.5
+    assert "did not finish: &#39;leaver&#39;" in Path("results/fit/report.html").read_text(encoding="utf-8")
 
 
 def test_a_reopened_tab_goes_on_and_failures_of_the_network_lose_nothing(arrive, write, tmp_path):
@@ -259,7 +266,7 @@ def test_a_reopened_tab_goes_on_and_failures_of_the_network_lose_nothing(arrive,
         person.open(link).sees("have been saved")
     (saved,) = (experiment / "answers").iterdir()
     assert saved.read_bytes() == (tmp_path / "sent-by-hand" / saved.name).read_bytes()
-    assert set(pd.read_csv(saved)["participant"]) == {"'=Zoë,\"a\"/.."}
+    assert set(pd.read_csv(saved)["participant"]) == {'\'=Zoë,"a"/..'}
     assert recorded(read_answers(saved)[0].to_frame()) == person.seen
 
 

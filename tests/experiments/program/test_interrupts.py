@@ -11,6 +11,8 @@ import pytest
 import bayes
 from experiments.interrupts import MESSAGE
 
+pytestmark = pytest.mark.slow
+
 READY = Path("ready").exists
 
 

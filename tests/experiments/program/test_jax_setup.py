@@ -30,6 +30,7 @@ def found(probe, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_programs_are_found_again_and_broken_ones_are_replaced(found):
     assert found() == 0
     cut, changed, _ = sorted(Path("cache/jax").iterdir())
@@ -39,11 +40,13 @@ def test_programs_are_found_again_and_broken_ones_are_replaced(found):
     assert found("\n    import jax._src.cache_key as key; key.jaxlib_version_str = 'another'" + COUNTING) == 0
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_costs_nothing(found):
     assert found("\n    Path('cache/jax').rmdir(); Path('cache/jax').touch()" + COUNTING) == 0
     assert found() == 0
 
 
+@pytest.mark.slow
 def test_workers_use_the_cache_mend_it_and_share_a_gpu(found):
     script = "if 1:\n    class report: summary = {}" + COUNTING
     work = f"exec({script!r}, globals()) or report.summary"

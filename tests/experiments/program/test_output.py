@@ -48,6 +48,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(probe, earli
     assert contents() == earlier
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_one_message_with_the_files_name(blicket, study, earlier, contents):
     status, (line,) = blicket("fit", *study, file_size=50_000).end()
     assert status == 2
@@ -61,6 +62,7 @@ def test_so_does_a_disk_that_fills_during_the_report(probe, earlier, contents):
     assert contents() == earlier
 
 
+@pytest.mark.slow
 def test_a_fit_outlives_a_report_that_fails(study, monkeypatch, capsys):
     def fail(*_, **__):
         raise ValueError("No figure.")
