@@ -7,6 +7,7 @@ MAX_ROW_BYTES = 50_000_000
 MAX_EXAMPLES = 1_000
 MAX_CLASSES = 20
 MAX_DEPTH = 1_000
+MAX_CATEGORIES = 50  # Of a feature in a prior.
 
 
 def check_rows(n_rows: int, source: str, what: str = "rows") -> None:
@@ -14,6 +15,11 @@ def check_rows(n_rows: int, source: str, what: str = "rows") -> None:
         raise ValueError(
             f"{source} has over {MAX_ROWS:,} {what}, the limit. Count identical answers with n_answers, or read a part."
         )
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"The taxonomy is over {MAX_DEPTH:,} levels deep, the limit. Remove intermediate nodes.")
 
 
 def check_memory(n_values: float, what: str, mend: str) -> None:

@@ -105,6 +105,7 @@ def program() -> NoReturn:
     """`main` in a process of its own, which it may therefore set up."""
     interrupts.stop_at_signals()
     jax_setup.share_gpu()
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own takes a gigabyte of any `ulimit -v`.
     if sys.argv[1:2] != ["speed"]:  # Which times the compiler too.
         jax_setup.use_cache()
     # The imports make a million lasting objects, which the collector would search over and over, and again at exit.
@@ -137,7 +138,7 @@ def _run(args: argparse.Namespace) -> tuple[Report, list[str]]:
 def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in NO_ROOM and error.filename:
         return f"{error.filename} could not be written: {error.strerror}. Make room there, and run again."
-    return str(error)
+    return str(error) or ("Out of memory." if isinstance(error, MemoryError) else repr(error))
 
 
 def _show(stream: TextIO, text: object, end: str = "\n") -> None:

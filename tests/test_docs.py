@@ -15,7 +15,16 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/fitting.md", "docs/model.md", "docs/similarity.md", "docs/custom.md", "docs/people.md"]
+    "page",
+    [
+        "README.md",
+        "docs/fitting.md",
+        "docs/model.md",
+        "docs/similarity.md",
+        "docs/custom.md",
+        "docs/people.md",
+        "docs/formats.md",
+    ],
 )
 def test_page(page, run_examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -12,7 +12,8 @@ from scipy import special
 from bayes.core.arrays import Array, Ops, Theta
 from bayes.core.numbering import ragged
 from bayes.core.parameters import LOG, LOGIT, Parameter
-from bayes.messages import listed
+from bayes.messages import listed, warn
+from bayes.trials.shapes import are_choices
 from bayes.trials.trials import Trials, row_named
 
 PRECISION = Parameter(
@@ -182,6 +183,8 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
                 f"{row_named(trials, bad.argmax())}: this trial has {chosen[bad][0]:g} chosen, where family='choice' "
                 f"needs {trials.counts[bad][0]:g}. Give one row a trial, with the columns examples, options and choice."
             )
+    elif are_choices(trials.answers):
+        warn("These trials are choices, and the model takes each option for a yes or no. Give it family='choice'.")
     return unit
 
 

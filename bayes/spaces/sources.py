@@ -1,17 +1,16 @@
 """Where a taxonomy's edges come from: a user's table, nested folders, or the built-in WordNet."""
 
 from collections import Counter
-from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bayes.limits import MAX_CATEGORIES, check_depth
 from bayes.messages import listed, quoted, shortened, warn
-from bayes.spaces.typos import warn_of_typos
-from bayes.tables import GAPS, MISSING, TRUTH, Source, fold, numbers, read_table, where
-from bayes.tables.cells import as_numbers
+from bayes.tables import MISSING, TRUTH, Source, each, fold, is_gap, numbers, read_table, where
+from bayes.tables.cells import CODE, ERRORS, as_numbers, warn_of_spellings
 
 DESCRIBED = ("child", "parent", "name", "synonyms", "basic", "size", "weight")
 
@@ -20,14 +19,22 @@ def table_edges(source: Source) -> pd.DataFrame:
     table = read_table(source, ["child", "parent"], ["name", "basic", "size", "weight"])
     if (blank := table["child"] == "").any():
         raise ValueError(f"{where(table, blank.idxmax())} has no child. Fill it in, or remove the row.")
+    for column in ("child", "parent"):
+        if (failed := table[column].isin([error.upper() for error in ERRORS])).any():
+            raise ValueError(
+                f"{where(table, failed.idxmax())}: the {column} is {table[column][failed].iloc[0]}, a spreadsheet's "
+                "error. Mend the formula. A root has an empty parent."
+            )
     edges = pd.DataFrame({"child": table["child"], "parent": _parents(table)})
     linked = edges[edges["parent"] != ""]
-    if len(linked) and (alone := ~edges["child"].isin([*linked["child"], *linked["parent"]])).any():
+    below, above = (set(linked[column].tolist()) for column in ("child", "parent"))
+    if len(linked) and (alone := ~edges["child"].isin(below | above)).any():
         warn(
             f"{where(table, alone.idxmax())}: {listed(edges['child'][alone])} has neither parent nor children, and "
             "becomes a leaf under an added root. Remove the row if it is not a category."
         )
-    warn_of_typos(edges, table)
+    elif len(below - above) == 1 and len(above - below) > 2:
+        warn(f"{table.attrs['source']} has several roots and only one leaf. Are child and parent the wrong way round?")
     if "name" in table:
         edges["name"] = table["name"].mask(table["name"] == "")
     if "basic" in table:
@@ -58,12 +65,16 @@ def table_edges(source: Source) -> pd.DataFrame:
 
 def _feature(table: pd.DataFrame, column: str) -> pd.Series:
     """An extra column: numbers where every filled cell is one, and otherwise text. Rows that disagree leave a gap."""
+    values = table[column].mask(each(table, column, is_gap))
+    cells = values.dropna().unique().tolist()
     try:
-        values = numbers(table, column)
+        if not any(map(CODE.match, cells)):
+            values = numbers(table.assign(**{column: values.fillna("")}), column)
     except ValueError as error:
-        values = table[column].mask(table[column].str.lower().isin(GAPS))
         if np.isnan(as_numbers(values.dropna().tolist(), None)[0]).mean() < 0.5:
             warn(f"{error} As it stands, the feature is taken for categories.")
+        elif len(cells) <= MAX_CATEGORIES:
+            warn_of_spellings(table, column, cells)
     by_child = values.groupby(table["child"], sort=False)
     return by_child.transform("first").where(by_child.transform("nunique") == 1)
 
@@ -83,8 +94,14 @@ def _parents(table: pd.DataFrame) -> pd.Series:
     for parent in table["parent"].unique():
         if parent in children or not parent:
             meant[parent] = parent
-        elif parent == "NA" and (table["parent"] == parent).sum() == 1:
-            meant[parent] = ""  # How R writes the root's empty cell. Above several nodes, it serves as their root.
+        elif (
+            parent.lower() in MISSING
+            and (parent == "NA" or fold(parent) not in spellings)
+            and (table["parent"] == parent).sum() == 1
+        ):
+            meant[parent] = (
+                ""  # How R and SQL write the root's empty cell. Above several nodes, it serves as their root.
+            )
         elif len(matches := spellings.setdefault(fold(parent), [parent])) == 1:
             meant[parent] = matches[0]
         else:
@@ -92,21 +109,22 @@ def _parents(table: pd.DataFrame) -> pd.Series:
             raise ValueError(
                 f"{where(table, row)}: the parent {quoted(parent)} could be {listed(matches)}. Spell it as one."
             )
-    return table["parent"].map(meant)
+    return pd.Series([meant[parent] for parent in table["parent"].tolist()], table.index, object)
 
 
 def folder_edges(top: Path) -> pd.DataFrame:
-    def below(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-        if folder.resolve() in above:
-            raise ValueError(f"The folders have a cycle: {folder} links to {folder.resolve()}. Remove the link.")
-        for child in sorted(folder.iterdir()):
-            if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
-                yield child
-                yield from below(child, (*above, folder.resolve()))
-
     if not top.is_dir():
         raise FileNotFoundError(f"There is no folder {top}. Check the path.")
-    folders = [folder.relative_to(top) for folder in below(top, ())]
+    folders, waiting = [], [(top, (top.resolve(),))]
+    while waiting:
+        folder, line = waiting.pop()
+        check_depth(len(line) - 2)
+        folders += [folder.relative_to(top)] * (len(line) > 1)
+        for child in sorted(folder.iterdir(), reverse=True):
+            if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
+                if (real := child.resolve() if child.is_symlink() else line[-1] / child.name) in line:
+                    raise ValueError(f"The folders have a cycle: {child} links to {real}. Remove the link.")
+                waiting.append((child, (*line, real)))
     if not folders:
         raise ValueError(f"{top} has no subfolders. Make one folder for each category.")
     uses = Counter(folder.name for folder in folders)

@@ -9,11 +9,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bayes.limits import MAX_DEPTH, check_memory
+from bayes.limits import check_depth, check_memory
 from bayes.messages import shortened
 from bayes.spaces import sources
 from bayes.spaces.lookup import Spellings
 from bayes.spaces.space import HypothesisSpace
+from bayes.spaces.typos import warn_of_typos
 from bayes.tables import Source, as_text
 
 
@@ -37,9 +38,11 @@ class Taxonomy(HypothesisSpace):
 
     def __init__(self, edges: pd.DataFrame) -> None:
         """``edges`` has the text columns child and parent (empty for a root), and any that describe the child."""
-        linked = edges[edges["parent"] != ""]
-        ids = pd.Index(pd.unique(np.concatenate([edges["child"].to_numpy(object), linked["parent"].to_numpy(object)])))
-        child, parent = ids.get_indexer(linked["child"]), ids.get_indexer(linked["parent"])
+        linked = edges[has_parent := (edges["parent"] != "").to_numpy()]
+        codes, named = pd.factorize(
+            np.concatenate([edges["child"].to_numpy(object), linked["parent"].to_numpy(object)])
+        )
+        ids, child, parent = pd.Index(named, dtype=object), codes[: len(edges)][has_parent], codes[len(edges) :]
         _refuse_cycles(ids, child, parent)
         roots = np.setdiff1d(np.arange(len(ids)), child)
         if len(roots) > 1:
@@ -47,7 +50,7 @@ class Taxonomy(HypothesisSpace):
             while added in ids:
                 added = f"({added})"
             child, parent = np.r_[child, roots], np.r_[parent, np.full(len(roots), len(ids))]
-            ids, roots = ids.append(pd.Index([added])), np.array([len(ids)])
+            ids, roots = ids.append(pd.Index([added], dtype=object)), np.array([len(ids)])
         self.root: str = ids[roots[0]]
         self._down = sparse.csr_array((np.ones(len(child), bool), (parent, child)), shape=(len(ids), len(ids)))
         self.up = self._down.T.tocsr()
@@ -138,9 +141,11 @@ class Taxonomy(HypothesisSpace):
         """
         edges = sources.table_edges(path)
         try:
-            return cls(edges)
+            taxonomy = cls(edges)
         except ValueError as error:
             raise ValueError(f"{edges.attrs['source']}: {error}") from None
+        warn_of_typos(edges)
+        return taxonomy
 
     @classmethod
     def from_edges(cls, edges: Iterable[tuple[Hashable, Hashable | None]]) -> "Taxonomy":
@@ -305,13 +310,14 @@ def _refuse_cycles(ids: pd.Index, child: np.ndarray, parent: np.ndarray) -> None
 def _from_below(down: sparse.csr_array, up: sparse.csr_array, leaves: np.ndarray) -> list[int]:
     """The inner nodes, each after all its children."""
     waiting, level, order = np.diff(down.indptr), leaves, list[int]()
-    for _ in range(MAX_DEPTH + 1):
+    depth = 0
+    while len(level):
+        check_depth(depth)
         above, n_children = np.unique(up[level].indices, return_counts=True)
         waiting[above] -= n_children
-        if not len(level := above[waiting[above] == 0]):
-            return order
+        level, depth = above[waiting[above] == 0], depth + 1
         order += level.tolist()
-    raise ValueError(f"The taxonomy is over {MAX_DEPTH:,} levels deep, the limit. Remove intermediate nodes.")
+    return order
 
 
 def _leaves_under(down: sparse.csr_array, up: sparse.csr_array, leaves: np.ndarray) -> sparse.csr_array:

@@ -9,7 +9,7 @@ from bayes.messages import LINE, quoted, warn
 from bayes.tables import fold, where
 
 
-def warn_of_typos(edges: pd.DataFrame, table: pd.DataFrame) -> None:
+def warn_of_typos(edges: pd.DataFrame) -> None:
     """``edges`` has the parents spelt as the children that they name. A root with a row of its own is meant as one."""
     children, parents = (dict.fromkeys(edges[column].tolist()) for column in ("child", "parent"))
     parents.pop("", None)
@@ -17,16 +17,17 @@ def warn_of_typos(edges: pd.DataFrame, table: pd.DataFrame) -> None:
     strays = [node for node in parents if node not in children and len(node) <= LINE]
     if len(strays) + (edges["parent"] == "").sum() > 1 and (pair := _near_a_root(strays, nodes, edges)):
         warn(
-            f"{where(table, (edges['parent'] == pair[0]).idxmax())}: {quoted(pair[0])} is nobody's child, so becomes "
+            f"{where(edges, (edges['parent'] == pair[0]).idxmax())}: {quoted(pair[0])} is nobody's child, so becomes "
             f"a root, yet it is spelt much like {quoted(pair[1])}. Spell them alike if they are one. If it is a root, "
             "give it a row with an empty parent."
         )
         return
     bare: dict[str, str] = {}
     for node in nodes:
-        if fold(other := bare.setdefault(fold(node).strip(" ,;:'\"“”‘’").rstrip("."), node)) != fold(node):
+        other = bare.setdefault(fold(node).strip(" ,;:'\"“”‘’").rstrip("."), node)
+        if other != node and fold(other) != fold(node):
             warn(
-                f"{table.attrs['source']}: {quoted(other)} and {quoted(node)} differ only in punctuation, and are kept "
+                f"{edges.attrs['source']}: {quoted(other)} and {quoted(node)} differ only in punctuation, and are kept "
                 "as separate nodes. Spell them alike if they are one."
             )
             return

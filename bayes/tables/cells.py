@@ -11,14 +11,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from bayes.messages import quoted
+from bayes.messages import LINE, listed, quoted, warn
 from bayes.tables.places import where
 
 GAPS = ("", "na", "n/a", "nan", "null", "undefined", "#n/a", "<na>", "#null!")
 MISSING = (*GAPS, "none")  # As an answer or a number. As a condition, "none" is a level.
+ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#error!", "#spill!")  # Of a spreadsheet's formula.
 TRUTH = {"1": 1, "1.0": 1, "+1": 1, "yes": 1, "y": 1, "true": 1, "t": 1}
 TRUTH |= {"0": 0, "0.0": 0, "-1": 0, "-1.0": 0, "−1": 0, "no": 0, "n": 0, "false": 0, "f": 0}
 
+CODE = re.compile(r"[+\-−]?(?:0\d|\d{16})")  # Such as 007, and ids too long for a float: these are text.
+
+_NO_VALUE = {*GAPS, *ERRORS}
 _NUMBER = re.compile(r"[+\-−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -35,7 +39,7 @@ def fold(text: str) -> str:
 
 
 def is_gap(cell: str) -> bool:
-    return cell.lower() in GAPS
+    return cell.lower() in _NO_VALUE
 
 
 def as_text(cell: object) -> str:
@@ -121,3 +125,19 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
             "plain number, such as 1234 or 1.2340, that cannot be taken for one with a thousands separator."
         )
     return pd.Series(values[codes], table.index, name=column)
+
+
+def warn_of_spellings(table: pd.DataFrame, column: str, cells: list[str]) -> None:
+    spellings: dict[str, str] = {}
+    for cell in cells:
+        if len(cell) <= LINE and (other := spellings.setdefault(_plain(cell), cell)) != cell:
+            warn(
+                f"{table.attrs['source']}: in {column}, {listed([other, cell])} differ only in case or spacing, or by "
+                "a last point, and are kept apart. Spell them alike if they are one."
+            )
+            return
+
+
+def _plain(cell: str) -> str:
+    """A number among missing ones is saved as 7.0 by pandas, and as 7 otherwise."""
+    return fold(cell).removesuffix(".0").rstrip(".,;")

@@ -1,12 +1,11 @@
 """Any source as rows of cells. Each distinct cell is held once, and the rows are numbers."""
 
 import csv
-import io
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -17,6 +16,7 @@ import pandas as pd
 
 from bayes.limits import MAX_ROW_BYTES, check_memory, check_rows
 from bayes.tables.cells import as_text
+from bayes.tables.delimited import Piece, as_piece, opened, pieces_of, rows_of
 from bayes.tables.files import UNREAD, WORKBOOKS, File
 from bayes.tables.records import read_records
 
@@ -102,7 +102,7 @@ def readings(source: File | pd.DataFrame) -> Iterator[Reading]:
         raise ValueError(f"{source}: {source.suffix} files are not read. Save it as .xlsx or as 'CSV UTF-8'.")
     elif source.suffix in WORKBOOKS:
         for rows in _workbook(source):
-            yield Reading(rows[:HEADER_WITHIN], partial(_from_rows, rows, str(source)))
+            yield Reading(rows[:HEADER_WITHIN], partial(_from_pieces, [as_piece(rows)], str(source)))
     elif _is_json(source):
         with source.open() as stream:
             frame, results = read_records(stream.read().decode("utf-8-sig"), str(source))
@@ -111,50 +111,49 @@ def readings(source: File | pd.DataFrame) -> Iterator[Reading]:
         for separator in ",;\t":
             head: list[list[str]] = []
             # Quotes may make sense only with another separator.
-            with _csv(source, separator) as reader, suppress(csv.Error):
-                head.extend(itertools.islice(reader, HEADER_WITHIN))
+            with opened(source) as text, suppress(csv.Error):
+                head.extend(itertools.islice(rows_of(text, separator), HEADER_WITHIN))
             yield Reading(head, partial(_from_csv, source, separator))
 
 
 def _workbook(file: File) -> list[list[list[str]]]:
+    """Not through pandas, which turns an error such as #REF! into an empty cell."""
+    import openpyxl  # Slow to import.
+
+    sheets = []
     with file.open() as stream:
         try:
-            sheets = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+            with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book:
+                for sheet in book.worksheets:
+                    sheet.reset_dimensions()  # Some programs state them wrongly.
+                    sheets.append([[*map(as_text, row)] for row in sheet.iter_rows(values_only=True)])
         except (KeyError, OSError, ParseError) as error:
             raise ValueError(f"{file} is damaged, or not a workbook ({error}). Save it again.") from None
-    return [[[as_text(cell) for cell in row] for row in sheet.to_numpy()] for sheet in sheets.values()]
-
-
-@contextmanager
-def _csv(file: File, separator: str) -> Iterator[Iterator[list[str]]]:
-    before = csv.field_size_limit(MAX_ROW_BYTES)
-    try:
-        with file.open() as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
-            yield csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    finally:
-        csv.field_size_limit(before)
+    for rows in sheets:
+        for row in rows:
+            while row and not row[-1]:
+                row.pop()
+        width = max(map(len, rows), default=0)
+        for row in filter(None, rows):
+            row += [""] * (width - len(row))
+    return sheets
 
 
 def _from_csv(file: File, separator: str) -> Sheet:
-    with _csv(file, separator) as reader:
-        return _from_rows(reader, str(file), separator)
+    with opened(file) as text:
+        return _from_pieces(pieces_of(text, separator), str(file), separator)
 
 
-def _from_rows(rows: Iterable[list[str]], source: str, separator: str = "") -> Sheet:
-    rows, numbers = iter(rows), defaultdict(itertools.count(2).__next__, {"": EMPTY})
+def _from_pieces(pieces: Iterable[Piece], source: str, separator: str = "") -> Sheet:
+    numbers = defaultdict(itertools.count(2).__next__, {"": EMPTY})
     cells, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-    while True:
-        batch: list[list[str]] = []
-        try:
-            batch.extend(itertools.islice(rows, 128))
-        except csv.Error as error:
-            row = sum(map(len, lengths)) + len(batch) + 1
-            raise BadQuotes(f"{source}, row {row} cannot be read ({error}). Check its quotation marks.") from None
-        if not batch:
-            break
-        lengths.append(np.array(sizes := list(map(len, batch)), np.int32))
-        flat = map(numbers.__getitem__, itertools.chain.from_iterable(batch))
-        cells.append(np.fromiter(flat, np.int32, sum(sizes)))
+    try:
+        for piece in pieces:
+            cells.append(np.fromiter(map(numbers.__getitem__, piece.words), np.int32)[piece.cells])
+            lengths.append(piece.lengths)
+    except csv.Error as error:
+        row = sum(map(len, lengths)) + 1
+        raise BadQuotes(f"{source}, row {row} cannot be read ({error}). Check its quotation marks.") from None
     # Files that were joined keep their byte-order marks, and after one a quote does not open a cell.
     words = [word.strip('\ufeff" ') if word.startswith("\ufeff") else word.strip() for word in numbers]
     return Sheet(["", *words], np.concatenate(cells), np.concatenate(lengths), separator)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes.limits import check_rows
 from bayes.messages import listed, quoted
-from bayes.tables import MISSING, as_text, fold, is_gap, where
+from bayes.tables import MISSING, as_text, each, fold, is_gap, where
 from bayes.tables.cells import coded, distinct
 from bayes.trials.lists import split_labels, split_loosely, survey_answers
 from bayes.trials.responses import on_buttons
@@ -19,6 +19,11 @@ Labels = tuple[str, ...]
 
 
 def one_row_an_answer(table: pd.DataFrame, shape: Shape, responses: bool) -> pd.DataFrame:
+    if responses and "n_answers" in table and not each(table, "n_answers", "1".__eq__).all():
+        raise ValueError(
+            f"{table.attrs['source']} has n_answers beside {shape.answered}, where a row is one person's trial. For "
+            "counts, give one row a query, with the columns query, response and n_answers. Otherwise rename n_answers."
+        )
     asked, lists = distinct(table, shape.asked, split_labels)
     if all(len(one) == 1 and len(split_loosely(one[0])) > 1 for one in lists):
         lists = [split_loosely(one[0]) for one in lists]
@@ -70,6 +75,8 @@ def _numbers_buttons(table: pd.DataFrame, cells: list[str], lists: list[Labels])
 def _choice(options: Labels, cell: str, numbered: bool) -> list[int]:
     if (values := survey_answers(cell)) is not None and len(values) == 1:
         cell = as_text(values[0])
+    if cell not in options and cell.startswith("[") and len(labels := split_labels(cell)) < 2:
+        cell = "".join(labels)  # PsychoPy lists what was clicked.
     if numbered and cell.isdecimal() and int(cell) < len(options):
         return [int(at == int(cell)) for at in range(len(options))]
     marks, stray = _marks(options, (cell,))

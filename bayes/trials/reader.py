@@ -8,7 +8,7 @@ from bayes.limits import MAX_EXAMPLES, check_memory
 from bayes.messages import quoted, warn
 from bayes.tables import MISSING, Sources, each
 from bayes.tables import where as place
-from bayes.tables.cells import coded, distinct
+from bayes.tables.cells import ERRORS, coded, distinct
 from bayes.tables.filters import Filter
 from bayes.trials.account import account_of, without
 from bayes.trials.columns import typed
@@ -18,13 +18,13 @@ from bayes.trials.lists import join_labels, split_labels
 from bayes.trials.people import with_participants
 from bayes.trials.responses import as_meant, with_counts, with_responses
 from bayes.trials.screens import only_trials
-from bayes.trials.shapes import ANSWERS, TEXT, Shape, has_answers, read_shaped
+from bayes.trials.shapes import ANSWERS, CHOICES, TEXT, Shape, has_answers, read_shaped
 from bayes.trials.trials import Trials
 
 __all__ = ["TEXT", "as_trials", "example_sets", "has_responses", "read_trials"]
 
 # As programs write a missing id. Na and Nan are people's names.
-NO_ID = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "undefined", "#N/A", "<NA>")
+NO_ID = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "undefined", "<NA>", *map(str.upper, ERRORS))
 
 
 def read_trials(
@@ -49,7 +49,7 @@ def read_trials(
     where
         Keeps the rows that are trials: ``"trial_type == 'survey-multi-select'"``. It runs no code.
     ratings
-        The responses are numbers on a scale, not yes and no.
+        The responses are numbers on a scale, such as ratings or group means, not yes and no.
     responses
         False reads a design for `GeneralizationModel.simulate`: responses are not needed, and any are ignored.
 
@@ -68,6 +68,8 @@ def read_trials(
     1
     """
     gathered, shape = read_shaped(source, columns, responses)
+    if responses and ratings and shape is CHOICES:
+        raise ValueError(f"{gathered.table.attrs['source']} holds choices. Leave out ratings=True, or --scale.")
     table, decided = with_participants(gathered.table, gathered.by_file), set()
     if where is not None:
         kept = Filter(table, where, columns or {})
@@ -112,8 +114,9 @@ def _with_stimuli(table: pd.DataFrame, shape: Shape) -> pd.DataFrame:
 
 
 def _examples(cell: str) -> str:
-    if len(labels := split_labels(cell)) > MAX_EXAMPLES:
-        raise ValueError(f"it lists {len(labels):,} examples or negatives; the limit is {MAX_EXAMPLES:,}.")
+    endless = max(map(cell.count, "|,")) > 100 * MAX_EXAMPLES  # Not worth the memory to split.
+    if endless or len(labels := split_labels(cell)) > MAX_EXAMPLES:
+        raise ValueError(f"it lists too many examples or negatives; the limit is {MAX_EXAMPLES:,}.")
     return join_labels(labels)
 
 

@@ -21,17 +21,22 @@ def as_meant(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     if "trial_type" not in table and "choices" not in table:
         return table
     pressed = each(table, "response", str.isdecimal) & (on_buttons(table) if "trial_type" in table else True)
-    listing = pressed & each(table, "choices", lambda cell: cell.lower() not in MISSING) if "choices" in table else None
-    if not ratings and "trial_type" in table and (unlisted := pressed if listing is None else pressed & ~listing).any():
-        warn(
-            f"{where(table, table.index[unlisted.argmax()])}: the response is the number of a button, and 0, the "
-            'first, is read as no. If your first button says yes, add a column choices, such as ["Yes", "No"].'
-        )
-    return table if listing is None or not listing.any() else _by_labels(table, listing, ratings)
+    listing = pressed & ("choices" in table and each(table, "choices", lambda cell: cell.lower() not in MISSING))
+    if "trial_type" in table and (unlisted := pressed & ~listing).any():
+        place = f"{where(table, table.index[unlisted.argmax()])}: the response is the number of a button, and"
+        if not ratings:
+            warn(
+                f"{place} 0, the first, is read as no. If your first button says yes, add a column choices, such as "
+                '["Yes", "No"].'
+            )
+        elif not each(table, "response", "0".__eq__)[unlisted].any():  # A 0 would be off a scale that starts at 1.
+            warn(f"{place} the first is 0. Give a scale that starts at 0, such as 0 to 6 for seven points.")
+    return _by_labels(table, listing, ratings) if listing.any() else table
 
 
 def on_buttons(table: pd.DataFrame) -> np.ndarray:
-    return each(table, "trial_type", lambda kind: "button" in kind.lower())
+    """The points of survey-likert are numbered as buttons are."""
+    return each(table, "trial_type", lambda kind: "button" in kind.lower() or "likert" in kind.lower())
 
 
 def _unwrapped(cell: str) -> str:
@@ -105,7 +110,8 @@ def _truth(cell: str) -> int:
     if (value := TRUTH.get(re.sub(r"(?<=\d)[.,]0+$", "", cell.lower()))) is None:
         raise ValueError(
             f"the response {quoted(cell)} cannot be read. Write 0/1, -1/1, yes/no or true/false. Counts need an "
-            "n_answers column; ratings need ratings=True, or --scale. Leave out rows that are no trials with where=."
+            "n_answers column; ratings and group means need ratings=True, or --scale. Leave out rows that are no "
+            "trials with where=."
         )
     return value
 
@@ -123,7 +129,10 @@ def _whole(table: pd.DataFrame, column: str) -> np.ndarray:
 
 def with_counts(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     if ratings:
-        raise ValueError(f"{table.attrs['source']}: ratings cannot be counted with n_answers. Give one row a rating.")
+        raise ValueError(
+            f"{table.attrs['source']}: ratings cannot be counted with n_answers. Give one row a rating. Group means "
+            "are not weighted by their number of people: rename that column."
+        )
     table = table.assign(n_answers=_whole(table, "n_answers"))
     if "response" in table and (over := table["response"] > table["n_answers"]).any():
         raise ValueError(f"{where(table, over.idxmax())}: response, the count of yeses, is larger than n_answers.")

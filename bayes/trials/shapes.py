@@ -11,7 +11,7 @@ from bayes.messages import listed, warn
 from bayes.tables import MISSING, TRUTH, Sources, each
 from bayes.tables.header import Header, NoHeader
 from bayes.tables.reading import Gathered, read_tables
-from bayes.trials.account import Account, LeftOut
+from bayes.trials.account import Account, LeftOut, account_of
 
 TEXT = ("examples", "negatives", "query", "participant", "trial", "example_level", "query_level")
 
@@ -53,6 +53,10 @@ def read_shaped(source: Sources, columns: Mapping[str, str] | None, responses: b
         names = listed((re.split(r"[/\\]", file)[-1] for file in passed), 5)
         warn(f"Left out {len(passed):,} files without trials: {names}. {next(iter(passed.values()))}")
     return gathered, shape
+
+
+def are_choices(table: pd.DataFrame) -> bool:
+    return account_of(table).shape == CHOICES.meaning
 
 
 def has_answers(table: pd.DataFrame, shape: Shape) -> bool:

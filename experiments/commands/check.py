@@ -13,7 +13,7 @@ from experiments.study import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_trials(parser, "the responses, or a design")
     options.add_data(parser)
-    options.add_scale(parser)
+    options.add_family(parser)
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -23,4 +23,14 @@ def run(args: argparse.Namespace) -> Report:
 
     data = load_data(args, args.trials, responses=None, needs_taxonomy=False)
     space = data.space(args.unions)
-    return report_check(data.trials, None if space is None else Items(space, data.items), args.scale)
+    answering = data.answering(args)
+    report = report_check(data.trials, None if space is None else Items(space, data.items), answering.get("family"))
+    if answering and "response" in data.trials.answers:
+        from bayes.core.families import choose_family, observed  # Yeses and noes need not wait for JAX.
+
+        family = choose_family(answering["family"], scale := answering.get("scale"))
+        try:
+            observed(family, data.trials, scale)
+        except ValueError as error:
+            report.warn(f"They cannot be fitted as they are. {error}")
+    return report

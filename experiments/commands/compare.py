@@ -46,7 +46,6 @@ def run(args: argparse.Namespace) -> Report:
     from bayes.trials.trials import columns_named
     from experiments.study.models import ladder, load_study, rivals, variants
     from experiments.study.reports import report_comparison
-    from experiments.study.understood import describe
     from experiments.study.workers import workers
 
     if args.hold_out and args.folds is None:
@@ -100,9 +99,7 @@ def run(args: argparse.Namespace) -> Report:
             executor=executor,
             store=args.out / "parts",
         )
-    report = report_comparison(table, args.folds, models, hold_out)
-    if trials is not None:
-        describe(report, trials)
+    report = report_comparison(table, args.folds, models, hold_out, trials or next(iter(candidates.values())).trials)
     if citation:
         report.text(f"Data: {citation}")
     return report

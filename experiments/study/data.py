@@ -11,6 +11,7 @@ import numpy as np
 import bayes
 from bayes.spaces.lines import check_intervals
 from bayes.trials.reader import has_responses
+from bayes.trials.shapes import are_choices
 from experiments import datasets
 from experiments.datasets import Dataset
 from experiments.inputs import load_taxonomy
@@ -36,6 +37,15 @@ class Data(NamedTuple):
         )
         return space if unions is None or space is None else space.unions(unions)
 
+    def answering(self, args: argparse.Namespace) -> dict[str, Any]:
+        """A model's family and scale, unless the answers are yes and no."""
+        found = dict(self.dataset.responses) if self.dataset else {}
+        if args.scale:
+            found = {"family": "rating"} | found | {"scale": args.scale}
+        elif are_choices(self.trials.answers):
+            found = {"family": "choice"}
+        return found | ({"family": args.family} if args.family else {})
+
 
 def load_items(args: argparse.Namespace) -> Any:
     return bayes.read_percepts(args.percepts) if args.percepts else args.items and bayes.read_items(args.items)
@@ -47,6 +57,8 @@ def load_data(
     """``responses=None`` reads them if there are any."""
     if bool(sources) == bool(args.dataset) or (args.data_dir and not args.dataset):
         raise ValueError("Give either files of trials, or --dataset NAME (with --data-dir for a local copy).")
+    if args.family in ("rating", "mean") and not (args.scale or args.dataset):
+        raise ValueError(f"--family {args.family} needs --scale LOW HIGH.")
     taxonomy, similar = _taxonomy(args), args.clusters and bayes.read_similarities(args.clusters)
     if needs_taxonomy and taxonomy is None and not (args.clusters or args.dataset):
         raise ValueError(

@@ -13,8 +13,6 @@ import bayes
 from bayes.messages import listed, suggest
 from bayes.models.generalization import features
 from bayes.models.similarity.model import RULES
-from bayes.trials.account import account_of
-from bayes.trials.shapes import CHOICES
 from bayes.trials.trials import split_labels
 from experiments.study.data import Data, load_data
 from experiments.study.options import pairs
@@ -30,23 +28,12 @@ def load_study(
     args: argparse.Namespace, sources: Sequence[Path], responses: bool = True
 ) -> tuple[bayes.GeneralizationModel, Data]:
     """The model and the data that the options describe."""
-    if args.family in ("rating", "mean") and not (args.scale or args.dataset):
-        raise ValueError(f"--family {args.family} needs --scale LOW HIGH.")
     data = load_data(args, sources, responses)
-    space, answering = data.space(args.unions), _family(args, data)
+    space, answering = data.space(args.unions), data.answering(args)
     weights = list(features.coded(space, args.features))
     inferred = [name for name in INFERRED if (name, answering.get("family")) != ("guess", "choice")]
     arguments = _arguments(args, inferred, weights) | answering
     return bayes.GeneralizationModel(space, data.items, prior=args.features, **arguments), data
-
-
-def _family(args: argparse.Namespace, data: Data) -> dict[str, Any]:
-    found = dict(data.dataset.responses) if data.dataset else {}
-    if args.scale:
-        found = {"family": "rating"} | found | {"scale": args.scale}
-    elif account_of(data.trials.answers).shape == CHOICES.meaning:
-        found = {"family": "choice"}
-    return found | ({"family": args.family} if args.family else {})
 
 
 def fixed(args: argparse.Namespace) -> dict[str, Any]:

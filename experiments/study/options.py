@@ -47,7 +47,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_scale(parser: argparse._ActionsContainer) -> None:
+def add_family(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--family",
+        choices=("binary", "rating", "choice", "mean"),
+        help="mean: the responses are group means on the --scale (default: as the data and --scale show)",
+    )
     parser.add_argument(
         "--scale", type=float, nargs="+", metavar="X", help="responses are ratings: LOW HIGH [STEP]; step 0 is a slider"
     )
@@ -68,12 +73,7 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     _repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
     group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
     group.add_argument("--features", metavar="FORMULA", help="a prior from the hypotheses' features: 'kind + depth'")
-    group.add_argument(
-        "--family",
-        choices=("binary", "rating", "choice", "mean"),
-        help="mean: the responses are group means on the --scale (default: as the data and --scale show)",
-    )
-    add_scale(group)
+    add_family(group)
 
 
 def add_variants(parser: argparse.ArgumentParser, default: str) -> None:

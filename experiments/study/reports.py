@@ -54,7 +54,7 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
         report.warn(problem)
     if (fit.trials.counts > 1).any():
         report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
-    describe(report, fit.trials, getattr(model.spec.learner, "items", None))
+    describe(report, fit.trials, getattr(model.spec.learner, "items", None), model.family)
     posterior = paint("parameters.histograms", fit.draws.scalars(participants=False)) if len(table) else None
     _against_people(report, fit, by, seed)
     add_figures(report, fit, list(by))
@@ -143,9 +143,13 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
 
 
 def report_comparison(
-    table: pd.DataFrame, folds: int | None, models: Mapping[str, Model], hold_out: str = "participant"
+    table: pd.DataFrame,
+    folds: int | None,
+    models: Mapping[str, Model],
+    hold_out: str = "participant",
+    trials: bayes.Trials | None = None,
 ) -> Report:
-    """``table`` is from `bayes.compare`; ``folds`` is None for PSIS-LOO."""
+    """``table`` is from `bayes.compare`; ``folds`` is None for PSIS-LOO. With ``trials``, they are described first."""
     what = "participants" if hold_out == "participant" else f"trials, split by {hold_out}"
     how = f"{folds} folds of held-out {what}" if folds else "leaving out one trial at a time (PSIS-LOO)"
     rows, best = table.iloc[:-1], table.iloc[0]
@@ -160,6 +164,10 @@ def report_comparison(
             rows, "per_trial_joint", "joint_diff", "joint_dse", "joint_behind"
         )
         report.answer += f" With each person's trials scored together, {answer}"
+    if trials is not None:
+        first = next(iter(models.values()))
+        describe(report, trials, getattr(first.spec.learner, "items", None), first.family)
+        report.section("Scores")
     report.figure("comparison", paint("comparison", table), "Log score from the best model's, with two standard errors")
     brief = ["per_trial", "per_trial_joint", "elpd_diff", "dse", "clearly_behind", "rmse"]
     report.table(

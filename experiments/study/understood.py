@@ -1,7 +1,5 @@
 """What was understood of a study's files: the report of `check`, and the opening of a fit's."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -10,8 +8,7 @@ from bayes.spaces.items import Items
 from bayes.spaces.taxonomy import Taxonomy
 from bayes.tables import as_text, row_of
 from bayes.trials.account import account_of
-from bayes.trials.shapes import CHOICES
-from bayes.trials.trials import Trials, row_named, split_labels
+from bayes.trials.trials import Trials, split_labels
 from experiments.report import Report
 
 ROLES = {
@@ -25,14 +22,15 @@ ROLES = {
     "example_level": "level of the examples",
     "query_level": "level of the query",
 }
+NOUNS: dict[str | None, str] = {"choice": "option", "mean": "group mean"}
 LABELLED = ("examples", "negatives", "query")
 MOST_LEVELS = 6  # Of a column with more, which may hold names or addresses, no cell is shown.
 MOST_ADVICE = 20  # Near matches are slow to find in a large taxonomy.
 
 
-def report_check(trials: Trials, items: Items | None, scale: Sequence[float] | None = None) -> Report:
-    report = Report("Check of the trials", _counted(trials))
-    describe(report, trials, items, show=True)
+def report_check(trials: Trials, items: Items | None, family: str | None = None) -> Report:
+    report = Report("Check of the trials", _counted(trials, family))
+    describe(report, trials, items, family, show=True)
     if items is None:
         report.answer += " To check the labels too, add --taxonomy."
     elif unmatched := report.summary["understood"]["unmatched"]:
@@ -41,22 +39,18 @@ def report_check(trials: Trials, items: Items | None, scale: Sequence[float] | N
         report.answer += f" Every label is matched. {_space(items)}"
     for why in account_of(trials.answers).unclear.values():
         report.warn(why)
-    if scale and len(scale) > 1 and "response" in trials.answers:
-        off = ~trials.answers["response"].between(*scale[:2]).to_numpy()
-        if off.any():
-            report.warn(
-                f"{row_named(trials, off.argmax())} has the first of {_some(off.sum(), 'rating')} off the scale."
-            )
     return report
 
 
-def describe(report: Report, trials: Trials, items: Items | None = None, show: bool = False) -> None:
+def describe(
+    report: Report, trials: Trials, items: Items | None = None, family: str | None = None, show: bool = False
+) -> None:
     """Add the section that says what was read. With ``show`` its tables are printed too."""
-    account, columns, steady = account_of(trials.answers), _columns(trials), _always_the_same(trials)
+    account, columns, steady = account_of(trials.answers), _columns(trials, family), _always_the_same(trials, family)
     left_out = pd.DataFrame(account.left_out, columns=["left out", "n", "why", "first"])
     unmatched = pd.DataFrame(_unmatched(trials, items) if items else [], columns=["label", "trials", "first", "why"])
     report.section("What was understood")
-    report.text(" ".join(filter(None, [_counted(trials), items and _space(items)])))
+    report.text(" ".join(filter(None, [_counted(trials, family), items and _space(items)])))
     report.table("columns", columns, "Each column's role and type. A condition can serve in effects", show=show)
     for name, table, caption in (
         ("left_out", left_out, "What was left out, and why"),
@@ -87,14 +81,10 @@ def _some(n: int, one: str, several: str = "") -> str:
     return f"{n:,} {one if n == 1 else several or f'{one}s'}"
 
 
-def _are_choices(trials: Trials) -> bool:
-    return account_of(trials.answers).shape == CHOICES.meaning
-
-
-def _counted(trials: Trials) -> str:
+def _counted(trials: Trials, family: str | None) -> str:
     answers, account = trials.answers, account_of(trials.answers)
-    answered = "response" in answers and not _are_choices(trials)
-    noun = ("answer",) if answered else ("option",) if _are_choices(trials) else ("query", "queries")
+    answered = "response" in answers and family != "choice"
+    noun = (NOUNS.get(family, "answer"),) if "response" in answers else ("query", "queries")
     text = f"{_some(trials.n_answers, *noun)} in {_some(len(trials), 'trial')}"
     if "participant" in answers:
         each = np.bincount(trials.person)
@@ -104,9 +94,9 @@ def _counted(trials: Trials) -> str:
         text += ", with no participants named."
     if answered:
         mean = answers["response"].sum() / trials.n_answers
-        text += f" The mean rating is {mean:.3g}." if trials.ratings else f" {mean:.0%} of the answers are yes."
+        text += f" They average {mean:.3g}." if trials.ratings else f" {mean:.0%} of the answers are yes."
     elif "response" not in answers:
-        text += " There are no responses, so this is a design."
+        text += " There are no responses, so this is a design. If a column holds them, map it with --column."
     return text + f" Read from {_some(account.n_files, 'file')} with {account.shape}." * bool(account.n_files)
 
 
@@ -119,7 +109,7 @@ def _space(items: Items) -> str:
     return f"The taxonomy has {sizes}" + (f", with {listed(top)} directly under its root." if len(top) else ".")
 
 
-def _columns(trials: Trials) -> pd.DataFrame:
+def _columns(trials: Trials, family: str | None) -> pd.DataFrame:
     origins, rows = account_of(trials.answers).origins, []
     for name in sorted(trials.answers, key=lambda name: list(ROLES).index(name) if name in ROLES else len(ROLES)):
         column = trials.answers[name]
@@ -129,14 +119,15 @@ def _columns(trials: Trials) -> pd.DataFrame:
         role = ROLES.get(name) or ("a condition" if name in trials.table else "varies within a trial")
         role += f", from {origins[name]}" if name in origins else ""
         n_missing = 0 if name == "negatives" else len(column) - tally.sum()
-        rows.append((name, role, _kind(trials, name) if len(given) else "empty", _values(given), n_missing))
+        rows.append((name, role, _kind(trials, name, family) if len(given) else "empty", _values(given), n_missing))
     return pd.DataFrame(rows, columns=["column", "role", "type", "values", "missing"])
 
 
-def _kind(trials: Trials, name: str) -> str:
+def _kind(trials: Trials, name: str, family: str | None) -> str:
     if name == "response":
-        single = "chosen or not" if _are_choices(trials) else "yes or no"
-        return "rating" if trials.ratings else "count of yeses" if "n_answers" in trials.answers else single
+        single = "chosen or not" if family == "choice" else "yes or no"
+        rating = NOUNS.get(family, "rating")
+        return rating if trials.ratings else "count of yeses" if "n_answers" in trials.answers else single
     if name in LABELLED:
         return "label" if name == "query" else "labels"
     if isinstance(trials.answers[name].dtype, pd.CategoricalDtype):
@@ -169,14 +160,14 @@ def _unmatched(trials: Trials, items: Items) -> list[tuple[str, int, str, str]]:
     return found
 
 
-def _always_the_same(trials: Trials) -> pd.DataFrame:
+def _always_the_same(trials: Trials, family: str | None) -> pd.DataFrame:
     """Among choices, that is the option in one place."""
     names = ["participant", "always answered", "answers"]
     if not {"participant", "response"} <= {*trials.answers}:
         return pd.DataFrame(columns=names)
     response = trials.answers["response"].to_numpy()
     rows = pd.DataFrame({"person": trials.person[trials.row_trial], "n": trials.counts})
-    if choices := _are_choices(trials):
+    if choices := family == "choice":
         rows = rows.assign(value=rows.groupby(trials.row_trial).cumcount() + 1)[response == 1]
     else:
         rows = rows.assign(value=response / np.maximum(trials.counts, 1))[trials.counts > 0]

@@ -49,12 +49,13 @@ def test_what_was_understood(capsys):
 
 
 @pytest.mark.slow
-def test_a_fits_report_opens_with_the_same():
+@pytest.mark.parametrize("command", [["fit"], ["compare", "--model", "a:", "--model", "b: sigma=1", "--folds", "2"]])
+def test_a_fits_report_opens_with_the_same(command):
     data = ["data/s1.csv", "data/s2.csv", "data/s1?.csv", "--taxonomy", "taxonomy.csv"]
     data += ["--where", "phase == 'test'", "--where", "rt < 1 or rt > 1"]
     checked = understood("check", *data)
     assert checked["n_answers"] == 20
-    assert understood("fit", *data, *FIXED) == checked
+    assert understood(*command, *data, *FIXED) == checked
     assert Path("out/report.html").read_text().split("<h2>")[1].startswith("What was understood")
 
 
@@ -82,3 +83,20 @@ def test_it_does_not_wait_for_jax():
     code = "import sys, experiments.run as r; r.main(); print('jax' in sys.modules)"
     command = [sys.executable, "-c", code, "check", "data", "--taxonomy", "taxonomy.csv"]
     assert subprocess.check_output(command, text=True).endswith("report.html\nFalse\n")
+
+
+@pytest.mark.parametrize(
+    ("responses", "flags", "kind", "problem"),
+    [
+        ((0.25, 0.5), "--family mean --scale 0 1", "group mean", None),
+        ((0.25, 50), "--family mean --scale 0 1", "group mean", "row 3: the rating 50 is not on the scale"),
+        ((3.5, 4), "--scale 1 7", "rating", "row 2: the rating 3.5 is not on the scale"),
+        ((0, 1), "--family choice", "chosen or not", None),
+        ((1, 1), "--family choice", "chosen or not", "this trial has 2 chosen"),
+    ],
+)
+def test_it_holds_the_responses_to_their_family_as_a_fit_does(responses, flags, kind, problem):
+    Path("t.csv").write_text("examples,query,response\noak,elm,{}\noak,van,{}\n".format(*responses))
+    assert understood("check", "t.csv", *flags.split())["columns"]["response"]["type"] == kind
+    said = json.loads(Path("out/summary.json").read_text())["warnings"]
+    assert [problem in one for one in said] == [True] * bool(problem)

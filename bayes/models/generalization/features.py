@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayes.core.effects.formulas import columns_of, evaluated, other_calls, parse
 from bayes.core.parameters import IDENTITY, Parameter
+from bayes.limits import MAX_CATEGORIES
 from bayes.messages import listed, suggest
 from bayes.spaces.space import HypothesisSpace, depth_of
 
 SPREAD = 3.0  # A weight's default prior: the sd of the log prior odds between two categories, or across one sd.
-MOST = 50  # weights
 
 BUILT_IN: dict[str, Callable[[HypothesisSpace], object]] = {
     "depth": depth_of,
@@ -77,8 +77,10 @@ def _column(space: HypothesisSpace, name: str) -> pd.Series:
         )
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
-    if column.nunique() > MOST:
-        raise ValueError(f"The feature {name} has {column.nunique():,} categories. Give numbers, or at most {MOST}.")
+    if column.nunique() > MAX_CATEGORIES:
+        raise ValueError(
+            f"The feature {name} has {column.nunique():,} categories. Give numbers, or at most {MAX_CATEGORIES}."
+        )
     return column.cat.remove_unused_categories() if isinstance(column.dtype, pd.CategoricalDtype) else column.map(str)
 
 

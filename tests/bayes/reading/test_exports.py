@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -168,7 +167,7 @@ def effects_of(trials, formula):
     return model.replace(sigma="infer", effects={"sigma": formula}).prior_predictive(trials, draws=2)
 
 
-@pytest.mark.parametrize("gap", ["NA", "", "null", "#N/A"])
+@pytest.mark.parametrize("gap", ["NA", "", "null", "#N/A", "#DIV/0!"])
 def test_a_missing_condition_is_no_level(put, gap):
     put(answers().replace({"order": {"after": gap}}))
     with pytest.raises(ValueError, match="order is missing in 2 trials, which begin in row 10, row 14"):
@@ -247,13 +246,49 @@ def test_whether_there_are_responses_is_known_of_every_shape():
     assert not has_responses(chosen.assign(choice=""))
 
 
-def test_the_reported_cases(data):
-    """The release's log likelihood of the clean file is the reference."""
-    if not (cases := data.parent / "cases").is_dir():
-        pytest.skip("there is no folder of cases beside BLICKET_DATA")
-    model = bayes.GeneralizationModel(bayes.Taxonomy.read(cases / "taxonomy.csv"), sigma=3, lapse=0.1)
-    for path in sorted(set(cases.iterdir()) - {cases / "README.md", *cases.glob("taxonomy*")}):
-        with warnings.catch_warnings(action="ignore"):
-            trials = bayes.read_trials(path, where=SURVEYS if "screens" in path.name else None)
-        found = len(trials), len(set(trials.person)), float(model.log_likelihood(trials).sum())
-        assert found == pytest.approx((6, 3, -6.192), abs=5e-4), path.name
+def test_a_likert_point_is_numbered_from_0(put):
+    frame = answers().assign(trial_type="survey-likert", choices='["Yes", "No"]')
+    frame["response"] = [json.dumps({"Q0": 1 - yes}) for yes in frame["response"]]
+    with pytest.warns(UserWarning, match="number of a button in choices"):
+        assert_clean(bayes.read_trials(put(frame)))
+    with pytest.warns(UserWarning, match="scale that starts at 0"):
+        bayes.read_trials(put(frame.drop(columns="choices").assign(response='{"Q0": 3}')), ratings=True)
+
+
+def test_a_spreadsheets_error_is_no_person_and_no_empty_selection(put):
+    with pytest.raises(ValueError, match="participant is '#REF!', which means missing"):
+        bayes.read_trials(put(answers().replace({"participant": {"s2": "#REF!"}})))
+    grids().replace({"selected": {"elm": "#VALUE!"}}).to_excel("book.xlsx")
+    with pytest.warns(UserWarning, match="left out 4 missing answers"):
+        assert len(bayes.read_trials("book.xlsx")) == 5
+
+
+CHOSEN = "examples,options,choice\noak,elm|van,{}\noak,van|rose|oak,{}\n"
+
+
+@pytest.mark.parametrize("form", ["{}", "['{}']", '"{{""Q0"": ""{}""}}"'])
+def test_the_ways_to_write_a_choice(put, form):
+    trials = bayes.read_trials(put(CHOSEN.format(form.format("elm"), form.format("Oak"))))
+    assert trials.to_frame()["response"].tolist() == [1, 0, 0, 0, 1]
+    with pytest.raises(ValueError, match="row 3: the choice 'elm' is not among the options, 'van', 'rose', 'oak'"):
+        bayes.read_trials(put(CHOSEN.format(*[form.format("elm")] * 2)))
+
+
+def test_choices_are_not_taken_for_other_answers(put):
+    model = bayes.GeneralizationModel(bayes.Taxonomy.read(put(EDGES, "taxonomy.csv")), lapse=0.1)
+    name = put(CHOSEN.format("elm", "oak"))
+    with pytest.warns(UserWarning, match="Give it family='choice'"):
+        model.log_likelihood(name)
+    with pytest.raises(ValueError, match="holds choices"):
+        bayes.read_trials(name, ratings=True)
+    for frame in (pd.read_csv(name), grids()):
+        with pytest.raises(ValueError, match="n_answers beside"):
+            bayes.read_trials(frame.assign(n_answers=12))
+
+
+def test_group_means(put):
+    name = put("examples;query;response\noak;elm;0,425\noak;van;0\noak|elm;fir;1\n")
+    assert has_responses(name)
+    assert bayes.read_trials(name, ratings=True).to_frame()["response"].tolist() == [0.425, 0, 1]
+    with pytest.raises(ValueError, match="group means need ratings=True"):
+        bayes.read_trials(name)

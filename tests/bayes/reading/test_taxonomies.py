@@ -3,7 +3,7 @@ import pytest
 
 import bayes
 from bayes import limits
-from tests.bayes.reading.study import EDGES
+from tests.bayes.reading.study import EDGES, answers
 
 
 @pytest.mark.parametrize("typo", ["tree.", "trees", "tre", "tere", "trree", "tred", "trée", "'tree'"])
@@ -63,3 +63,41 @@ def test_one_too_large_for_the_memory_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "_free_memory", lambda: 10_000_000)
     with pytest.raises(MemoryError, match="The leaves under each node"):
         bayes.Taxonomy.from_edges(comb(500, 10))
+
+
+@pytest.mark.parametrize("gap", ["NA", "NULL", "None", "nan"])
+def test_a_roots_missing_parent_is_no_node(put, gap):
+    assert bayes.Taxonomy.read(put(f"{EDGES}thing,{gap}\n")).root == "thing"
+
+
+def test_a_failed_lookup_is_no_parent(put):
+    table = pd.read_csv(put(EDGES)).replace({"parent": {"flower": "#N/A"}})
+    table.to_excel("book.xlsx", index=False)
+    for name in (put(table), "book.xlsx"):
+        with pytest.raises(ValueError, match="row 5: the parent is #N/A"):
+            bayes.Taxonomy.read(name)
+
+
+def test_swapped_columns_are_pointed_out(put):
+    with pytest.warns(UserWarning, match="wrong way round"):
+        bayes.Taxonomy.read(put(EDGES.replace("child,parent", "parent,child")))
+
+
+def test_features_keep_codes_and_gaps_and_show_slips(put):
+    text = "child;parent;code;price;use\na;c;007;1,5;pet\nb;c;010;#DIV/0!;pet\nc;;2;2;work\n"
+    features = bayes.Taxonomy.read(put(text)).features
+    assert features["code"].tolist() == ["007", "010", "2"]
+    assert features["price"].dropna().to_dict() == {"a": 1.5, "c": 2}
+    with pytest.warns(UserWarning, match="in use, 'Pet', 'pet' differ only"):
+        bayes.Taxonomy.read(put(text.replace("pet", "Pet", 1)))
+
+
+def test_features_are_stored_with_a_fit(put):
+    table = pd.read_csv(put(EDGES + "thing,\n"))
+    extra = {"letters": table["child"].str.len(), "n_leaves": range(9), "hypothesis": "h", "note": ["=1", *[""] * 8]}
+    taxonomy = bayes.Taxonomy.read(put(table.assign(**extra)))
+    model = bayes.GeneralizationModel(taxonomy, prior="letters", weight_letters=0.5, lapse=0.1)
+    model.fit(answers()).save("fit.nc")
+    again = bayes.load_fit("fit.nc").model
+    assert again.space.edges().to_csv() == taxonomy.edges().to_csv()
+    assert again.log_likelihood(answers()).sum() == model.log_likelihood(answers()).sum()
