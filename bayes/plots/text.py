@@ -28,7 +28,7 @@ def fitted(labels: Iterable[object], width: int, lines: int = 1) -> list[str]:
 def _wrapped(text: str, width: int, lines: int) -> str:
     """Too long a text loses its middle, since names tend to differ at their ends."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    width = max(3, round(width / (1 + 0.75 * wide / max(len(text), 1))))
+    width = max(3, round(width / (1 + 1.1 * wide / max(len(text), 1))))
     rows, kept = textwrap.wrap(text[: 2 * width * lines], width), width * lines
     while len(rows) > lines:
         kept -= 1

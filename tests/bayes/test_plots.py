@@ -99,6 +99,7 @@ def test_a_report_widens_a_figure_only_for_text_that_sticks_out():
 
 def test_twelve_by_twelve_conditions_take_two_panels_with_every_cell_in_its_place():
     levels, check = cells(a=range(12), b=list("lkjihgfedcba"), example_level=["x"], query_level=["far", "near"])
+    levels = levels.copy(deep=True)
     levels["people"][3, 4, 0, 1] = np.nan
     people, model, _ = plots.per_level(levels).axes
     np.testing.assert_array_equal(people.images[0].get_array().filled(np.nan), levels.people.values.reshape(12, 24))
