@@ -20,7 +20,6 @@ from tests.bayes.enumeration import random_parameters, random_trials, random_wor
 LAPSES = {"careful": 0.02, "careless": 0.7}
 
 
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize("decision", ["average", "sample"])
 @settings(max_examples=2)
 @given(seed=st.integers(0, 2**32 - 1), photos=st.booleans())

@@ -13,7 +13,6 @@ import bayes
 from experiments.study.reports import report_fit
 from tests.bayes.enumeration import animals
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
 TAXONOMY = bayes.Taxonomy.read(animals())
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
 

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import bayes
 from tests.bayes.enumeration import DEFAULTS, World, random_parameters, random_trials, random_world, shown
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
 seeds = st.integers(0, 2**32 - 1)
 decisions = st.sampled_from(["average", "sample"])
 FULL = {"sigma": 5, "noise": 0.02, "strength": 0.5, "basic_bias": 1, "exemplar": 0.2, "lapse": 0.05, "guess": 0.2}

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import bayes
 from bayes.core.bound import BoundModel
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
 DESIGN = pd.DataFrame(itertools.product("pq", "uvw", "mn", [10.0, 20.0, 70.0]), columns=list("abcx"))
 DESIGN = DESIGN.assign(trial=DESIGN.index + 1, participant=DESIGN.index % 5, examples="dog1", query="dog2", response=1)
 

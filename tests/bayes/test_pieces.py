@@ -13,8 +13,6 @@ from bayes.models.generalization.fast import commitments, factoring, photos, pie
 from tests.bayes.enumeration import random_parameters, random_trials, random_world
 from tests.bayes.test_equations import many_sizes
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 
 @pytest.fixture(autouse=True)
 def everything_is_large(monkeypatch):

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 import bayes
 from tests.bayes.enumeration import random_trials, random_world, shown, study
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
 RULES = ["max", "sum", "prototype", "coverage"]
 SQUARE = ",pug,collie,bus\npug,9,7,1\ncollie,7,9,3\nbus,1,3,9\n"
 VALUES = [[9, 7, 1], [7, 9, 3], [1, 3, 9]]

@@ -20,7 +20,6 @@ from scipy import special, stats
 import bayes
 from tests.bayes.enumeration import DEFAULTS, World, random_parameters, random_trials, random_world, study
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
 seeds = st.integers(0, 2**32 - 1)
 FAMILIES = [{}, {"scale": (1, 5, 1), "precision": 6}, {"scale": (1, 5, 0), "precision": 6, "ends": 0.3}]
 

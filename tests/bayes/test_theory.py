@@ -14,7 +14,6 @@ from scipy import stats
 import bayes
 from tests.bayes.enumeration import DEFAULTS, animals, random_parameters, random_trials, random_world, shown, study
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
 seeds = st.integers(0, 2**32 - 1)
 decisions = st.sampled_from(["average", "sample"])
 PRIOR = "salience + colour + depth + log_size"
