@@ -29,6 +29,7 @@ class Ops:
     sigmoid: Callable[[Array], Array]
     log_ndtr: Callable[[Array], Array]
     stop_gradient: Callable[[Array], Array]
+    add_at: Callable[[Array, Array, Array], Array]  # An array with values added at some rows, which may repeat.
     # Σ over component of (row, query, component) · (row, component)
     weigh: Callable[[Array, Array], Array] = lambda table, weights: (table * weights[:, None, :]).sum(axis=-1)
 
@@ -65,8 +66,20 @@ class Ops:
         return x[..., 0]
 
 
+def _add_at(array: Any, rows: Any, values: Any) -> Array:
+    np.add.at(result := np.array(array), rows, values)
+    return result
+
+
 NUMPY = Ops(
-    np, np.asarray, special.gammaln, special.expit, special.log_ndtr, lambda x: x, partial(np.einsum, "rqc,rc->rq")
+    np,
+    np.asarray,
+    special.gammaln,
+    special.expit,
+    special.log_ndtr,
+    lambda x: x,
+    _add_at,
+    partial(np.einsum, "rqc,rc->rq"),
 )
 JAX = Ops(
     jnp,
@@ -75,6 +88,7 @@ JAX = Ops(
     jax.nn.sigmoid,
     jax.scipy.special.log_ndtr,
     jax.lax.stop_gradient,
+    lambda array, rows, values: jnp.asarray(array).at[rows].add(values),
     # XLA runs this as a matrix product, several times faster than a multiplication and a sum.
     partial(jnp.einsum, "rqc,rc->rq", precision="highest"),
 )

@@ -57,8 +57,9 @@ def in_blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lengths = np.bincount(group)
     if not group.any():
         return np.resize(np.arange(len(group)), (1, rounded_up(len(group)))), np.arange(len(group))
-    # A block's logarithms cost about as much as three rows.
-    width = min(2 ** np.arange(9), key=lambda width: (-(-lengths // width)).sum() * (width + 3))
+    # A block's logarithms cost about as much as six rows.
+    widths = np.outer(2 ** np.arange(8), [1, 3]).ravel()
+    width = min(widths, key=lambda width: (-(-lengths // width)).sum() * (width + 6))
     n_blocks, order = -(-lengths // width), np.argsort(group, kind="stable")
     place = np.empty_like(group)
     place[order] = (
