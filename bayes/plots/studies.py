@@ -35,10 +35,10 @@ def number_game(fit: Fit) -> Figure:
     Examples
     --------
     >>> import bayes
-    >>> from experiments import datasets
-    >>> study = datasets.load("tenenbaum-1999")
-    >>> model = bayes.GeneralizationModel(study.space, lapse=0.2, precision=50, **study.responses)
-    >>> figure = bayes.plots.number_game(model.fit(study.trials))
+    >>> import pandas as pd
+    >>> model = bayes.GeneralizationModel(bayes.HypothesisSpace.numbers(30), lapse=0.1)
+    >>> design = pd.DataFrame({"trial": 1, "examples": "16|8|2", "query": [4, 9, 10], "n_answers": 20})
+    >>> figure = bayes.plots.number_game(model.fit(model.simulate(design)))
     """
     sets, learner = _along_a_line(fit), fit.draws.bound.spec.learner
     leaves: Any = getattr(learner, "items", None) and learner.items.space.leaves  # type: ignore[attr-defined]
