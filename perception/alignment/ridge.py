@@ -1,14 +1,19 @@
 """Ridge regression from features to an embedding of the similarities, and its cross-validation over photos."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
+from perception.features.aligned import AlignedMap
 from perception.features.joined import unit
 
 N_FOLDS = 5
 # As multiples of a photo's mean squared distance from the centre.
 PENALTIES = np.logspace(-2, 2, 9)
+# What is new in a photo tells much where features outnumber photos, and little where they do not.
+NOVELTIES = (0.0, 0.5, 1.0)
+SETTINGS = list(product(PENALTIES.tolist(), NOVELTIES))
 
 
 def deal(n_photos: int, seed: int) -> np.ndarray:
@@ -30,29 +35,29 @@ def correlation(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.corrcoef(one, other)[0, 1]) if min(np.ptp(one), np.ptp(other)) > 1e-9 else np.nan
 
 
-def fit(features: np.ndarray, similarities: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return weights, bias and penalty, so that cosines of ``features @ weights + bias`` follow the similarities.
+def fit(features: np.ndarray, similarities: np.ndarray, seed: int) -> tuple[AlignedMap, float]:
+    """Return a map under which cosines follow the similarities, and its penalty.
 
-    The penalty is the one that does best on held-out photos among these.
+    The penalty and the novelty are those that do best on held-out photos among these.
     """
     folds = deal(len(features), seed)
-    predicted = np.zeros((len(PENALTIES), *similarities.shape))
+    predicted = np.zeros((len(SETTINGS), *similarities.shape))
     for test in (folds == fold for fold in range(N_FOLDS)):
-        maps = _maps(features[~test], similarities[np.ix_(~test, ~test)], PENALTIES)
-        for table, (weights, bias) in zip(predicted, maps, strict=True):
-            table[np.ix_(test, test)] = cosines(features[test] @ weights + bias)
+        maps = _maps(features[~test], similarities[np.ix_(~test, ~test)], SETTINGS)
+        for table, mapping in zip(predicted, maps, strict=True):
+            table[np.ix_(test, test)] = cosines(mapping(features[test]))
     pairs = within_folds(folds)
     scores = [correlation(table[pairs], similarities[pairs]) for table in predicted]
-    penalty = PENALTIES[np.nan_to_num(scores, nan=-1).argmax()]
-    return *next(_maps(features, similarities, np.array([penalty]))), float(penalty)
+    best = SETTINGS[np.nan_to_num(scores, nan=-1).argmax()]
+    return next(_maps(features, similarities, [best])), best[0]
 
 
 def held_out(features: np.ndarray, similarities: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:
     """(photo, photo): each pair of one fold, by a map that saw no rating of either photo. Other pairs are NaN."""
     predicted = np.full(similarities.shape, np.nan)
     for test in (folds == fold for fold in range(N_FOLDS)):
-        weights, bias, _ = fit(features[~test], similarities[np.ix_(~test, ~test)], seed)
-        predicted[np.ix_(test, test)] = cosines(features[test] @ weights + bias)
+        mapping, _ = fit(features[~test], similarities[np.ix_(~test, ~test)], seed)
+        predicted[np.ix_(test, test)] = cosines(mapping(features[test]))
     return predicted
 
 
@@ -70,13 +75,15 @@ def embedding(similarities: np.ndarray) -> np.ndarray:
 
 
 def _maps(
-    features: np.ndarray, similarities: np.ndarray, penalties: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Weights and bias for each penalty, from one decomposition of the photos' dot products."""
+    features: np.ndarray, similarities: np.ndarray, settings: Sequence[tuple[float, float]]
+) -> Iterator[AlignedMap]:
+    """One for each penalty and novelty, from one decomposition of the photos' dot products."""
     targets, centre = embedding(similarities), features.mean(axis=0)
     centred = features - centre
     values, vectors = np.linalg.eigh(centred @ centred.T)
-    directions, loadings = centred.T @ vectors, vectors.T @ (targets - targets.mean(axis=0))
-    for penalty in penalties:
-        weights = directions @ (loadings / (values + penalty * max(values.mean(), 1e-12))[:, None])
-        yield weights, targets.mean(axis=0) - centre @ weights
+    spread, real = values.mean(), values > 1e-9 * max(values.max(), 1e-9)
+    values, vectors = values[real], vectors[:, real] / np.sqrt(values[real])
+    axes, slopes = centred.T @ vectors, vectors.T @ targets
+    for penalty, novelty in settings:
+        kept = values / (values + penalty * spread)
+        yield AlignedMap(centre, axes, slopes, targets.mean(axis=0), kept, np.array([novelty]))

@@ -10,10 +10,11 @@ import xarray as xr
 
 from perception.alignment import ridge
 from perception.alignment.matching import by_photo
+from perception.features.aligned import AlignedEncoder
 from perception.features.cache import Cache
 from perception.features.encoders import DEFAULT_ENCODER, DEFAULT_IMAGE_TEXT, Encoder
 from perception.features.extraction import extract_features
-from perception.features.joined import AlignedEncoder, parts_of, side_by_side
+from perception.features.joined import parts_of, side_by_side
 from perception.features.lookup import as_encoder, other_layers
 from perception.images import Images, find_images
 
@@ -134,12 +135,12 @@ def align(
         for name, values in ({encoder.name: whole} | rivals).items()
     }
     scores = {name: _scores(both, truth, folds, seed) for name, both in tables.items()}
-    weights, bias, penalty = ridge.fit(whole, truth, seed)
+    mapping, penalty = ridge.fit(whole, truth, seed)
     matrices = {name: (("item", "other"), table) for name, table in ({"people": truth} | tables[encoder.name]).items()}
     return Alignment(
         pd.DataFrame.from_dict(scores, orient="index").rename_axis("encoder"),
         xr.Dataset(matrices, {"item": list(photos), "other": list(photos), "fold": ("item", folds)}),
-        AlignedEncoder(parts, weights, bias, name=f"{encoder.name}, aligned"),
+        AlignedEncoder(parts, mapping, name=f"{encoder.name}, aligned"),
         penalty,
     )
 

@@ -1,18 +1,13 @@
-"""Encoders that are made of others: several side by side, and a linear map of them."""
+"""Several encoders side by side."""
 
-import os
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from perception.features.encoders import SAME_ENCODER, Encoder, same_probe
-from perception.storage import read_tensors, write_tensors
-
-ALIGNED_FORMAT = "aligned-encoder"
+from perception.features.encoders import Encoder
 
 
 class JoinedEncoder(Encoder):
@@ -47,39 +42,9 @@ class JoinedEncoder(Encoder):
         return torch.cat([part.transform(image).flatten() for part in self.parts])
 
 
-class AlignedEncoder(JoinedEncoder):
-    """A linear map of joined features, under which the cosine of two photos follows people's similarity."""
-
-    def __init__(self, parts: Sequence[Encoder], weights: np.ndarray, bias: np.ndarray, name: str) -> None:
-        """``weights`` is (joined feature, feature)."""
-        self.weights, self.bias = weights.astype(np.float32), bias.astype(np.float32)
-        super().__init__(parts, name)
-
-    def combine(self, features: Sequence[np.ndarray]) -> np.ndarray:
-        return unit(side_by_side(features) @ self.weights + self.bias)
-
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Store the map. The parts are stored by name, with what tells them from others of that name."""
-        arrays = {"weights": self.weights, "bias": self.bias}
-        arrays |= {f"probe.{number}": part.probe for number, part in enumerate(self.parts)}
-        parts = [{"encoder": _from_anywhere(part.name), "image_size": part.image_size} for part in self.parts]
-        write_tensors(path, ALIGNED_FORMAT, {name: torch.tensor(x) for name, x in arrays.items()}, {"parts": parts})
-
-    @classmethod
-    def read(cls, path: str, load: Callable[[str, int], Encoder]) -> "AlignedEncoder":
-        """``load`` maps a part's name and image size to its encoder."""
-        tensors, description = read_tensors(path, ALIGNED_FORMAT)
-        parts = [load(part["encoder"], part["image_size"]) for part in description["parts"]]
-        for number, part in enumerate(parts):
-            if not same_probe(tensors[f"probe.{number}"].numpy(), part.probe, SAME_ENCODER):
-                raise ValueError(f"{part.name} has changed since {path} was aligned on it. Restore it, or align again.")
-        return cls(parts, tensors["weights"].numpy(), tensors["bias"].numpy(), name=path)
-
-
 def parts_of(encoder: Encoder) -> tuple[Encoder, ...]:
     """The encoders that were joined with ``+``, or else the encoder itself."""
-    joined = isinstance(encoder, JoinedEncoder) and not isinstance(encoder, AlignedEncoder)
-    return encoder.parts if joined else (encoder,)  # type: ignore[attr-defined]
+    return encoder.parts if type(encoder) is JoinedEncoder else (encoder,)
 
 
 def side_by_side(features: Sequence[np.ndarray]) -> np.ndarray:
@@ -90,10 +55,3 @@ def unit(rows: np.ndarray) -> np.ndarray:
     """Rows of length 1. One that is all zero stays so."""
     length = np.linalg.norm(rows, axis=1, keepdims=True)
     return rows / np.where(length > 0, length, 1)
-
-
-def _from_anywhere(name: str) -> str:
-    """A name that holds in any working folder."""
-    prefix, path = ("local-dir:", name.removeprefix("local-dir:")) if name.startswith("local-dir:") else ("", name)
-    on_disk = ".safetensors" in path or Path(path, "config.json").expanduser().exists()
-    return prefix + str(Path(path).expanduser().absolute()) if on_disk else name

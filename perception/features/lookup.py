@@ -11,10 +11,11 @@ from safetensors import SafetensorError, safe_open
 from torch import nn
 from torchvision import transforms
 
+from perception.features.aligned import ALIGNED_FORMAT, AlignedEncoder
 from perception.features.encoders import DEFAULT_ENCODER, Encoder, TimmFeatures
 from perception.features.gist import Gist
 from perception.features.hub import hub_encoder
-from perception.features.joined import ALIGNED_FORMAT, AlignedEncoder, JoinedEncoder
+from perception.features.joined import JoinedEncoder
 
 IMAGE_SIZES = range(16, 2049)
 _GIST_SIZE = 64

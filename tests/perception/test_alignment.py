@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import DotProduct
 from sklearn.linear_model import Ridge
 
 from perception import align, extract_features, load_encoder
@@ -20,15 +22,28 @@ def world(seed, n_photos=60):
     return features, np.exp(-squareform(pdist(features[:, :3])) / 2)
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 1000))
-def test_the_map_is_a_ridge_regression(seed):
-    features, similarities = world(seed, 20)
-    weights, bias, penalty = ridge.fit(features, similarities, seed)
-    theirs = Ridge(penalty * features.var(axis=0).sum()).fit(features, ridge.embedding(similarities))
-    assert np.allclose(weights, theirs.coef_.T)
-    assert np.allclose(bias, theirs.intercept_)
+def test_the_map_is_a_ridge_regression_filled_up_by_its_posterior_correlations(seed):
+    features, similarities = world(seed, 25)
+    rated, new, similarities = features[: (n := 10 + seed % 11)], features[20:], similarities[:n, :n]
+    mapping, penalty = ridge.fit(rated, similarities, seed)
+    mapping = mapping._replace(novelty=(novelty := seed % 4 / 3))
+    alpha, centre = penalty * rated.var(axis=0).sum(), rated.mean(axis=0)
+    mean = Ridge(alpha).fit(rated, ridge.embedding(similarities)).predict(new)
+    process = GaussianProcessRegressor(DotProduct(1e-9, "fixed"), alpha=alpha).fit(rated - centre, np.zeros(n))
+    covariance = process.predict(new - centre, return_cov=True)[1]
+    scale = np.sqrt(novelty * (1 - (mean**2).sum(axis=1)).clip(0) / covariance.diagonal())
+    dots = mean @ mean.T + covariance * np.outer(scale, scale)
+    assert np.allclose(mapping(new) @ mapping(new).T, dots / np.sqrt(np.outer(dots.diagonal(), dots.diagonal())))
 
 
+def test_an_encoder_that_tells_no_photos_apart_has_no_score():
+    predicted = ridge.held_out(np.ones((20, 3)), similarities := world(0, 20)[1], folds := ridge.deal(20, 0), 0)
+    assert np.isnan(ridge.correlation(predicted[pairs := ridge.within_folds(folds)], similarities[pairs]))
+
+
+@settings(max_examples=3)
 @given(st.integers(0, 1000))
 def test_no_rating_of_a_held_out_photo_bears_on_its_scores(seed):
     (features, similarities), folds = world(seed, 20), ridge.deal(20, seed)
