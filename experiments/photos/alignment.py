@@ -1,5 +1,6 @@
 """The report of `align`: the scores, the similarity matrices and a map of the photos."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+from PIL import Image
 from scipy.cluster import hierarchy
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial import distance
 from sklearn.manifold import TSNE
+from sklearn.preprocessing import minmax_scale
 
 from experiments.photos.gallery import thumbnail
 from experiments.report import Report
@@ -19,16 +22,18 @@ from perception import Alignment
 from perception.alignment.ridge import within_folds
 
 _MAPPED = 200
-_THUMBNAIL = 72
+_THUMBNAIL = 56
+_CELLS_A_PHOTO = 2.5
 
 
 def report_alignment(alignment: Alignment, photos: Mapping[str, Path]) -> Report:
     """Lay out what `perception.align` found for these photos."""
     scores, tables = alignment.scores, alignment.similarities
-    first, pairs = scores.iloc[0], _held_out_pairs(tables)
+    first, pairs, joined = scores.iloc[0], _held_out_pairs(tables), len(alignment.encoder.parts) > 1
+    name = str(first.name).replace("+", " + ") if joined else first.name
     report = Report(
         "An encoder against people",
-        f"On {len(pairs):,} pairs of held-out photos, {first.name} correlates with people's similarities at "
+        f"On {len(pairs):,} pairs of held-out photos, {name} correlates with people's similarities at "
         f"r = {first['raw']:.3f}, and at {first['aligned']:.3f} once aligned (95% interval "
         f"{first['aligned_low']:.2f} to {first['aligned_high']:.2f}).",
     )
@@ -46,7 +51,7 @@ def report_alignment(alignment: Alignment, photos: Mapping[str, Path]) -> Report
         report.warn("Photos that look alike have low values. If the table holds distances, give similarities instead.")
     report.table(
         "scores",
-        scores.round(3),
+        scores.rename({first.name: "joined"} if joined else {}).round(3),
         "Pearson's r with people, before and after aligning. A pair counts only where both photos were held out "
         "together, in one of five folds. The 95% intervals come from resampling photos.",
         show=True,
@@ -64,8 +69,8 @@ def report_alignment(alignment: Alignment, photos: Mapping[str, Path]) -> Report
     report.figure(
         "map",
         _map(tables, photos),
-        "The photos laid out by t-SNE, from people's similarities and from the encoder's before aligning. Neighbours "
-        "are alike; long distances mean little.",
+        "The photos laid out by t-SNE, from people's similarities and from the encoder's before aligning. Each is "
+        "moved to a free place nearby. Neighbours are alike; long distances mean little.",
     )
     report.section("The aligned encoder")
     report.text(
@@ -125,10 +130,18 @@ def _map(tables: xr.Dataset, photos: Mapping[str, Path]) -> Figure:
     figure = Figure(figsize=(11, 5.8), layout="constrained")
     for axes, (name, title) in zip(figure.subplots(1, 2), {"people": "People", "raw": "Raw"}.items(), strict=True):
         points = layout.fit_transform(distance.squareform(_distances(tables[name])))
-        axes.update_datalim(points)
-        axes.autoscale()
-        for image, point in zip(thumbnails, points, strict=True):
-            picture = OffsetImage(np.asarray(image), zoom=22 / max(image.size))
-            axes.add_artist(AnnotationBbox(picture, tuple(point), frameon=False))
+        axes.imshow(_mosaic(thumbnails, points), interpolation="none")
         axes.set(title=title, xticks=[], yticks=[])
     return figure
+
+
+def _mosaic(thumbnails: list[Image.Image], points: np.ndarray) -> Image.Image:
+    """Each photo in a cell of its own, with the cells as near to the points as can be."""
+    side = math.ceil(math.sqrt(_CELLS_A_PHOTO * len(points)))
+    cells = np.indices((side, side)).reshape(2, -1).T
+    wanted = (side - 1) * minmax_scale(points)
+    _, chosen = linear_sum_assignment(distance.cdist(wanted, cells, "sqeuclidean"))
+    mosaic = Image.new("RGB", (side * _THUMBNAIL,) * 2, "white")
+    for image, corner in zip(thumbnails, cells[chosen] * _THUMBNAIL, strict=True):
+        mosaic.paste(image, tuple(corner + (_THUMBNAIL - np.array(image.size)) // 2))
+    return mosaic

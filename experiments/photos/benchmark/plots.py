@@ -59,7 +59,7 @@ def per_level(table: pd.DataFrame, ground_truth: str) -> Figure:
             title += f" (r = {shares[source].corr(shares['truth']):.2f})"
         axes.set_title(title, fontsize=10)
         axes.set_xticks(range(len(examples)), names, parse_math=False, **slant)
-        axes.tick_params(labelbottom=not slant or place >= len(sources) - _PANELS_A_ROW)
+        axes.tick_params(labelbottom=not slant or place >= (n_rows - 1) * _PANELS_A_ROW)
         axes.spines[["top", "right"]].set_visible(False)
     legend = figure.legend(
         [bars[0] for bars in axes.containers],
