@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.photos.benchmark import compare_confusions, evaluate_concepts, report_concepts
     from experiments.photos.benchmark.validation import validate_sigma
     from experiments.photos.stimuli import photo_trials
-    from experiments.photos.taxonomies import default_taxonomy, matched
+    from experiments.photos.taxonomies import are_wordnet_ids, default_taxonomy, matched
     from experiments.photos.vision import Vision
     from experiments.stimuli.key import decoded
     from perception.images import folder_labels
@@ -101,6 +101,8 @@ def run(args: argparse.Namespace) -> Report:
     )
     report = report_concepts(evaluation, confusions)
     report.summary |= {"encoder": encoder.name, "image_size": encoder.image_size}
+    if labels and are_wordnet_ids(set(labels.values())):
+        report.warn("If these photos are ImageNet's, a pretrained encoder may have seen them, which flatters it.")
     if classifier:
         report.summary["sigma"] = sigma
         report.summary["classifier"] = {"temperature": classifier.temperature, **classifier.diagnostics}

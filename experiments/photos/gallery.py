@@ -41,8 +41,8 @@ def warn_of_doubtful(report: Report, top: pd.DataFrame) -> list[str]:
         report.warn(
             f"{len(doubtful):,} of {len(top):,} photos fit no known class well (the likeliest has under "
             f"{DOUBTFUL:.0%}): {listed(doubtful, 5)}. If they show something that the classifier does not know, "
-            "name your own classes (--zero-shot --taxonomy FILE), train on them (`blicket perceive --train`), or do "
-            "without classes (--hypotheses learned)."
+            "use names (--zero-shot, with everyday things or your own --taxonomy), train on your own classes "
+            "(`blicket perceive --train`), or do without classes (--hypotheses learned)."
         )
     return doubtful
 

@@ -16,7 +16,7 @@ DATASETS = (
 
 
 def add_space(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--taxonomy", metavar="T", help="imagenet, wordnet, a table of child and parent, or folders")
+    parser.add_argument("--taxonomy", metavar="T", help="imagenet, everyday, wordnet, a table of edges, or folders")
     items = parser.add_mutually_exclusive_group()
     items.add_argument("--items", type=Path, metavar="FILE", help="a table of item and label")
     items.add_argument("--percepts", type=Path, metavar="FILE", help="percepts.nc, from perceive")

@@ -3,11 +3,13 @@
 import string
 
 import numpy as np
+import timm
 import torch
 from PIL import Image
 
 TOWER = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 EYES = TOWER | {"image_size": 32, "patch_size": 8}
+CREATE = timm.create_model
 
 
 def save_model(kind, folder):
@@ -38,6 +40,13 @@ def save_model(kind, folder):
     if processor:
         processor.save_pretrained(folder)
     return model.eval(), processor
+
+
+def tiny_for_published(name, pretrained=False, **options):
+    """For `timm.create_model`: the same small random network, whatever is asked for."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(1)
+        return CREATE("test_resnet", **options)
 
 
 def draw_noise(folder, n_photos, seed=0):

@@ -1,5 +1,8 @@
 import json
 import shutil
+import warnings
+from operator import eq
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import bayes
 from experiments.photos.predict import report_photos
 from experiments.photos.speed import time_extraction
 from experiments.run import main
+from tests.perception.tiny import save_model, tiny_for_published
 
 
 def run(out, *arguments):
@@ -108,12 +112,22 @@ def test_the_timed_loops_compute_the_same_features(monkeypatch):
     assert table["largest_difference"].max() < 1e-3
 
 
-def test_the_manual(photos, train, tmp_path, monkeypatch, run_examples):
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["photos", "benchmark", "align"])
+def test_the_manual(page, photos, train, tmp_path, monkeypatch, run_examples):
+    """Tiny models with random weights stand in folders and under names that the published ones have."""
     monkeypatch.chdir(tmp_path)
+    save_model("siglip", "google/siglip-base-patch16-224")
+    save_model("dinov2", "facebook/dinov2-small")
+    monkeypatch.setattr("timm.create_model", tiny_for_published)
     shutil.copytree(photos, "photos")
     shutil.copytree(train, "labelled")
-    (tmp_path / "new").mkdir()
+    Path("new").mkdir()
     for name, photo in zip("abc", sorted(photos.rglob("*.png"))[::40], strict=False):
         shutil.copy(photo, f"new/{name}.jpg")
-    namespace = run_examples("docs/photos.md")
-    assert namespace["evaluation"].summary()["ap"]["IC"] == 1
+    Path("taxonomy.csv").write_text("child,parent\npug,dog\ncollie,dog\ndog,thing\nbus,thing\n")
+    stems = [path.stem for path in sorted(photos.rglob("*-0.png"))]
+    pd.DataFrame([[sum(map(eq, a, b)) for b in stems] for a in stems], stems, stems).to_csv("similarities.csv")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Left out 112 photo")
+        run_examples(f"docs/{page}.md")
