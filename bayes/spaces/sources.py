@@ -115,7 +115,7 @@ def _parents(table: pd.DataFrame) -> pd.Series:
 def folder_edges(top: Path) -> pd.DataFrame:
     if not top.is_dir():
         raise FileNotFoundError(f"There is no folder {top}. Check the path.")
-    folders, waiting = [], [(top, (top.resolve(),))]
+    folders, waiting = [], [(top, [top.resolve()])]
     while waiting:
         folder, line = waiting.pop()
         check_depth(len(line) - 2)
@@ -124,7 +124,7 @@ def folder_edges(top: Path) -> pd.DataFrame:
             if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
                 if (real := child.resolve() if child.is_symlink() else line[-1] / child.name) in line:
                     raise ValueError(f"The folders have a cycle: {child} links to {real}. Remove the link.")
-                waiting.append((child, (*line, real)))
+                waiting.append((child, [*line, real]))
     if not folders:
         raise ValueError(f"{top} has no subfolders. Make one folder for each category.")
     uses = Counter(folder.name for folder in folders)

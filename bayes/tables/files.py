@@ -47,7 +47,9 @@ class File:
         try:
             with ExitStack() as stack:
                 stream: Any = stack.enter_context(self.path.open("rb"))
-                yield stack.enter_context(gzip.open(stream)) if str(self).lower().endswith(".gz") else stream
+                if str(self).lower().endswith(".gz"):
+                    stream = stack.enter_context(gzip.open(stream))
+                yield stream
         except UnicodeDecodeError as error:
             raise ValueError(
                 f"{self} is not UTF-8 text ({error.reason}). Save it as 'CSV UTF-8' or as .xlsx."

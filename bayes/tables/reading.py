@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,7 +62,7 @@ def read_tables(sources: Sources, headers: Sequence[Header], nullable: Collectio
     if isinstance(sources, pd.DataFrame):
         header, body = _read(sources, headers, FRAME)
         return Gathered(_joined([body], [FRAME], [FRAME], FRAME, nullable), header, body.orders, False, {})
-    paths = [sources] if isinstance(sources, str | PathLike) else list(sources)
+    paths: list[Any] = [sources] if isinstance(sources, str | PathLike) else list(sources)
     read, passed_over = [], {}
     with ExitStack() as stack:
         files, by_file = gather(paths, stack)
@@ -76,11 +76,10 @@ def read_tables(sources: Sources, headers: Sequence[Header], nullable: Collectio
     if not read:
         raise max(passed_over.values(), key=lambda error: bool(error.rows))
     files, found, bodies = map(list, zip(*read, strict=True))
-    shapes = [(header, *(_present(body, group) for group in header.required)) for _, header, body in read]
+    shapes = [", ".join(_present(body, group) for group in header.required) for _, header, body in read]
     if (other := next((at for at, shape in enumerate(shapes) if shape != shapes[0]), None)) is not None:
         raise ValueError(
-            f"{files[0]} has the columns {', '.join(shapes[0][1:])}, but {files[other]} has "
-            f"{', '.join(shapes[other][1:])}. Give files of one shape."
+            f"{files[0]} has the columns {shapes[0]}, but {files[other]} has {shapes[other]}. Give files of one shape."
         )
     check_rows(sum(len(body.rows) for body in bodies), name)
     table = _joined(bodies, [str(file) for file in files], owners(files), name, nullable)

@@ -67,6 +67,7 @@ def run(args: argparse.Namespace) -> Report:
             for name, path in zip(_names(args.inputs), args.inputs, strict=True)
         }
         models, trials, citation = {name: fit.model for name, fit in candidates.items()}, None, None
+        described = next(iter(candidates.values())).trials
     elif any(path.suffix == ".nc" for path in args.inputs):
         raise ValueError("Give files of trials, or saved fits (.nc), but not both.")
     else:
@@ -87,7 +88,7 @@ def run(args: argparse.Namespace) -> Report:
                 for name, model in models.items()
                 for k in args.classes
             }
-        candidates = models
+        candidates, described = models, trials
     with workers(args.jobs, args.scheduler) as executor:
         table = bayes.compare(
             candidates,
@@ -99,7 +100,7 @@ def run(args: argparse.Namespace) -> Report:
             executor=executor,
             store=args.out / "parts",
         )
-    report = report_comparison(table, args.folds, models, hold_out, trials or next(iter(candidates.values())).trials)
+    report = report_comparison(table, args.folds, models, hold_out, described)
     if citation:
         report.text(f"Data: {citation}")
     return report

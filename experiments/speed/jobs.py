@@ -17,7 +17,7 @@ import bayes
 Row = dict[str, Any]
 
 
-def _study(folder: Path, arguments: Row) -> tuple[bayes.GeneralizationModel, bayes.Trials]:
+def _study(folder: Path, arguments: Row) -> "tuple[bayes.GeneralizationModel, bayes.Trials]":  # Unquoted, it loads JAX.
     percepts = bayes.read_percepts(folder / "percepts.nc") if arguments.pop("percepts", True) else None
     model = bayes.GeneralizationModel(bayes.Taxonomy.read(folder / "taxonomy.csv"), percepts, **arguments)
     return model, bayes.read_trials(folder / "trials.csv")

@@ -59,7 +59,8 @@ def load_data(
         raise ValueError("Give either files of trials, or --dataset NAME (with --data-dir for a local copy).")
     if args.family in ("rating", "mean") and not (args.scale or args.dataset):
         raise ValueError(f"--family {args.family} needs --scale LOW HIGH.")
-    taxonomy, similar = _taxonomy(args), args.clusters and bayes.read_similarities(args.clusters)
+    taxonomy: Any = _taxonomy(args)
+    similar = args.clusters and bayes.read_similarities(args.clusters)
     if needs_taxonomy and taxonomy is None and not (args.clusters or args.dataset):
         raise ValueError(
             "Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders. Or add --numbers, "

@@ -50,7 +50,7 @@ def describe(
     left_out = pd.DataFrame(account.left_out, columns=["left out", "n", "why", "first"])
     unmatched = pd.DataFrame(_unmatched(trials, items) if items else [], columns=["label", "trials", "first", "why"])
     report.section("What was understood")
-    report.text(" ".join(filter(None, [_counted(trials, family), items and _space(items)])))
+    report.text(_counted(trials, family) + (f" {_space(items)}" if items else ""))
     report.table("columns", columns, "Each column's role and type. A condition can serve in effects", show=show)
     for name, table, caption in (
         ("left_out", left_out, "What was left out, and why"),
