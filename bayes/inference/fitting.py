@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
@@ -17,10 +18,11 @@ from bayes.core.bound import BoundModel
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference import importance, labels, nuts, strata, target
-from bayes.inference.draws import Draws
+from bayes.inference.draws import Draws, Values
 from bayes.inference.modes import Mode, find_modes
 
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
+LONGER = (1.5, 2, 3, 4)  # times the draws, for a fit that nobody watches
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class Settings:
 
     def default_warmup(self, population: Population) -> int:
         """Short where a Laplace approximation is a good start."""
-        return 1000 if self.backend == "pymc" else 300 if _people_differ(population) else 150
+        if self.backend == "pymc":
+            return 1000
+        return 300 if target.by_participant(population).any() else 150
 
 
 def _people_differ(population: Population) -> bool:
@@ -65,8 +69,11 @@ def progress_bar(total: int, description: str, shown: bool) -> tqdm:
     return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False, bar_format=BAR)
 
 
-def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
-    """Fit without warning. ``posterior`` may count only some of the trials."""
+def sample(bound: BoundModel, posterior: Posterior, settings: Settings, longer: Sequence[float] = ()) -> Draws:
+    """Fit without warning. ``posterior`` may count only some of the trials.
+
+    While NUTS fails a check without diverging, its chains go on to each of the ``longer`` multiples of the draws.
+    """
     population = posterior.population
     settings = replace(settings, warmup=settings.warmup or settings.default_warmup(population))
     record = {name: value for name, value in asdict(settings).items() if name != "progress"}
@@ -90,16 +97,22 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
             starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
             starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
             values, statistics = _with_pymc(bound, posterior, _variables(loaded.population, starts), settings)
-        elif settings.method == "importance":
+            return _labelled(bound, values, statistics, record)
+        if settings.method == "importance":
             with progress_bar(settings.chains * settings.draws, "Sampling", settings.progress) as bar:
                 z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
-            statistics, record = {"z": z[None]}, record | diagnostics
-        else:
-            statistics, shares = _with_nuts(loaded, modes, settings, rng)
-            record |= shares
-        leading = next(iter(statistics.values())).shape[:2]
-        if "z" in statistics:
-            values = _variables(loaded.population, statistics.pop("z").reshape(np.prod(leading), -1))
+            return _labelled(bound, _variables(loaded.population, z[None]), {}, record | diagnostics)
+        for statistics, found in _with_nuts(loaded, modes, settings, longer, rng):
+            draws = _labelled(bound, _variables(loaded.population, statistics.pop("z")), statistics, record | found)
+            if not longer or statistics["diverging"].any() or not draws.problems():
+                break
+        return draws
+
+
+def _labelled(bound: BoundModel, values: Values, statistics: Values, record: dict[str, Any]) -> Draws:
+    """From arrays over (chain, draw, ...)."""
+    population, leading = bound.population, next(iter(values.values())).shape[:2]
+    values = {name: x.reshape(-1, *x.shape[2:]) for name, x in values.items()}
     if population.n_classes > 1:
         values = labels.relabelled(population, values)
     coords = {"chain": np.arange(leading[0]), "draw": np.arange(leading[1])}
@@ -114,50 +127,46 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws
 def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
     """For the many fits of a comparison or a recovery: one that fails a check is run again, with more care.
 
-    Importance sampling draws more and then gives way to NUTS, which takes smaller steps, and more of them. Where the
-    user chose how long the chains are, that stands.
+    Importance sampling draws more and then gives way to NUTS. That runs on, and if it diverges starts again with
+    smaller steps. Where the user chose how long the chains are, that stands.
     """
-    draws = sample(bound, posterior, settings)
-    usual = (Settings.chains, Settings.draws, settings.default_warmup(posterior.population))
-    if (settings.chains, settings.draws, draws.info["warmup"]) != usual:
-        return draws
-    careful = replace(settings, method="nuts", target_accept=max(settings.target_accept, 0.99))
+    usual = settings.default_warmup(posterior.population)
+    if (settings.chains, settings.draws, settings.warmup or usual) != (Settings.chains, Settings.draws, usual):
+        return sample(bound, posterior, settings)
+    draws = sample(bound, posterior, settings, LONGER)
     quicker = [replace(settings, draws=4 * settings.draws), replace(settings, method="nuts")]
-    for again in [
-        *quicker * (settings.method == "importance"),
-        *(replace(careful, draws=n * settings.draws) for n in (2, 4)),
-    ]:
-        if not draws.problems():
-            break
-        draws = sample(bound, posterior, again)
+    for again in quicker * (settings.method == "importance"):
+        if draws.problems():
+            draws = sample(bound, posterior, again, LONGER)
+    for accept in (0.99, 0.999):
+        diverged = "diverging" in draws.statistics and draws.statistics["diverging"].any()
+        if (diverged or (settings.backend == "pymc" and draws.problems())) and accept > settings.target_accept:
+            careful = replace(settings, method="nuts", target_accept=accept, draws=2 * settings.draws)
+            draws = sample(bound, posterior, careful, LONGER[:2])
     return draws
 
 
 def _with_nuts(
-    posterior: Posterior, modes: list[Mode], settings: Settings, rng: np.random.Generator
-) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    posterior: Posterior, modes: list[Mode], settings: Settings, longer: Sequence[float], rng: np.random.Generator
+) -> Iterator[tuple[Values, dict[str, Any]]]:
     """Effects by participant move the modes, so there the chains are only spread over them, for R-hat to judge."""
     apart = len(modes) > 1 and not target.by_participant(posterior.population).any()
     at = np.arange(len(modes)).repeat(settings.chains) if apart else np.arange(settings.chains) % len(modes)
-    total = len(at) * settings.warmup + settings.chains * (settings.draws + apart * (len(modes) - 1) * strata.LEAST)
-    with progress_bar(total, "Sampling", settings.progress) as bar:
+    total = len(at) * settings.warmup + settings.chains * settings.draws * (1 + apart * (len(modes) - 1) * strata.LEAST)
+    with progress_bar(int(total), "Sampling", settings.progress) as bar:
         tuning = nuts.Tuning(settings.warmup, settings.target_accept)
-        run = nuts.Run(posterior, modes, at, tuning, rng, lambda n: bar.update(min(n, total - bar.n)))
-        chains, record = (
-            strata.sample(run, settings.draws, rng)
-            if apart
-            else (run.draws([settings.draws] * len(at)), {"modes": [1.0]})
-        )
-    return {name: np.array([chain[name] for chain in chains]) for name in chains[0]}, record
+        run = nuts.Run(posterior, modes, at, tuning, rng, lambda n: bar.update(min(n, int(total) - bar.n)))
+        for n in (int(times * settings.draws) for times in (1, *longer)):
+            chains, record = strata.sample(run, n, rng) if apart else (run.draws([n] * len(at)), {"modes": [1.0]})
+            yield {name: np.array([chain[name] for chain in chains]) for name in chains[0]}, record | {"draws": n}
 
 
-def _variables(population: Population, z: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: np.asarray(value) for name, value in target.variables(population, z).items()}
+def _variables(population: Population, z: np.ndarray) -> Values:
+    found = target.variables(population, z.reshape(-1, z.shape[-1]))
+    return {name: np.reshape(np.asarray(x), z.shape[:-1] + x.shape[1:]) for name, x in found.items()}
 
 
-def _with_pymc(
-    bound: BoundModel, posterior: Posterior, starts: dict[str, np.ndarray], settings: Settings
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _with_pymc(bound: BoundModel, posterior: Posterior, starts: Values, settings: Settings) -> tuple[Values, Values]:
     from bayes.core.programs.in_pymc import for_sampling, pm  # PyMC is optional.
 
     names = [site.name for site in posterior.population.sites]
@@ -179,5 +188,4 @@ def _with_pymc(
     kept = {"diverging", "energy", "lp", "n_steps", "acceptance_rate", "step_size"} & {
         *result["sample_stats"].data_vars
     }
-    statistics = {name: result["sample_stats"][name].to_numpy() for name in sorted(kept)}
-    return {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}, statistics
+    return draws, {name: result["sample_stats"][name].to_numpy() for name in sorted(kept)}

@@ -16,14 +16,14 @@ from bayes.inference.frames import Frames
 from bayes.inference.nuts import Records, Run
 from bayes.inference.target import in_batches, potentials
 
-LEAST = 300  # draws a chain from any stratum
+LEAST = 0.25  # of the draws, from any stratum
 PROPOSALS = 1000  # a chain and stratum
 
 
 def sample(run: Run, n_draws: int, rng: np.random.Generator) -> tuple[list[Records], dict[str, Any]]:
     """The chains, and each mode's share. ``run`` has as many chains at each mode, one mode after another."""
     n_modes = run.at.max() + 1
-    lengths = np.full((n_modes, len(run.at) // n_modes), min(LEAST, n_draws))
+    lengths = np.full((n_modes, len(run.at) // n_modes), max(10, int(LEAST * n_draws)))
     for _ in range(2):  # The second time, from about as many draws as will be used.
         shares = special.softmax(_log_masses(run, run.draws(lengths.ravel().tolist()), rng), axis=0)
         lengths = np.maximum(lengths, np.ceil(n_draws * shares).astype(int) + 1)
