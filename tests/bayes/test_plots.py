@@ -81,7 +81,8 @@ def labelled(text):
 def test_a_character_that_the_usual_font_lacks_comes_from_another():
     """matplotlib brings STIX, which has this hiragana."""
     assert ord("の") not in font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
-    assert find_fonts(figure := labelled("の"))
+    figure = labelled("の")
+    assert find_fonts(figure)
     figure.savefig(io.BytesIO())  # A missing glyph would warn, and so fail.
     assert b"<text" not in to_svg(figure)
 

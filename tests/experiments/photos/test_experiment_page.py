@@ -53,6 +53,12 @@ JATOS = """window.jatos = {
 };"""
 
 
+@pytest.fixture(autouse=True)
+def _without_galleries(monkeypatch):
+    """They are slow to draw, and the tests of `stimuli` have them."""
+    monkeypatch.setattr("experiments.photos.stimuli._describe", lambda *_: None)
+
+
 @pytest.fixture(scope="module")
 def browser():
     names = [os.environ.get("BLICKET_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
@@ -171,10 +177,8 @@ def write(photos):
     trials = photo_trials(photos, taxonomy, n_trials=4)
 
     def experiment(out, **procedure):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("experiments.photos.stimuli._describe", lambda *_: None)  # Figures are slow to draw.
-            procedure = Procedure(**{"per_participant": 2, "attention_checks": 0} | procedure)
-            report_stimuli(trials, photos, taxonomy, procedure=procedure).write(out)
+        procedure = Procedure(**{"per_participant": 2, "attention_checks": 0} | procedure)
+        report_stimuli(trials, photos, taxonomy, procedure=procedure).write(out)
         return out
 
     return experiment
@@ -193,7 +197,7 @@ def wait_for_rows(folder, pattern, n_rows):
 
 
 def test_three_people_take_part_one_closes_the_tab_and_fit_reads_their_folder(
-    arrive, photos, completion_url, run_examples, tmp_path, monkeypatch
+    arrive, photos, completion_url, run_examples, unoptimised, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(photos, "photos")
@@ -247,7 +251,7 @@ def test_a_reopened_tab_goes_on_and_failures_of_the_network_lose_nothing(arrive,
     experiment = write(tmp_path, save_to="server", per_participant=3)
     with served(experiment) as address:
         person, link = arrive(experiment), f"{address}?participant==Zoë,%22a%22/.."
-        person.context.route("**/save?*", lambda route: route.fulfill(status=500))
+        (experiment / "answers").rmdir()  # The server itself must fail: a closing tab evades Playwright's routes.
         person.open(link, "Start").answer(1)
         second = person.look()
         person.page.close()
@@ -258,9 +262,8 @@ def test_a_reopened_tab_goes_on_and_failures_of_the_network_lose_nothing(arrive,
         person.press("Try again")
         assert person.look() == second
         person.answer(2).sees("could not be sent")
-        assert not list((experiment / "answers").iterdir())
         person.download(tmp_path / "sent-by-hand", lambda: person.press("Download"))
-        person.context.unroute("**/save?*")
+        (experiment / "answers").mkdir()
         person.press("Try again")
         person.sees("have been saved")
         person.open(link).sees("have been saved")

@@ -39,11 +39,11 @@ class Run:
         )
 
     def until(self, moment):
-        for _ in range(60_000):
+        for _ in range(20_000):
             assert self.process.poll() is None, self.process.communicate()
             if moment():
                 return self
-            time.sleep(0.01)
+            time.sleep(0.03)
         raise AssertionError("The moment never came.")
 
     def alive(self):
@@ -119,11 +119,14 @@ def earlier(blicket, contents):
 
 @pytest.fixture
 def study(blicket):
-    """The arguments that name a small study and a quick sampler."""
-    import bayes
-    from tests.bayes import enumeration
+    """The arguments that name a small study."""
+    Path("taxonomy.csv").write_text("child,parent\npug,dog\ncollie,dog\ndog,animal\ntabby,animal\n")
+    answers = (f"{n},pug,{query},{n % k and 1}\n" for n in range(20) for query, k in (("pug", 9), ("collie", 2)))
+    Path("trials.csv").write_text("participant,examples,query,response\n" + "".join(answers))
+    return ["trials.csv", "--taxonomy", "taxonomy.csv", "--fix", "noise=0", "guess=0.5"]
 
-    enumeration.animals().to_csv("taxonomy.csv", index=False)
-    model = bayes.GeneralizationModel(bayes.Taxonomy.read("taxonomy.csv"), sigma=3, lapse=0.1)
-    model.simulate(enumeration.study(40)).to_frame().to_csv("trials.csv", index=False)
-    return ["trials.csv", "--taxonomy", "taxonomy.csv", "--fix", "noise=0", "guess=0.5", "--method", "importance"]
+
+@pytest.fixture
+def fixed_study(study):
+    """With nothing to sample."""
+    return [*study, "sigma=3", "lapse=0.1"]

@@ -19,7 +19,7 @@ READY = Path("ready").exists
 @pytest.mark.parametrize("moment", ["starting", "importing", "compiling"])
 def test_ctrl_c_during_a_fit_leaves_all_as_it_was(moment, blicket, study, earlier, contents, monkeypatch):
     monkeypatch.setenv("BLICKET_CACHE", "cache")
-    run = blicket("fit", *study, "--method", "nuts", "--draws", "1000000")
+    run = blicket("fit", *study, "--draws", "1000000")
     moments = {
         "starting": Path("out/.blicket.lock").exists,
         "importing": lambda: any("jaxlib" in part.path for part in psutil.Process(run.process.pid).memory_maps()),
@@ -31,11 +31,11 @@ def test_ctrl_c_during_a_fit_leaves_all_as_it_was(moment, blicket, study, earlie
     assert contents() == earlier
 
 
-def test_ctrl_c_during_the_report_keeps_the_new_fit_beside_the_earlier_results(blicket, study, earlier, contents):
+def test_ctrl_c_during_the_report_keeps_the_new_fit_beside_the_earlier_results(blicket, fixed_study, earlier, contents):
     kept = Path("out/fit.unreported.nc")
-    status, (line,) = blicket("fit", *study).until(kept.exists).send(signal.SIGINT).end()
+    status, (line,) = blicket("fit", *fixed_study).until(kept.exists).send(signal.SIGINT).end()
     assert (status, line) == (130, f"{MESSAGE} This run's fit is kept in {kept}.")
-    assert list(bayes.load_fit(kept).summary().index) == ["sigma", "lapse"]
+    assert bayes.load_fit(kept).trials.n_answers == 40
     kept.unlink()
     assert contents() == earlier
 
@@ -69,7 +69,7 @@ def test_a_signal_while_the_files_are_moved_lets_the_run_finish(probe, earlier):
 
 
 def test_ctrl_c_ends_a_recoverys_workers(blicket, study, earlier, contents):
-    run = blicket("recover", *study, "--jobs", "2", "--method", "nuts", "--draws", "1000000", "--sets", "2")
+    run = blicket("recover", *study, "--jobs", "2", "--draws", "1000000", "--sets", "2")
     # A worker has threads once it has started. Before that it is a bare Python, which prints KeyboardInterrupt.
     run.until(lambda: sum(process.num_threads() > 1 for process in run.alive()) == 3)
     assert run.send(signal.SIGINT).end() == (130, [MESSAGE])

@@ -1,5 +1,6 @@
 import json
 import os
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -7,60 +8,60 @@ import pytest
 from experiments import jax_setup
 from experiments.run import main
 
-# Says how many programs came from the cache, and what they computed.
 COUNTING = """
+def found():
+    'How many of three programs come from the disk.'
     import jax
+    jax.clear_caches()
     events = []
     jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
-    values = [jax.jit(function)(2.0).item() for function in (jax.lax.square, jax.lax.neg, jax.lax.abs)]
-    report.summary |= {'values': values, 'found': events.count('/jax/compilation_cache/cache_hits')}
-    """
+    assert [jax.jit(function)(2.0).item() for function in (jax.lax.square, jax.lax.neg, jax.lax.abs)] == [4, -2, 2]
+    return events.count('/jax/compilation_cache/cache_hits')
+"""
 
 
 @pytest.fixture
-def found(probe, monkeypatch):
+def counts(probe, monkeypatch):
     monkeypatch.setenv("BLICKET_CACHE", "cache")
 
-    def run(code=COUNTING, **options):
-        assert probe(code, **options).end() == (0, [])
+    def run(code):
+        Path("counting.py").write_text(COUNTING)
+        start = "from counting import found\ncounts = report.summary['counts'] = [found()]"
+        assert probe(start + textwrap.dedent(code)).end() == (0, [])
         summary = json.loads(Path("out/summary.json").read_text())
-        assert (summary["values"], summary["warnings"]) == ([4, -2, 2], [])
-        return summary["found"]
+        assert not summary["warnings"]
+        return summary["counts"]
 
     return run
 
 
 @pytest.mark.slow
-def test_programs_are_found_again_and_broken_ones_are_replaced(found):
-    assert found() == 0
-    cut, changed, _ = sorted(Path("cache/jax").iterdir())
-    cut.write_bytes(cut.read_bytes()[:100])
-    changed.write_bytes(bytes(16) + changed.read_bytes()[16:])
-    assert (found(), found()) == (1, 3)
-    assert found("\n    import jax._src.cache_key as key; key.jaxlib_version_str = 'another'" + COUNTING) == 0
+def test_a_cache_that_is_broken_from_another_version_or_unwritable_costs_only_time(counts):
+    code = """
+        cut, changed, _ = sorted(Path('cache/jax').iterdir())
+        cut.write_bytes(cut.read_bytes()[:100])
+        changed.write_bytes(bytes(16) + changed.read_bytes()[16:])
+        counts += [found(), found()]
+        import jax._src.cache_key as key
+        key.jaxlib_version_str = 'another'
+        counts += [found()]
+        Path('cache/jax').rename('moved'); Path('cache/jax').touch()
+        counts += [found(), found()]
+        """
+    assert counts(code) == [0, 1, 3, 0, 0, 0]
 
 
 @pytest.mark.slow
-def test_a_cache_that_cannot_be_written_costs_nothing(found):
-    assert found("\n    Path('cache/jax').rmdir(); Path('cache/jax').touch()" + COUNTING) == 0
-    assert found() == 0
-
-
-@pytest.mark.slow
-def test_workers_use_the_cache_mend_it_and_share_a_gpu(found):
-    script = "if 1:\n    class report: summary = {}" + COUNTING
-    work = f"exec({script!r}, globals()) or report.summary"
-    code = f"""
+def test_workers_use_the_cache_mend_it_and_share_a_gpu(counts):
+    code = """
         from experiments.study.workers import workers
-        del os.environ['XLA_PYTHON_CLIENT_PREALLOCATE']
+        min(Path('cache/jax').iterdir()).write_bytes(b'')
+        assert os.environ.pop('XLA_PYTHON_CLIENT_PREALLOCATE') == 'false'
         with workers(2, None) as pool:
-            report.summary |= pool.submit(eval, {work!r}, {{}}).result()
+            counts += [pool.submit(found).result(), found()]
             assert pool.submit(os.getenv, 'XLA_PYTHON_CLIENT_PREALLOCATE').result() == 'false'
         """
-    assert found(code) == 0
-    (broken := min(Path("cache/jax").iterdir())).write_bytes(b"")
-    assert found(code) == 2
-    assert broken.stat().st_size
+    assert counts(code) == [0, 2, 3]
 
 
 @pytest.fixture
@@ -77,6 +78,13 @@ def test_the_oldest_programs_make_room(environment, tmp_path, monkeypatch):
         os.utime(tmp_path / "jax" / name, (0, 99 - age))
     jax_setup.use_cache()
     assert sorted(path.name for path in (tmp_path / "jax").iterdir()) == ["b", "c"]
+
+
+def test_a_folder_that_cannot_be_made_means_no_cache(environment, tmp_path):
+    (tmp_path / "jax").rmdir()
+    (tmp_path / "jax").touch()
+    jax_setup.use_cache()
+    assert "JAX_COMPILATION_CACHE_DIR" not in environment
 
 
 def test_no_code_is_loaded_from_a_folder_that_others_can_write(environment, tmp_path):

@@ -49,8 +49,8 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(probe, earli
 
 
 @pytest.mark.slow
-def test_a_full_disk_gives_one_message_with_the_files_name(blicket, study, earlier, contents):
-    status, (line,) = blicket("fit", *study, file_size=50_000).end()
+def test_a_full_disk_gives_one_message_with_the_files_name(blicket, fixed_study, earlier, contents):
+    status, (line,) = blicket("fit", *fixed_study, file_size=10_000).end()
     assert status == 2
     assert line.startswith("blicket: error: out/fit.unreported.nc could not be written: File too large.")
     assert contents() == earlier
@@ -63,12 +63,12 @@ def test_so_does_a_disk_that_fills_during_the_report(probe, earlier, contents):
 
 
 @pytest.mark.slow
-def test_a_fit_outlives_a_report_that_fails(study, monkeypatch, capsys):
+def test_a_fit_outlives_a_report_that_fails(fixed_study, monkeypatch, capsys):
     def fail(*_, **__):
         raise ValueError("No figure.")
 
     monkeypatch.setattr(Report, "figure", fail)
-    assert main(["fit", *study, "--fix", "sigma=3", "lapse=0.1", "--out", "out"]) == 2
+    assert main(["fit", *fixed_study, "--out", "out"]) == 2
     assert capsys.readouterr().err.endswith("No figure. This run's fit is kept in out/fit.nc.\n")
     assert [path.name for path in Path("out").iterdir()] == ["fit.nc"]
     assert netcdf.read_whole("out/fit.nc", "fit").attrs["blicket_format"] == "fit"
