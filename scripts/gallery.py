@@ -18,7 +18,7 @@ from bayes.core.bound import BoundModel
 from bayes.inference.fitting import Settings, sample
 from bayes.inference.levels import Levels
 from bayes.models.similarity.model import RULES
-from bayes.workflow.folds import assign_folds
+from bayes.workflow.folds import assign_folds, fitted_without
 from experiments import datasets
 
 Forms = dict[str, Any]
@@ -85,21 +85,21 @@ def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
 
 
 def held_out(forms: Forms, trials: bayes.Trials, fold: np.ndarray) -> dict[str, Any]:
-    levels, settings = Levels(trials, None, stimuli=True), Settings(method="importance", draws=500)
+    levels, settings = Levels(trials, None, stimuli=True), Settings(method="importance", draws=250)
     bounds = {name: BoundModel(model, trials) for name, model in forms.items()}
     predicted, chosen, troubled = np.empty(len(levels.n_answers)), [], 0
     for number in np.unique(fold):
         fits = {name: sample(x, x.posterior_of(fold != number), settings) for name, x in bounds.items()}
         chosen.append(best := max(fits, key=lambda name: fits[name].info["log_marginal_likelihood"]))
         fit, cells = fits[best], levels.cell[fold[trials.row_trial] == number]
-        for again in (Settings(target_accept=0.95), Settings(target_accept=0.995, draws=3000)):
-            if fit.problems():
-                fit = sample(bounds[best], bounds[best].posterior_of(fold != number), again)
+        if fit.problems():
+            fit = fitted_without(bounds[best], fold == number, Settings(method="importance"))
         predicted[cells], troubled = fit.mean_p_yes(levels.mean).mean(axis=0)[cells], troubled + bool(fit.problems())
     both = pd.DataFrame({"model": predicted, "people": levels.mean @ fit.bound.responses})
     r, rho = (both.corr(method).iloc[0, 1] for method in ("pearson", "spearman"))
     rmse = ((both["model"] - both["people"]) ** 2).mean() ** 0.5
-    return {"r": r, "rho": rho, "rmse": rmse, "unconverged": troubled, "chosen": dict(Counter(chosen))}
+    scores = {name: round(float(x), 3) for name, x in (("r", r), ("rho", rho), ("rmse", rmse))}
+    return scores | {"unconverged": troubled, "chosen": dict(Counter(chosen))}
 
 
 SPECIFIC = {f"{n} premise": f"conclusion == 'specific' and premises == '{n}'" for n in ("one", "two")}
@@ -116,8 +116,5 @@ if __name__ == "__main__":
     for study in sys.argv[1:] or STUDIES:
         for title, trials, n_folds, families in STUDIES[study]():
             fold = assign_folds(trials, n_folds, "examples")
-            scores = {name: held_out(forms, trials, fold) for name, forms in families.items()}
-            print(
-                f"{title}\n{pd.DataFrame(scores).T.infer_objects().to_string(float_format='{:.3f}'.format)}\n",
-                flush=True,
-            )
+            for name, forms in families.items():
+                print(title, name, held_out(forms, trials, fold), sep="; ", flush=True)

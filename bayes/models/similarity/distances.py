@@ -88,13 +88,18 @@ def _centres(embeddings: object) -> pd.DataFrame:
             f"The first argument is a {type(embeddings).__name__}. Give a Taxonomy, embeddings by label, or what "
             "bayes.read_similarities returns."
         )
-    named = isinstance(embeddings, pd.DataFrame) and not isinstance(embeddings.columns, pd.RangeIndex)
-    if named and {*map(as_text, embeddings.columns)} & {*map(as_text, embeddings.index)}:  # type: ignore[union-attr]
+    if isinstance(embeddings, pd.DataFrame) and _alike(embeddings.index, embeddings.columns):
         raise ValueError(
             "This table names the same items in its rows and columns, and a plain table is taken for embeddings. "
             "For similarities, pass bayes.read_similarities(table)."
         )
     return labelled_vectors(embeddings).groupby(level=0, sort=False).mean()
+
+
+def _alike(rows: pd.Index, columns: pd.Index) -> bool:
+    """Numbered items may share a few names with numbered dimensions."""
+    common = {*map(as_text, rows)} & {*map(as_text, columns)}
+    return not isinstance(columns, pd.RangeIndex) and 2 * len(common) > max(len(rows), len(columns))
 
 
 def _flat(labels: pd.Index) -> HypothesisSpace:
