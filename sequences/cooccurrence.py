@@ -1,6 +1,7 @@
 """Contexts from a table of which categories occur together."""
 
 import os
+import unicodedata
 import warnings
 from collections.abc import Iterable
 
@@ -28,6 +29,7 @@ def derive_contexts(
     source
         A CSV file or a table. With the columns ``scene`` and ``category``, a row says that a category was seen in a
         scene. With ``category``, ``other`` and optionally ``count``, it says that two were seen together so often.
+        Letter case does not matter in a category's name.
     n_contexts
         By default, the number after which the eigenvalues fall most.
     categories
@@ -47,8 +49,9 @@ def derive_contexts(
     {'kettle': 'context 1', 'mug': 'context 1', 'soap': 'context 2', 'towel': 'context 2'}
     """
     table, where = read_cells(source)
-    together = _counts(table, where)
-    wanted = together.index if categories is None else pd.Index(sorted(set(map(str, categories))))
+    known = None if categories is None else sorted(set(map(str, categories)))
+    together = _counts(table, where, known or [])
+    wanted = together.index if known is None else pd.Index(known)
     named, together = together.index, together.reindex(index=wanted, columns=wanted, fill_value=0)
     linked = together.sum() > 0
     if linked.sum() < 4:
@@ -67,7 +70,7 @@ def derive_contexts(
     return {category: f"context {group + 1}" for category, group in zip(together.index, groups, strict=True)}
 
 
-def _counts(table: pd.DataFrame, where: str) -> pd.DataFrame:
+def _counts(table: pd.DataFrame, where: str, known: list[str]) -> pd.DataFrame:
     """How often each two categories occur together: square, symmetric, sorted, and 0 along the diagonal."""
     found = [name for name in table.columns if name in COLUMNS]
     if len(set(found)) < len(found) or "category" not in found or ("scene" in found) == ("other" in found):
@@ -82,7 +85,9 @@ def _counts(table: pd.DataFrame, where: str) -> pd.DataFrame:
     count = pd.to_numeric(table.get("count", pd.Series(1, table.index)), errors="coerce").to_numpy(float)
     if (bad := ~(np.isfinite(count) & (count >= 0))).any():
         raise ValueError(f"{where} has the count {table['count'][bad].iloc[0]!r}. Give numbers of 0 or more.")
-    names = pd.Index(sorted({*table["category"], *table.get("other", [])}))
+    spelt = _one_spelling([*table["category"], *table.get("other", [])], known)
+    table = table.assign(**{name: table[name].map(spelt) for name in keys if name != "scene"})
+    names = pd.Index(sorted(set(spelt.values())))
     own, size = names.get_indexer(table["category"]), len(names)
     if "scene" in found:
         scene, scenes = pd.factorize(table["scene"])
@@ -94,6 +99,13 @@ def _counts(table: pd.DataFrame, where: str) -> pd.DataFrame:
         together = np.where((given == given.T) & ("count" in found), given, given + given.T)
     np.fill_diagonal(together, 0)
     return pd.DataFrame(together, names, names)
+
+
+def _one_spelling(names: list[str], known: list[str]) -> dict[str, str]:
+    """Names that differ in letter case or Unicode form are one, spelt as it is known or else as it first came."""
+    folded = {name: unicodedata.normalize("NFKC", name).casefold() for name in [*known, *names]}
+    first = {key: name for name, key in reversed(folded.items())}
+    return {name: name if name in known else first[folded[name]] for name in set(names)}
 
 
 def _spectral_groups(together: np.ndarray, n_groups: int | None, where: str) -> np.ndarray:

@@ -13,6 +13,8 @@ from experiments.report import Report
 if TYPE_CHECKING:
     from bayes import Taxonomy
 
+SIGMA = 200.0
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sigma",
         type=_sigma,
-        default=200.0,
+        default=SIGMA,
         help="in leaves (default: 200, the paper's for 1,000); auto chooses it on the photos that --train holds out",
     )
     parser.add_argument(
@@ -101,6 +103,8 @@ def run(args: argparse.Namespace) -> Report:
     )
     report = report_concepts(evaluation, confusions)
     report.summary |= {"encoder": encoder.name, "image_size": encoder.image_size}
+    if not classifier and sigma != SIGMA:
+        report.warn("--sigma is counted in a taxonomy's leaves, so learned hypotheses ignore it. --fit fits theirs.")
     if labels and are_wordnet_ids(set(labels.values())):
         report.warn("If these photos are ImageNet's, a pretrained encoder may have seen them, which flatters it.")
     if classifier:

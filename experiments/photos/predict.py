@@ -19,6 +19,7 @@ _SHOWN_EXAMPLES = 2 * COLUMNS
 _SHOWN_QUERIES = 3 * COLUMNS
 _SHOWN_CONCEPTS = 6
 _LISTED_CONCEPTS = 50
+_FEW_PHOTOS = 10
 
 
 def report_photos(
@@ -106,7 +107,8 @@ def report_photos(
     if seen is not None:
         report.table("photos", seen, "The likeliest class of each photo.")
     if vision.learned:
-        report.text("The hypotheses were learned from all these photos, so other queries would give other ones.")
+        note = report.warn if len(photos) < _FEW_PHOTOS else report.text
+        note(f"The hypotheses were learned from these {len(photos):,} photos. Other queries would give other ones.")
     return report
 
 

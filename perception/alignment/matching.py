@@ -1,5 +1,6 @@
 """Find the photos that a table of similarities names."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -16,12 +17,12 @@ def by_photo(similarities: Any, items: list[str]) -> pd.DataFrame:
     table = _square(similarities)
     tiers: list[dict[str, list[str]]] = [{}, {}, {}, {}]
     for item in items:
-        path = PurePosixPath(item.casefold())
+        path = PurePosixPath(_folded(item))
         for tier, spelling in zip(tiers, (item, str(path), path.name, path.stem), strict=True):
             tier.setdefault(spelling, []).append(item)
     found = {}
     for name in table.index:
-        folded = name.replace("\\", "/").casefold()
+        folded = _folded(name.replace("\\", "/"))
         found[name] = tiers[0].get(name) or next((tier[folded] for tier in tiers[1:] if folded in tier), [])
     used = [photos[0] for photos in found.values() if photos]
     spare = sorted(set(items).difference(used))
@@ -40,6 +41,11 @@ def by_photo(similarities: Any, items: list[str]) -> pd.DataFrame:
     if spare:
         warnings.warn(f"Left out {len(spare):,} photo(s) without similarities: {_some(spare)}.", stacklevel=3)
     return pd.DataFrame(table.to_numpy(), used, used)
+
+
+def _folded(name: str) -> str:
+    """macOS stores the accents of a file's name apart from their letters."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _square(similarities: Any) -> pd.DataFrame:

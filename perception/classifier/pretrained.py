@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from perception.classifier.linear import Classifier, encoder_fields
-from perception.features.encoders import DEFAULT_ENCODER, Encoder, TimmFeatures
+from perception.features.encoders import DEFAULT_ENCODER, DEFAULT_IMAGE_TEXT, Encoder, TimmFeatures
 from perception.features.lookup import as_encoder
 
 
@@ -36,8 +36,9 @@ def pretrained_classifier(encoder: str | Encoder = DEFAULT_ENCODER) -> Classifie
     encoder = as_encoder(encoder)
     headless = ValueError(
         f"{encoder.name} has no ImageNet head on its features, nor one with label_names. Train a classifier on "
-        "labelled photos (--train FOLDER, or train_classifier), do without classes (--hypotheses learned), "
-        f"or use an encoder such as {DEFAULT_ENCODER}."
+        "labelled photos (--train FOLDER, or train_classifier), do without classes (--hypotheses learned, and no "
+        f"--taxonomy), join it to a model that reads names ({encoder.name}+{DEFAULT_IMAGE_TEXT}), or use an encoder "
+        f"such as {DEFAULT_ENCODER}."
     )
     if not isinstance(encoder.module, TimmFeatures):
         raise headless

@@ -120,6 +120,8 @@ def is_aligned(path: str) -> bool:
 
 
 def _stored(name: str, path: str, layer: str | None, device: str | torch.device | None) -> Encoder:
+    if (file := Path(path).expanduser()).name == "model.safetensors" and file.with_name("config.json").is_file():
+        raise ValueError(f"{path} is part of a published model. Give its folder, or local-dir:FOLDER for timm's.")
     if not is_aligned(path):
         from perception import ssltt
 

@@ -76,6 +76,7 @@ def test_a_name_is_a_photos_id_file_name_or_stem():
     assert by_photo(table(["set\\00.jpg", "01.JPG", *NAMES[2:]]).iloc[::-1], items).equals(
         table(items).iloc[::-1, ::-1]
     )
+    assert by_photo(table(["caf\u00e9", *NAMES[1:]]), ["Cafe\u0301.jpg", *items[1:]]).index[0] == "Cafe\u0301.jpg"
     with pytest.warns(UserWarning, match="1 photo.*'spare.png'"):
         by_photo(table(), [*items, "spare.png"])
 

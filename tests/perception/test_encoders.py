@@ -67,6 +67,7 @@ def test_what_is_no_vision_model_is_refused_by_cause(tmp_path):
         (tmp_path / "cut", "cannot be read"),
         (tmp_path / "deeper", "lacks .* of its weights"),
         (tmp_path, "no config.json"),
+        (tmp_path / "deeper/model.safetensors", "Give its folder"),
         (tmp_path / "absent", "no folder"),
         ("gist+", "without a name"),
     ]:

@@ -57,3 +57,11 @@ PAIRS = pd.DataFrame({"category": list("ace"), "other": list("bdf")})
 def test_what_gives_no_contexts_is_refused(table, options, cause):
     with pytest.raises(ValueError, match=cause):
         derive_contexts(table, **options)
+
+
+def test_a_category_is_one_however_it_is_spelt():
+    seen = pd.DataFrame({"category": ["mug", "MUG", "soap", "soap"], "other": ["cafe\u0301", "pan", "towel", "Brush"]})
+    kitchen, bathroom = ["Mug", "caf\u00e9", "pan"], ["brush", "soap", "towel"]
+    expected = dict.fromkeys(kitchen, "context 1") | dict.fromkeys(bathroom, "context 2")
+    assert derive_contexts(seen, categories=kitchen + bathroom) == expected
+    assert len(derive_contexts(seen)) == 6
