@@ -34,6 +34,7 @@ def inputs(tmp_path, monkeypatch):
     return ["ssltt", "clips", "--contexts", "contexts.csv", "--out", "out"]
 
 
+@pytest.mark.slow
 def test_the_whole_protocol_makes_the_papers_figures(inputs):
     flags = ["--p-switch", "0.2", "1", "--controls", "--seeds", "2", "--seed", "3", "--taxonomy", "taxonomy.csv"]
     assert main([*inputs, *flags, *TINY]) == 0
@@ -97,6 +98,7 @@ def test_test_objects_must_be_unseen(inputs):
         run_protocol(frames[::2], frames[1::2], ssltt.Settings.preset("small"), "out")
 
 
+@pytest.mark.slow
 def test_the_paper_preset_trains_on_mvimgnets_layout_with_the_authors_table(data, tmp_path):
     import sequences
 
@@ -112,6 +114,7 @@ def test_the_paper_preset_trains_on_mvimgnets_layout_with_the_authors_table(data
     (tmp_path / "run.safetensors").unlink()  # 400 MB
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(inputs, run_examples):
     draw(f"clips/{name}/{thing}/images/{frame}.png" for name in CONTEXTS for thing in "abcd" for frame in range(10))
     names = run_examples("docs/ssltt.md")

@@ -78,6 +78,7 @@ def test_against_the_sampled_node(evaluate, design, labels, taxonomy, classifier
     assert levels["truth"].tolist() == (levels["query_level"] <= levels["example_level"]).tolist()
 
 
+@pytest.mark.slow
 def test_the_sampled_node_is_named_in_every_table_and_never_called_human(evaluate, design, tmp_path):
     report_concepts(evaluate(design)).write(tmp_path)
     tables = list(tmp_path.glob("*.csv"))
@@ -114,6 +115,7 @@ def test_trials_linked_by_an_example_are_held_out_together(evaluate, labels):
     assert (folds == folds[0]).tolist() == [True] * 6 + [False] * 2
 
 
+@pytest.mark.slow
 def test_fitting_finds_the_simulated_parameters_on_the_other_folds(evaluate, simulated, simulator):
     evaluation = evaluate(simulated.assign(half=simulated["participant"] < "d"), hold_out="half", fit=True)
     assert np.allclose(evaluation.tuned["strength"], 0.5, atol=0.25)
@@ -137,6 +139,7 @@ def test_unusable_trials_are_refused(evaluate, design, simulated):
             evaluate(frame, **options)
 
 
+@pytest.mark.slow
 def test_the_unlearned_confusion_stands_in_for_refits(labels, taxonomy):
     def several(seeds):
         parts = [noisy_features(labels, taxonomy, seed).pad(feature=(0, 200)) for seed in seeds]
@@ -168,6 +171,7 @@ def test_a_taxonomy_and_a_classifier_are_cut_to_what_they_share(taxonomy, classi
         default_taxonomy(["pug"])
 
 
+@pytest.mark.slow
 def test_a_class_above_others_is_a_leaf_for_the_rest_of_its_kind():
     dog, dalmatian, pug, cat = classes = ("n02084071", "n02110341", "n02110958", "n02123045")
     space = default_taxonomy(classes)

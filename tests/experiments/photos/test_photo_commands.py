@@ -32,6 +32,7 @@ def perceived(photos, train, tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 def test_perceive_writes_percepts_and_a_classifier_that_gives_them_again(photos, perceived, tmp_path):
     percepts = bayes.read_percepts(perceived / "percepts.nc")
     assert percepts.idxmax("leaf").values.tolist() == [item.split("/")[-2] for item in percepts["item"].values]
@@ -40,6 +41,7 @@ def test_perceive_writes_percepts_and_a_classifier_that_gives_them_again(photos,
     assert np.allclose(bayes.read_percepts(tmp_path / "percepts.nc"), percepts)
 
 
+@pytest.mark.slow
 def test_concepts_on_generated_trials(photos, train, tmp_path):
     summary = run(tmp_path, "concepts", photos, "--train", train, "--encoder", "gist", "--n-trials", 16, "--refits")
     assert summary["ground_truth"] == "the sampled node"
@@ -79,6 +81,7 @@ def test_a_photo_of_nothing_in_the_taxonomy_is_pointed_out(photos, perceived, tm
     assert "no known class" in str(report)
 
 
+@pytest.mark.slow
 def test_real_dalmatians_and_dogs(data):
     folder = data / "lewis-frank-2018/upstream/images"
 
@@ -105,6 +108,7 @@ def test_bad_input_is_one_message_and_no_output(photos, perceived, tmp_path, cap
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_timed_loops_compute_the_same_features(monkeypatch):
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     table = time_extraction(n_photos=2)

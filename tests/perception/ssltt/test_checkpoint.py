@@ -1,3 +1,4 @@
+import errno
 import lzma
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     storage.write_tensors(path, "classifier", {"weight": torch.ones(1)}, {})
 
     def run_out_of_room(_):
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(storage.os, "fsync", run_out_of_room)
     with pytest.raises(OSError, match="No space"):

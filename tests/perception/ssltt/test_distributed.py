@@ -42,6 +42,7 @@ def train_all(frames, settings, folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+@pytest.mark.slow
 def test_two_processes_have_the_gradients_of_one_with_the_joined_batch(frames, settings, tmp_path):
     settings = replace(settings, learning_rate=1e-5)
     frames.to_csv(tmp_path / "frames.csv")

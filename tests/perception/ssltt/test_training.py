@@ -16,6 +16,7 @@ def assert_same_run(first, second, **tolerance):
         torch.testing.assert_close(getattr(first, part), getattr(second, part), **tolerance or {"rtol": 0, "atol": 0})
 
 
+@pytest.mark.slow
 def test_rare_switches_teach_contexts_and_frequent_ones_do_not(frames, settings, tmp_path):
     accuracy = {}
     for p_switch in (0.05, 1):
@@ -71,6 +72,7 @@ def test_another_runs_checkpoint_is_refused_and_kept(frames, settings, tmp_path)
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_frames_read_from_disk_by_a_worker_give_the_same_run(frames, settings, tmp_path):
     train(frames, settings, tmp_path / "memory.safetensors")
     train(Footage(frames, settings.image_size), settings, tmp_path / "disk.safetensors", workers=1)
