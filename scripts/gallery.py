@@ -1,6 +1,7 @@
 """The held-out scores of the manual's gallery: ``python scripts/gallery.py [STUDY ...]``.
 
-Within each fold, a family's form is chosen by its marginal likelihood on the training trials alone.
+Within each fold, a family's form is chosen by the Laplace approximation of its marginal likelihood, on the training
+trials alone.
 """
 
 import itertools
@@ -14,9 +15,12 @@ import numpy as np
 import pandas as pd
 
 import bayes
+from bayes.core.arrays import double_precision
 from bayes.core.bound import BoundModel
-from bayes.inference.fitting import Settings, sample
+from bayes.inference.fitting import Settings
 from bayes.inference.levels import Levels
+from bayes.inference.modes import find_modes
+from bayes.inference.target import on_device
 from bayes.models.similarity.model import RULES
 from bayes.workflow.folds import assign_folds, fitted_without
 from experiments import datasets
@@ -43,7 +47,7 @@ def rivals(sources: Forms, responses: Any) -> dict[str, Forms]:
 def numbers() -> Iterator[Contest]:
     study = datasets.load("tenenbaum-1999")
     base = bayes.GeneralizationModel(study.space, sigma="infer", strength="infer", **ANSWERING, **study.responses)
-    forms = {f"prior={prior}": base.replace(prior=prior) for prior in (None, "kind", "kind * log_size", "kind * size")}
+    forms = {f"prior={prior}": base.replace(prior=prior) for prior in (None, "kind", "kind * log_size")}
     magnitude = pd.DataFrame({"magnitude": np.arange(1, 101) / 100}, study.space.leaves)
     ruled = study.space.membership[(study.space.features["kind"] == "rule").to_numpy()].toarray().T
     sources = {"magnitude": {"similar": magnitude}}
@@ -84,16 +88,22 @@ def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
         yield f"{name}, {part}", bayes.read_trials(rows.assign(trial=rows.index), ratings=True), 5, families
 
 
+def evidence(bound: BoundModel, counted: np.ndarray) -> float:
+    with double_precision():
+        best = find_modes(on_device(bound.posterior_of(counted)), np.random.default_rng(0))[0]
+    return best.log_mass + len(best.centre) * np.log(2 * np.pi) / 2
+
+
 def held_out(forms: Forms, trials: bayes.Trials, fold: np.ndarray) -> dict[str, Any]:
-    levels, settings = Levels(trials, None, stimuli=True), Settings(method="importance", draws=250)
+    levels = Levels(trials, None, stimuli=True)
     bounds = {name: BoundModel(model, trials) for name, model in forms.items()}
     predicted, chosen, troubled = np.empty(len(levels.n_answers)), [], 0
     for number in np.unique(fold):
-        fits = {name: sample(x, x.posterior_of(fold != number), settings) for name, x in bounds.items()}
-        chosen.append(best := max(fits, key=lambda name: fits[name].info["log_marginal_likelihood"]))
-        fit, cells = fits[best], levels.cell[fold[trials.row_trial] == number]
-        if fit.problems():
-            fit = fitted_without(bounds[best], fold == number, Settings(method="importance"))
+        test = fold == number
+        fitting = {name: evidence(x, ~test) if len(forms) > 1 else 0.0 for name, x in bounds.items()}
+        chosen.append(best := max(fitting, key=fitting.__getitem__))
+        fit = fitted_without(bounds[best], test, Settings(method="importance"))
+        cells = levels.cell[test[trials.row_trial]]
         predicted[cells], troubled = fit.mean_p_yes(levels.mean).mean(axis=0)[cells], troubled + bool(fit.problems())
     both = pd.DataFrame({"model": predicted, "people": levels.mean @ fit.bound.responses})
     r, rho = (both.corr(method).iloc[0, 1] for method in ("pearson", "spearman"))
