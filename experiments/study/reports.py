@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = ["report_comparison", "report_fit", "report_prediction", "report_recovery"]
 
 MAX_CELLS = 200_000
+MAX_DRAWN = 2_000
 
 
 def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
@@ -86,7 +87,7 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
 
 
 def _drawable(levels: Levels) -> bool:
-    return len(levels.n_answers) <= 300 and max(map(len, levels.labels.values())) <= 12
+    return len(levels.n_answers) <= MAX_DRAWN and max(map(len, levels.labels.values())) <= 12
 
 
 def _describe(report: Report, model: Model) -> None:
@@ -123,10 +124,10 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
     cells = levels.to_dataframe().dropna().astype({"n_answers": int})
     report.summary["rmse"] = float(np.sqrt(((cells["model"] - cells["people"]) ** 2).mean()))
     if _drawable(found):
-        report.figure("per_level", paint("per_level", levels), "Mean response by level, with 95% intervals")
+        report.figure("per_level", paint("per_level", levels), "Mean response by level; bars have 95% intervals")
     report.figure("scatter", paint("scatter", levels), "The model against people, in sample; the line is equality")
     report.table("per_level", cells, "Mean response in each cell, with 95% intervals")
-    if len(cells) <= 300:
+    if len(cells) <= MAX_DRAWN:
         report.figure(
             "predictive",
             paint("predictive", fit.posterior_predictive(by=by, draws=50, seed=seed)),

@@ -193,3 +193,14 @@ def test_the_ladder_goes_further_on_request():
         {"weight_depth"},
         {"exponent"},
     ]
+
+
+@pytest.mark.slow
+def test_twelve_by_twelve_conditions_are_drawn(tmp_path):
+    rows = (f"{a}-{b},{a},{b},pug,{q},{(a + b) % 2}" for a in range(12) for b in range(12) for q in ("pug", "x", "y"))
+    (tmp_path / "many.csv").write_text("\n".join(["participant,a,b,examples,query,response", *rows]))
+    (tmp_path / "few.csv").write_text("child,parent\npug,dog\nx,dog\ndog,all\ny,all\n")
+    line = ["--by", "a", "b", "--fix", "sigma=3", "noise=0", "lapse=0.1", "guess=0.5"]
+    files = [str(tmp_path / "many.csv"), "--taxonomy", str(tmp_path / "few.csv"), "--out", str(tmp_path / "out")]
+    assert main(["fit", *files, *line]) == 0
+    assert {"per_level.svg", "predictive.svg"} < {path.name for path in (tmp_path / "out").iterdir()}
