@@ -44,7 +44,7 @@ def _in_memory(data: xr.DataTree | xr.Dataset | xr.DataArray) -> memoryview:
     )
     with h5netcdf.File(buffer := io.BytesIO(), "w", decode_vlen_strings=True) as file:
         for node in tree.subtree:
-            store = xr.backends.H5NetCDFStore(file, node.path, mode="w")
+            store = xr.backends.H5NetCDFStore(file, node.path, mode="w", lock=False)
             node.to_dataset(inherit=False).dump_to_store(store)
     return buffer.getbuffer()
 

@@ -57,7 +57,7 @@ class Settings:
         """Short where a Laplace approximation is a good start."""
         if self.backend == "pymc":
             return 1000
-        return 300 if target.by_participant(population).any() else 150
+        return 300 if _people_differ(population) else 150
 
 
 def _people_differ(population: Population) -> bool:
