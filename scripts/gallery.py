@@ -33,15 +33,11 @@ ANSWERING: dict[str, Any] = dict.fromkeys(("lapse", "guess", "exponent"), "infer
 
 def rivals(sources: Forms, responses: Any) -> dict[str, Forms]:
     """Every similarity rule, answering as the Bayesian model does."""
-    return {
-        rule: {
-            name: bayes.SimilarityModel(
-                **source, rule=rule, sensitivity="infer", **{one.name: "infer" for one in own}, **ANSWERING, **responses
-            )
-            for name, source in sources.items()
-        }
-        for rule, own in RULES.items()
-    }
+    families = {}
+    for rule, own in RULES.items():
+        free: Any = {"rule": rule} | dict.fromkeys(["sensitivity", *(one.name for one in own)], "infer") | ANSWERING
+        families[rule] = {name: bayes.SimilarityModel(**x, **free, **responses) for name, x in sources.items()}
+    return families
 
 
 def numbers() -> Iterator[Contest]:
@@ -70,7 +66,8 @@ def line() -> Iterator[Contest]:
 
 
 def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
-    study, means = datasets.load(name), {"family": "mean", "scale": (0, 100 if name.startswith("han") else 1)}
+    study = datasets.load(name)
+    means: dict[str, Any] = {"family": "mean", "scale": (0, 100 if name.startswith("han") else 1)}
     branches = study.space.features["distinctiveness"].clip(lower=0.01)
     tree = study.space.with_features(np.log(branches).to_frame("log_branch"))
     forms = {

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from av import VideoFrame
     from PIL.Image import Image
 
-VIDEO_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp")
-VIDEO_ENDINGS += (".ogv", ".flv", ".ts", ".h264", ".h265")
+VIDEO_ENDINGS = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp"),
+    *(".ogv", ".flv", ".ts", ".h264", ".h265"),
+)
 _VERSION = 1
 
 

@@ -23,12 +23,24 @@ ROOT = Path(__file__).parent.parent
         "docs/similarity.md",
         "docs/custom.md",
         "docs/people.md",
+        "docs/spaces.md",
         "docs/formats.md",
     ],
 )
 def test_page(page, run_examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "bayes" in run_examples(page)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", sorted(page.stem for page in ROOT.glob("docs/gallery/*.md")))
+def test_a_page_of_the_gallery_draws_its_figure(study, run_examples, request, tmp_path, monkeypatch):
+    if study in ("han", "line"):
+        request.getfixturevalue("data")
+    monkeypatch.chdir(tmp_path)
+    fit = run_examples(f"docs/gallery/{study}.md")["fit"]
+    assert not fit.problems()
+    assert (tmp_path / f"{study}.png").stat().st_size > 10_000
 
 
 def public_callables():
@@ -60,7 +72,7 @@ def test_the_models_page_shows_the_story_as_it_is():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 

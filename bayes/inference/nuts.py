@@ -166,7 +166,7 @@ class Run:
         ]
         return [
             {name: x[thin - 1 :: thin] for name, x in own.items()}
-            | {"diverging": own["diverging"].reshape(-1, thin).any(axis=1)}
+            | {"diverging": own["diverging"].reshape(-1, thin).max(axis=1)}
             for own in kept
         ]
 

@@ -149,7 +149,7 @@ def _jump(posterior: Posterior, terms: list[Term], moves: Moves, widths: Array, 
         far = jnp.exp(-((z / FRESH_SD) ** 2).sum(axis=1) / 2) / FRESH_SD ** z.shape[1]
         return z, jnp.nan_to_num(density, nan=-jnp.inf), jnp.log(mix(near, far, ANYWHERE))
 
-    def attempt(now: tuple[Array, Array, Array], draws: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+    def attempt(now: tuple[Array, ...], draws: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
         proposal, is_step, log_uniform = draws
         then = evaluated(proposal + is_step[:, None] * now[0])
         accepted = log_uniform < then[1] - now[1] - jnp.where(is_step, 0, then[2] - now[2])
@@ -162,7 +162,8 @@ def _jump(posterior: Posterior, terms: list[Term], moves: Moves, widths: Array, 
     proposals = jnp.where(is_step[..., None], FINEST ** jnp.moveaxis(uniforms[4:], 0, 2) * normal, jumps)
     # The first attempt is a step of 0 from a density of 0, so the likelihood is compiled once.
     draws = proposals.at[0].set(0), is_step.at[0].set(True), jnp.log(uniforms[3])
-    return filled(jax.lax.scan(attempt, (start, jnp.full(n_levels, -jnp.inf), jnp.zeros(n_levels)), draws)[0][0])
+    first: tuple[Array, ...] = start, jnp.full(n_levels, -jnp.inf), jnp.zeros(n_levels)
+    return filled(jax.lax.scan(attempt, first, draws)[0][0])
 
 
 def _redraw(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:

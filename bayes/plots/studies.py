@@ -45,7 +45,9 @@ def number_game(fit: Fit) -> Figure:
     figure, axes = panels(len(sets), 1, 9, 1.15 + 0.6 / len(sets), sharey=True)
     for (panel,), (examples, cells) in zip(axes, sets.items(), strict=True):
         first = (fit.trials.table["examples"] == examples).to_numpy().argmax()
-        conditions = {name: fit.draws.bound.effects.table[name].iloc[first] for name in fit.draws.bound.effects.conditions}
+        conditions = {
+            name: fit.draws.bound.effects.table[name].iloc[first] for name in fit.draws.bound.effects.conditions
+        }
         theta = at(fit.draws.theta(conditions, None), slice(None, None, -(-len(fit.draws) // DRAWS)))
         queries = cells["query_level"] if leaves is None else leaves
         p = questions.p_yes(fit.model, Question.of(split_labels(examples), None, list(queries)), theta)
@@ -125,7 +127,9 @@ def arguments(fit: Fit, by: str | Sequence[str] | None = None) -> Figure:
     groups = list(cells.groupby(conditions, observed=True)) if conditions else [((), cells)]
     if len(groups) > MAX_SETS:
         raise ValueError(f"by makes {len(groups):,} panels, and {MAX_SETS} can be drawn. Name fewer conditions.")
-    figure, axes = panels(-(-len(groups) // 3) if len(groups) != 4 else 2, min(len(groups), 3) - (len(groups) == 4), 3.6, 3.5)
+    figure, axes = panels(
+        -(-len(groups) // 3) if len(groups) != 4 else 2, min(len(groups), 3) - (len(groups) == 4), 3.6, 3.5
+    )
     titles = fitted((", ".join(f"{a}: {b}" for a, b in zip(conditions, key, strict=True)) for key, _ in groups), 38, 2)
     for panel, title, (_, own) in zip(axes.flat, titles, groups, strict=False):
         panel.scatter(own["model"], own["people"], 22, color=colours(1)[0], **POINTS)

@@ -22,7 +22,7 @@ POINTS: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5}
 
 
 class _Figure(Figure):
-    """Finds fonts for its labels. Shows itself in a notebook, where matplotlib's own display hook comes only with pyplot."""
+    """Finds fonts for its labels. Shows itself in a notebook, where matplotlib's display hook needs pyplot."""
 
     def draw(self, renderer: RendererBase) -> None:
         find_fonts(self)

@@ -126,8 +126,10 @@ def _bars(axes: Axes, table: pd.DataFrame, hue: str) -> None:
     width = 0.8 / groups.ngroups
     for number, (name, rows) in enumerate(groups):
         places = layer_names.get_indexer(rows["layer"]) + (number + 0.5) * width - 0.4
-        bars = {"color": COLOURS[number], "label": NAMES[name], "error_kw": {"lw": 1, "capsize": 2}}
-        axes.bar(places, rows["mean"], width, yerr=_reach(rows), **bars)
+        lines = {"lw": 1, "capsize": 2}
+        axes.bar(
+            places, rows["mean"], width, yerr=_reach(rows), color=COLOURS[number], label=NAMES[name], error_kw=lines
+        )
     axes.set_xticks(range(len(layer_names)), [NAMES[layer] for layer in layer_names])
 
 

@@ -56,7 +56,9 @@ def _ratings(path: Path, domain: str) -> pd.DataFrame:
             "premises": premises.str.len().map({1: "one", 2: "two"}),
         }
     except (ValueError, KeyError, AttributeError) as error:
-        raise ValueError(f"{path} is not the authors' table of ratings ({error!r}). Use their file unchanged.") from None
+        raise ValueError(
+            f"{path} is not the authors' table of ratings ({error!r}). Use their file unchanged."
+        ) from None
     return pd.DataFrame(columns)
 
 
@@ -67,4 +69,6 @@ def _similarities(path: Path, domain: str, named: set[str]) -> pd.DataFrame:
         table = pd.DataFrame(by_domain[domain]).rename(index=str.lower, columns=str.lower)
         return table.loc[sorted(named), sorted(named)]
     except (ValueError, KeyError, AttributeError) as error:
-        raise ValueError(f"{path} lacks similarities of {domain} ({error!r}). Use the authors' file unchanged.") from None
+        raise ValueError(
+            f"{path} lacks similarities of {domain} ({error!r}). Use the authors' file unchanged."
+        ) from None

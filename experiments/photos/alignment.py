@@ -108,7 +108,7 @@ def _matrices(tables: xr.Dataset) -> Figure:
     tables = tables.where(tables["item"] != tables["other"]).isel(item=order, other=order)
     folds = tables["fold"].to_numpy()
     figure = Figure(figsize=(9, 8.6), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=(1.1, 1))
+    above, below = figure.subfigures(2, height_ratios=(1.1, 1), squeeze=False)[:, 0]
     for axes, (name, title) in zip(above.subplots(1, 2), {"people": "People", "raw": "Raw"}.items(), strict=True):
         above.colorbar(axes.imshow(tables[name], interpolation="none"), ax=axes, shrink=0.7)
         axes.set(title=title, xticks=[], yticks=[])

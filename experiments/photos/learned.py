@@ -77,7 +77,8 @@ def learned_model(
     seen[owner, np.arange(len(owner))] = chance
     space = HypothesisSpace(nodes.set_axis(_distinct(nodes.index)), leaves, members)
     prior = parameters.get("prior", " + ".join(name for name in FEATURES if nodes[name].nunique() > 1) or None)
-    defaults = {"sigma": SIGMA_SHARE * len(photos), "prior": prior, **dict.fromkeys(coded(space, prior), 0.0)}
+    defaults: dict[str, Any] = {"sigma": SIGMA_SHARE * len(photos), "prior": prior}
+    defaults |= dict.fromkeys(coded(space, prior), 0.0)
     return GeneralizationModel(space, xr.DataArray(seen, {"item": photos, "leaf": leaves}), **defaults | parameters)
 
 

@@ -43,7 +43,8 @@ def gradient(folder: Path, model: Row, point: Row, double: bool) -> Row:
 
     built, trials = _study(folder, model | dict.fromkeys(point, "infer"))
     with jax.enable_x64(double):
-        compiled, seconds = built.compile(trials), []
+        compiled = built.compile(trials)
+        seconds: list[float] = []
         function = jax.value_and_grad(lambda values: compiled.log_prob(**values))
         value = float(function(point)[0])
         while len(seconds) < 3 or sum(seconds) < 3:

@@ -63,11 +63,12 @@ class Contest:
     def commands(self, data: Path | None) -> pd.DataFrame:
         """The default fit of each large study, and the main job, with their reports."""
         rows, data = {}, data or (Path(os.environ["BLICKET_DATA"]) if "BLICKET_DATA" in os.environ else None)
-        jobs = {
+        jobs: dict[str, list[str]] = {
             name: ["fit", "--dataset", name, *(["--data-dir", str(data / name)] if data else [])]
             for name in ("lewis-frank-2018", "grant-2019")
         }
-        for name, arguments in (jobs | {"main job": []}).items():
+        jobs["main job"] = []
+        for name, arguments in jobs.items():
             with tempfile.TemporaryDirectory() as folder:
                 runs = {"this, empty cache" if x == "this" else x: root for x, root in self.roots.items()}
                 for version, root in (runs | {"this, warm cache": HERE}).items():

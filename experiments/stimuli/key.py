@@ -85,7 +85,8 @@ def decoded(trials: Trials, near: Iterable[Place | None]) -> tuple[Trials, dict[
         return trials, None
     places = [Path(place).absolute() for place in near if place]
     keys = {name: _read_key(str(name), places) for name in trials.answers[COLUMN].unique()}
-    rows, labels = [], {}
+    rows = []
+    labels: dict[str, str] = {}
     for position, (name, trial, examples, query) in enumerate(
         trials.answers[[COLUMN, "trial", "examples", "query"]].values
     ):

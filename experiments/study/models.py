@@ -19,8 +19,10 @@ from experiments.study.options import pairs
 
 __all__ = ["ladder"]
 
-PARAMETERS = ("sigma", "noise", "strength", "weak", "basic_bias", "exemplar")
-PARAMETERS += ("lapse", "guess", "exponent", "precision", "ends")
+PARAMETERS = (
+    *("sigma", "noise", "strength", "weak", "basic_bias", "exemplar"),
+    *("lapse", "guess", "exponent", "precision", "ends"),
+)
 INFERRED = ("sigma", "noise", "lapse", "guess")
 
 

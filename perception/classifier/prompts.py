@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,7 @@ def leaf_prompts(classes: Classes) -> pd.DataFrame:
 
 def _of_space(space: Named) -> pd.DataFrame:
     names, synonyms = dict(zip(space.ids, space.names, strict=True)), dict(zip(space.ids, space.synonyms, strict=True))
-    parents = getattr(space, "parents", lambda _: [])
+    parents: Any = getattr(space, "parents", lambda _: [])
     rows = []
     for leaf in space.leaves:
         # Capitals mark Latin names and brands, which captions seldom use.

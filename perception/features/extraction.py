@@ -79,8 +79,8 @@ def _compute(paths: list[Path], encoder: Encoder, cache: Cache, batch_size: int 
     if isinstance(encoder, JoinedEncoder):  # Each part is cached by itself, and so serves in any combination.
         parts = [_compute(paths, part, cache, batch_size) for part in encoder.parts]
         features = _allocate(len(paths), encoder.n_features)
-        for rows in (slice(start, start + _MAX_BATCH) for start in range(0, len(paths), _MAX_BATCH)):
-            features[rows] = encoder.combine([part[rows] for part in parts])
+        for span in (slice(start, start + _MAX_BATCH) for start in range(0, len(paths), _MAX_BATCH)):
+            features[span] = encoder.combine([part[span] for part in parts])
         return features
     if batch_size is None:
         pixels = _CPU_BATCH_PIXELS if encoder.device.type == "cpu" else _GPU_BATCH_PIXELS

@@ -21,7 +21,7 @@ class Hypotheses(NamedTuple):
     log_size: Array
     basic: Array
     share: Array  # |h| / K
-    features: dict[str, Array]  # by the name of their weight
+    features: Mapping[str, Array]  # by the name of their weight
     log_world: Array  # W, the size of the whole world
 
     @classmethod

@@ -15,12 +15,17 @@ def test_the_command_line_offers_every_data_set():
 
 
 def test_the_built_in_tables_are_the_published_ones(data):
-    for name, path in (("osherson-1990", "osherson-1990/arguments.csv"), ("tenenbaum-1999", "figures/tenenbaum-1999-number-game.csv")):
+    for name, path in (
+        ("osherson-1990", "osherson-1990/arguments.csv"),
+        ("tenenbaum-1999", "figures/tenenbaum-1999-number-game.csv"),
+    ):
         theirs = pd.read_csv(data / path, dtype={"examples": str, "query": str})
         ours = datasets.load(name).trials.to_frame()
         assert ours[list(theirs)].values.tolist() == theirs.values.tolist()
     theirs = pd.read_csv(data / "osherson-1990/similarities.csv", index_col=0)
-    np.testing.assert_allclose(datasets.load("osherson-1990").similarities.to_frame().loc[theirs.index, theirs.columns], theirs)
+    np.testing.assert_allclose(
+        datasets.load("osherson-1990").similarities.to_frame().loc[theirs.index, theirs.columns], theirs
+    )
 
 
 def test_a_built_in_study_has_its_hypotheses_and_takes_no_folder(tmp_path):

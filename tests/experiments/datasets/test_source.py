@@ -67,7 +67,7 @@ def test_a_local_folder_is_searched_and_the_repositorys_own_path_wins(server, le
 
 
 def test_what_is_missing_is_named(tmp_path):
-    with pytest.raises(ValueError, match="Choose one of .*grant-2019"):
+    with pytest.raises(ValueError, match=r"Choose one of .*grant-2019"):
         datasets.load("grant")
     with pytest.raises(FileNotFoundError, match="There is no folder"):
         datasets.load("grant-2019", tmp_path / "nowhere")

@@ -35,9 +35,8 @@ def in_pieces(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
     """``function(*tables)``, where the result and every array in the tables has a first axis of the rows, or of 1."""
     leaves, structure = jax.tree.flatten(tables, is_leaf=lambda x: isinstance(x, Gathered))
     if ops not in (JAX, NUMPY):
-        return function(
-            *structure.unflatten(ops.array(x.table)[x.index] if isinstance(x, Gathered) else x for x in leaves)
-        )
+        whole = (ops.array(x.table)[x.index] if isinstance(x, Gathered) else x for x in leaves)
+        return function(*jax.tree.unflatten(structure, whole))
     n_rows = max(len(x) for x in leaves)
     size = max(math.prod(x.shape) for x in leaves)
     step = n_rows if size <= max(WHOLE, PIECE) else max(1, n_rows * PIECE // size)
@@ -50,7 +49,7 @@ def in_pieces(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
         return x.astype(float) if x.dtype == np.float32 else x
 
     def piece(start: Any) -> Array:
-        return function(*structure.unflatten(taken(x, start) for x in leaves))
+        return function(*jax.tree.unflatten(structure, (taken(x, start) for x in leaves)))
 
     if step == n_rows:
         return piece(0)

@@ -74,7 +74,8 @@ class SampledTables(AveragedTables):
             for row, at in zip(first, design.trial[first], strict=True)
         ]
         group = self.group[design.trial[first]]
-        return Picks(*self.builder.commitments(trials, group), nearest, by_nearest[first], group), outcome
+        components, mass, own, times = self.builder.commitments(trials, group)
+        return Picks(components, mass, own, times, nearest, by_nearest[first], group), outcome
 
     def scorer(self, family: Family, in_logs: bool) -> Callable[[Ops, Theta, Array], Array]:
         """Responses that are unknown cannot be counted, so this takes dense tables, with a slot for every answer."""
