@@ -14,6 +14,7 @@ from tests.release import NOT_CONSTRUCTED
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [
@@ -52,6 +53,7 @@ def public_callables():
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", public_callables())
 def test_a_public_callable_names_its_parameters_and_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -20,6 +20,7 @@ from tests.bayes.enumeration import random_parameters, random_trials, random_wor
 LAPSES = {"careful": 0.02, "careless": 0.7}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decision", ["average", "sample"])
 @settings(max_examples=2)
 @given(seed=st.integers(0, 2**32 - 1), photos=st.booleans())
@@ -70,6 +71,7 @@ def grid(fit, mixed):
     return np.column_stack([low, high, share]), np.log([share, 1 - share]).T[..., None], logs, log_prior
 
 
+@pytest.mark.slow
 def test_the_posterior_memberships_and_loo_equal_quadrature(fit, grid):
     points, log_share, logs, log_prior = grid
     joint = log_share + logs.sum(axis=3)
@@ -82,6 +84,7 @@ def test_the_posterior_memberships_and_loo_equal_quadrature(fit, grid):
     assert bayes.compare({"two": fit}).elpd["two"] == pytest.approx(exact, abs=0.3)
 
 
+@pytest.mark.slow
 def test_both_held_out_scores_equal_quadrature(fit, grid):
     _, log_share, logs, log_prior = grid
     fold, person = np.arange(1, 61) % 2, special.logsumexp(log_share + logs.sum(axis=3), axis=1)
@@ -94,6 +97,7 @@ def test_both_held_out_scores_equal_quadrature(fit, grid):
     assert table.joint_behind.to_dict() == {"two": False, "one": True, "noise ceiling": False}
 
 
+@pytest.mark.slow
 def test_predictions_saving_and_the_report(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded, fixed = bayes.load_fit(tmp_path / "fit.nc"), fit.model.replace(classes=1)
@@ -111,6 +115,7 @@ def test_predictions_saving_and_the_report(fit, tmp_path):
     assert (tmp_path / "classes.svg").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [{"explicit": True}, {}, {"decision": "sample"}])
 def test_a_person_is_drawn_in_one_class_throughout(taxonomy, arguments):
     model = bayes.GeneralizationModel(

@@ -44,6 +44,7 @@ def own_fit(model, trials):
     return custom.replace(effects={"sigma": "order"}).fit(trials, **QUICK)
 
 
+@pytest.mark.slow
 def test_restating_a_built_in_model_gives_its_posterior(model, trials, own_fit):
     built_in = model.replace(effects={"sigma": "order"}).fit(trials, **QUICK)
     pd.testing.assert_frame_equal(own_fit.summary(), built_in.summary(), rtol=1e-3)
@@ -70,6 +71,7 @@ def test_a_file_holds_no_code(own_fit, tmp_path):
         bayes.load_fit(path, model=own_fit.model.replace(function=lambda rows: lambda sigma: restated(rows)(2 * sigma)))
 
 
+@pytest.mark.slow
 def test_report_and_numpyro_and_no_pymc(own_fit, trials):
     assert "Inferred sigma, lapse from 960 answers" in str(report_fit(own_fit))
     for explicit in (False, True):
@@ -80,6 +82,7 @@ def test_report_and_numpyro_and_no_pymc(own_fit, trials):
             call(trials)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prior", "moved"),
     [
@@ -97,6 +100,7 @@ def test_a_link_follows_from_the_priors_support(prior, moved):
     np.testing.assert_allclose(belief[np.array([1, 5])], np.exp([-0.5, -moved]), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_ratings_recovery_and_sweeps():
     model = bayes.CustomModel(
         closeness, slope=dist.LogNormal(0, 0.5), lapse=0.1, family="rating", scale=(0, 6), precision=8

@@ -61,6 +61,7 @@ def fit(taxonomy):
     return model.fit(pd.concat(people), target_accept=0.95)
 
 
+@pytest.mark.slow
 def test_effects_are_recovered_under_their_names(fit):
     table = fit.summary(0.99)
     assert table.index.tolist() == ["sigma", "lapse", "sigma_order[b]", "lapse_participant_sd"]
@@ -127,6 +128,7 @@ def test_a_missing_condition_drops_no_trial_in_silence(model, trials):
         model.replace(effects={"sigma": "order"}).fit(frame.assign(order=frame.order.mask(frame.participant == "p2")))
 
 
+@pytest.mark.slow
 def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
     """A truth from the prior is a draw from the posterior of its own data, so a valid move keeps it one."""
     effects = {"sigma": "order + (1 | participant)", "lapse": "(1 + example_level | participant)"}

@@ -34,6 +34,7 @@ def test_reference_values_on_real_data(data):
         assert totals == pytest.approx(expected, abs=0.005)
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(seeds, st.booleans(), decisions, st.sets(st.sampled_from(["exemplar", "lapse", "sigma"])))
 def test_log_likelihood_equals_enumeration(seed, photos, decision, dropped):
@@ -45,6 +46,7 @@ def test_log_likelihood_equals_enumeration(seed, photos, decision, dropped):
     np.testing.assert_allclose(found, world.log_likelihood(frame, decision, **p), rtol=1e-9)
 
 
+@pytest.mark.slow
 @given(seeds, st.booleans(), decisions, st.sampled_from([(1, 7, 1), (0, 1, 0.25), (-50, 50, 0)]))
 def test_ratings_equal_scipys_distributions(seed, photos, decision, scale):
     rng = np.random.default_rng(seed)
@@ -71,6 +73,7 @@ def test_predict_and_hypotheses_equal_enumeration(seed, photos):
     np.testing.assert_allclose(posterior.sel(hypothesis=list(world.sets)), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("photos", "decision", "fixed", "sizes", "by_trial"),
     [
@@ -107,6 +110,7 @@ def test_compiled_value_and_gradient_equal_enumeration(photos, decision, fixed, 
         assert (np.asarray(gradient[name]) * direction).sum() == pytest.approx(slope, rel=1e-4, abs=1e-6), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("photos", "n_examples"), [(False, 50), (True, 50), (True, 4)])
 def test_extremes_stay_finite_and_right_in_single_precision(photos, n_examples):
     rng = np.random.default_rng(3)
@@ -188,6 +192,7 @@ def many_sizes(rng):
     return World(edges, world.percepts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixed", [{"strength": 1}, {"strength": 0.4, "noise": 0.1}])
 def test_a_skeleton_of_the_classes_equals_enumeration_on_both_sides_of_its_least_sigma(monkeypatch, fixed):
     monkeypatch.setattr("bayes.models.generalization.fast.factoring.WORTHWHILE", 0)
@@ -213,6 +218,7 @@ def test_a_skeleton_of_the_classes_equals_enumeration_on_both_sides_of_its_least
         np.testing.assert_allclose(jax.vmap(p_yes)(sigmas), [p_yes(sigma) for sigma in sigmas], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_second_derivatives_through_the_one_pass_equal_enumeration():
     rng = np.random.default_rng(2)
     world = random_world(rng, photos=True, n_leaves=40)

@@ -44,6 +44,7 @@ def test_a_sweep_equals_single_evaluations(model, trials):
         assert swept.sel(sigma=sigma, lapse=lapse).item() == pytest.approx(expected.item())
 
 
+@pytest.mark.slow
 def test_nuts_and_importance_sampling_equal_quadrature(model, trials, fit, quadrature):
     expected, evidence = quadrature
     quick = model.fit(trials, **QUICK)
@@ -107,6 +108,7 @@ def test_pareto_k_is_the_tail_index_of_the_weights(k, fit):
     assert ["cannot be trusted" in problem for problem in problems] == [True] * (k > 0.7)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_arviz_takes_the_posterior(fit):
     theirs = az.summary(fit.idata, round_to="none")
@@ -266,6 +268,7 @@ def test_a_failed_save_leaves_the_earlier_file(fit, tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
+@pytest.mark.slow
 def test_the_model_runs_when_arviz_is_imported_first():
     code = """
 import arviz, numpyro.distributions, bayes, pandas

@@ -127,6 +127,7 @@ def test_a_categorical_keeps_its_order_under_another_name(taxonomy):
     assert bound(taxonomy, "order", trials).coords == {"sigma_order_contrast": ["p"]}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*(disagree|effective draws|diverged|lies outside)")
 @pytest.mark.parametrize("column", ["school/class", "chain"])
 def test_any_column_can_group_and_participant_finds_its_person(taxonomy, column, tmp_path):

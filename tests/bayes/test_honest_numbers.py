@@ -76,6 +76,7 @@ def test_the_limits_are_arvizs():
     assert "down to 90" in diagnostics.problems(table, xr.Dataset(), {"draws": 1000, "chains": 4})[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["importance", "nuts"])
 def test_a_far_second_mode_gets_its_weight(taxonomy, method):
     peaks = dist.MixtureSameFamily(
@@ -110,6 +111,7 @@ def test_a_pooled_fit_says_when_people_differ(taxonomy, model):
             model.fit(people_who_differ(taxonomy, 1, seed), **QUICK)
 
 
+@pytest.mark.slow
 def test_the_joint_score_integrates_a_new_person_out_once(taxonomy):
     frame = people_who_differ(taxonomy, 1, 0, n=6)
     fixed = bayes.GeneralizationModel(taxonomy, sigma=3, noise=0.1, lapse=0.1, guess=0.3)

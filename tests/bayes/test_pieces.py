@@ -23,6 +23,7 @@ def everything_is_large(monkeypatch):
     jax.clear_caches()
 
 
+@pytest.mark.slow
 @given(st.integers(1, 40), st.integers(1, 200))
 @settings(max_examples=8)
 def test_every_row_is_taken_once_and_in_order(n_rows, width):
@@ -34,6 +35,7 @@ def test_every_row_is_taken_once_and_in_order(n_rows, width):
         np.testing.assert_array_equal(found, table[index].sum(axis=1))
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32 - 1), st.booleans(), st.sampled_from(["average", "sample"]), st.sampled_from([2, 25]))
 def test_the_likelihood_equals_enumeration(seed, with_photos, decision, n_examples):
     rng = np.random.default_rng(seed)
@@ -43,6 +45,7 @@ def test_the_likelihood_equals_enumeration(seed, with_photos, decision, n_exampl
     np.testing.assert_allclose(found, world.log_likelihood(frame, decision, **p), rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("decision", "n_examples"), [("average", 25), ("sample", 2)])
 def test_gradients_equal_enumeration(monkeypatch, decision, n_examples):
     rng = np.random.default_rng(2)

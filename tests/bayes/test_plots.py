@@ -49,6 +49,7 @@ def figures(pattern):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph .* missing from")
 @pytest.mark.parametrize("pattern", [LONG, JAPANESE], ids=["long", "Japanese"])
 def test_labels_stay_apart_and_within_the_figure_and_leave_room_for_the_data(pattern):

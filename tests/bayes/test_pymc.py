@@ -20,6 +20,7 @@ pm = pytest.importorskip("pymc")
 pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("photos", "arguments"),
     [
@@ -83,6 +84,7 @@ def test_every_prior_equals_its_twin():
         assert found == pytest.approx(float(prior.log_prob(0.6)), rel=1e-4), name
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("interpreted")
 @pytest.mark.filterwarnings("ignore:.*(disagree|few effective|fork):")
 def test_both_backends_give_one_posterior(model, trials, fit):
@@ -91,6 +93,7 @@ def test_both_backends_give_one_posterior(model, trials, fit):
     assert (abs(theirs["mean"] - ours["mean"]) < 4 * error).all()
 
 
+@pytest.mark.slow
 def test_forked_chains_finish_on_grants_data_after_jax_has_started(data):
     code = f"""
 import bayes, jax, pymc as pm
@@ -117,6 +120,7 @@ def interpreted():
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("interpreted")
 @pytest.mark.filterwarnings("ignore:Numba will use object mode")
 @pytest.mark.parametrize("explicit", [False, True])

@@ -76,6 +76,7 @@ def by_definition(world, space, distance, points, rule, row, p):
     return p["alpha"] * own + (1 - p["alpha"]) * np.mean([belief(leaf) for leaf in category])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 @settings(max_examples=5)
 @given(seed=st.integers(0, 2**32 - 1), embedded=st.booleans())
@@ -114,6 +115,7 @@ def test_gradients_are_finite_at_similarities_of_0_and_1(rule):
     assert np.isfinite(slopes).all()
 
 
+@pytest.mark.slow
 def test_a_similarity_model_goes_through_the_workflow(taxonomy, model, tmp_path):
     points = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), taxonomy.leaves)
     rival = bayes.SimilarityModel(points, rule="sum", sensitivity="infer", background="infer", lapse=0.05)

@@ -56,6 +56,7 @@ def test_sets_add_nothing_of_their_own():
         model.log_likelihood(pd.DataFrame({"examples": ["1|6"], "query": 2, "response": 1}))
 
 
+@pytest.mark.slow
 def test_built_in_tables():
     wordnet, imagenet = bayes.Taxonomy.wordnet(), bayes.Taxonomy.imagenet()
     assert (len(wordnet), wordnet.root) == (82_115, "n00001740")

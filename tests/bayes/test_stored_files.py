@@ -44,6 +44,7 @@ def unpacked(name, folder):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_version_1_formula_keeps_its_coding_and_warns_where_that_was_wrong(name, tmp_path):
     path, then = unpacked(name, tmp_path), RELEASED[name]

@@ -102,6 +102,7 @@ def summed_out(program, values, n_hypotheses, trial):
     return special.logsumexp(jax.jit(jax.vmap(joint))(*np.indices((n_hypotheses, 2)).reshape(2, -1)), axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("exact")
 @pytest.mark.parametrize("decision", ["average", "sample"])
 @pytest.mark.parametrize("rated", FAMILIES)
@@ -131,6 +132,7 @@ def _site_log_prob(program, values):
     return site["fn"].log_prob(site["value"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("explicit", [False, True])
 @pytest.mark.parametrize("decision", ["average", "sample"])
 @settings(max_examples=2)
@@ -149,6 +151,7 @@ def test_drawn_answer_patterns_follow_enumeration(explicit, decision, seed, phot
     assert stats.chisquare(found, expected / expected.sum() * found.sum()).pvalue > 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decision", ["average", "sample"])
 @pytest.mark.parametrize("rated", FAMILIES[1:])
 def test_drawn_ratings_are_distributed_alike_in_both_forms(taxonomy, decision, rated):
@@ -163,6 +166,7 @@ def test_drawn_ratings_are_distributed_alike_in_both_forms(taxonomy, decision, r
     assert stats.ks_2samp(*sums).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_counts_are_drawn_as_counts_and_scored_as_single_answers(model):
     frame = pd.DataFrame({"examples": "dog1", "query": ["dog1", "dog2"], "response": [9, 4], "n_answers": [10, 400]})
     values, fixed = {"sigma": 3.0, "lapse": 0.1}, model.replace(sigma=3, lapse=0.1)
@@ -176,6 +180,7 @@ def test_counts_are_drawn_as_counts_and_scored_as_single_answers(model):
         assert found == pytest.approx(fixed.log_likelihood(frame).item(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_numpyros_own_tools(model, trials, fit):
     program = model.to_numpyro(trials)
     draws = {name: fit.posterior[name].values[0, :3] for name in fit.posterior}
@@ -194,6 +199,7 @@ def test_numpyros_own_tools(model, trials, fit):
     assert "concept -> leaf" in numpyro.render_model(model.teacher(3)).source
 
 
+@pytest.mark.slow
 def test_gibbs_sampling_of_the_story_finds_the_fast_paths_posterior(taxonomy):
     model = bayes.GeneralizationModel(taxonomy, sigma=3, noise=0.1, lapse="infer", decision="sample")
     trials = model.replace(lapse=0.3).simulate(study(2))
@@ -209,6 +215,7 @@ def test_gibbs_sampling_of_the_story_finds_the_fast_paths_posterior(taxonomy):
     assert run.get_samples()["lapse"].mean() == pytest.approx(weights @ grid, abs=0.015)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("exact")
 @settings(max_examples=4)
 @given(seeds, st.booleans(), st.sampled_from([0.0, 0.2]))
@@ -228,6 +235,7 @@ def test_the_exponent_equals_its_equation_with_a_finite_gradient_at_certainty(se
         model.replace(decision="sample")
 
 
+@pytest.mark.slow
 def test_a_columns_name_says_nothing_of_its_site(model, trials):
     frame = trials.to_frame().assign(age=lambda rows: rows.participant.str[1:].astype(int) / 20)
     results = []

@@ -47,6 +47,7 @@ def chances(world, frame, decision, p):
     return np.concatenate([world.choice(list(rows.itertuples()), decision, **p) for _, rows in frame.groupby("trial")])
 
 
+@pytest.mark.slow
 @given(seeds, st.booleans(), decisions, st.sets(st.sampled_from(["exemplar", "lapse", "weak"])))
 def test_weak_and_weights_equal_enumeration(seed, photos, decision, dropped):
     rng = np.random.default_rng(seed)
@@ -59,6 +60,7 @@ def test_weak_and_weights_equal_enumeration(seed, photos, decision, dropped):
     np.testing.assert_allclose(model.hypotheses(examples, negatives).sel(hypothesis=list(world.sets)), expected)
 
 
+@pytest.mark.slow
 @given(seeds, decisions)
 def test_without_noise_the_tables_keep_only_what_fits_and_equal_enumeration(seed, decision):
     rng = np.random.default_rng(seed)
@@ -106,6 +108,7 @@ def test_a_sweep_reaches_weak_and_the_weights(taxonomy, trials):
         assert found.sel(weak=weak, weight_depth=2) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @given(seeds, st.booleans(), decisions, st.sets(st.sampled_from(["exemplar", "lapse", "noise"])))
 def test_choices_equal_enumeration(seed, photos, decision, dropped):
     rng = np.random.default_rng(seed)
@@ -122,6 +125,7 @@ def test_choices_equal_enumeration(seed, photos, decision, dropped):
     np.testing.assert_allclose(model.predict(shown(first.iloc[0])[0], first["query"]), expected[: len(first)])
 
 
+@pytest.mark.slow
 def test_choices_are_drawn_at_their_chances_in_the_fast_and_the_explicit_form():
     decision = "sample"
     rng = np.random.default_rng(4)
@@ -151,6 +155,7 @@ def test_where_no_option_is_believed_in_the_choice_is_uniform_and_has_a_gradient
     assert np.isfinite(jax.grad(lambda x: compiled.log_prob(exponent=x, strength=x))(1.5))
 
 
+@pytest.mark.slow
 def test_a_choice_study_is_recovered_compared_and_saved(taxonomy, tmp_path):
     design = study(150).query("query in ['dog1', 'dog3', 'cat1', 'bus1']")
     model = bayes.GeneralizationModel(taxonomy, sigma=4, noise=0.05, lapse=0.2, family="choice")
@@ -181,6 +186,7 @@ def test_means_are_normal_and_censored_at_the_ends(seed, photos):
     np.testing.assert_allclose(found, expected)
 
 
+@pytest.mark.slow
 def test_a_fit_to_means_says_what_they_cannot_show_and_notices_errors_that_go_together():
     space, rng = bayes.HypothesisSpace.intervals(range(30)), np.random.default_rng(0)
     design = pd.DataFrame(

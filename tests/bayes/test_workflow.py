@@ -101,6 +101,7 @@ def test_fits_to_other_trials_are_refused(simple, trials):
         bayes.compare({"a": fixed.fit(trials), "b": fixed.fit(fixed.simulate(trials, seed=9))})
 
 
+@pytest.mark.slow
 def test_recovery_covers_the_truth_and_tells_models_apart(simple):
     models = {"average": simple, "sample": simple.replace(lapse=0.05, decision="sample")}
     result = bayes.recover(models, study(2), n_sets=25, participants=30, sampler=QUICK)
@@ -140,6 +141,7 @@ def test_a_stopped_run_keeps_its_parts_and_workers_change_nothing(simple, tmp_pa
     assert not run(simple.replace(guess=0.6), store=tmp_path).equals(serial)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_dask_equals_serial_and_survives_the_loss_of_a_worker(simple, tmp_path):
     distributed = pytest.importorskip("distributed")
@@ -164,6 +166,7 @@ def test_dask_equals_serial_and_survives_the_loss_of_a_worker(simple, tmp_path):
     pd.testing.assert_frame_equal(result.parameters, bayes.recover(**arguments).parameters)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_arviz_scores_compares_and_plots_a_fit(simple, trials, fit):
     fits = {"both": fit, "lapse": simple.replace(sigma=9).fit(trials)}

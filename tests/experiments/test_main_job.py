@@ -26,6 +26,7 @@ def job(tmp_path_factory):
     return out, done.stdout, json.loads((out / "summary.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_inferred_sigma_describes_the_counts_better(job):
     _, printed, summary = job
     paper, inferred = (summary["lewis_frank"][name] for name in ("paper", "inferred"))

@@ -14,6 +14,7 @@ def workload():
     return simulated(bayes.Taxonomy.from_edges(edges), 12, seed=0)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
 @pytest.mark.parametrize("name", contenders.available())
 def test_every_contender_gives_the_models_value_and_gradient(workload, name):

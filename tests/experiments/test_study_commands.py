@@ -31,6 +31,7 @@ def summary(*arguments, out="out"):
     return json.loads(Path(out, "summary.json").read_text())
 
 
+@pytest.mark.slow
 def test_fit_then_predict_and_compare_without_the_files(tmp_path, capsys):
     fitted = summary("fit", *SIMPLE, "--effect", "sigma ~ order", "--prior", "lapse=Beta(2, 20)", out="a")
     assert "Inferred sigma, lapse from 960 answers" in capsys.readouterr().out
@@ -45,11 +46,13 @@ def test_fit_then_predict_and_compare_without_the_files(tmp_path, capsys):
     assert list(summary("compare", "b/fit.nc", "a/fit.nc")["models"]) == ["a", "b", "noise ceiling"]
 
 
+@pytest.mark.slow
 def test_worker_processes_change_nothing():
     arguments = ["compare", *SIMPLE, "--folds", "2", "--model", "paper: sigma=200; lapse=0.1", "--model", "fitted"]
     assert summary(*arguments, "--jobs", "2")["models"] == summary(*arguments, out="serial")["models"]
 
 
+@pytest.mark.slow
 def test_rivals_answer_as_the_bayesian_model_does():
     arguments = ["compare", *SIMPLE, "--model", "Bayes", "--effect", "sigma ~ order", "--rivals", "max"]
     found = summary(*arguments, "--folds", "2", "--hold-out", "trial")["models"]
@@ -107,6 +110,7 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_costs_no_file(tmp_path):
     reading, writing = os.pipe()
     os.close(reading)
@@ -153,6 +157,7 @@ def test_an_interrupted_run_leaves_earlier_results(tmp_path):
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 
+@pytest.mark.slow
 def test_the_number_game_is_fitted_with_a_weight_on_rules_and_drawn():
     arguments = ["--features", "kind", "--fix", "noise=0", "--prior", "weight_kind_rule=Normal(0, 9)"]
     found = summary("fit", "--dataset", "tenenbaum-1999", *arguments, "--method", "importance")
@@ -161,6 +166,7 @@ def test_the_number_game_is_fitted_with_a_weight_on_rules_and_drawn():
     assert {"number_game.svg", "weights.svg"} <= {path.name for path in Path("out").iterdir()}
 
 
+@pytest.mark.slow
 def test_means_along_a_line_meet_a_rival_that_goes_by_distance():
     rows = pd.DataFrame([(at, x, q) for at, x in enumerate(["4|5.5", "1", "7|7.5|9"]) for q in range(11)])
     means = {"family": "mean", "scale": (0, 1), "precision": 900}

@@ -197,7 +197,7 @@ def wait_for_rows(folder, pattern, n_rows):
 
 
 def test_three_people_take_part_one_closes_the_tab_and_fit_reads_their_folder(
-    arrive, photos, completion_url, run_examples, unoptimised, tmp_path, monkeypatch
+    arrive, photos, completion_url, run_examples, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(photos, "photos")

@@ -137,6 +137,7 @@ def test_shallow_taxonomies_give_trials_on_the_levels_that_they_have(seed, n_cla
         assert len(rows) == 20 or n_classes < 4 or depth
 
 
+@pytest.mark.slow
 def test_flat_folders_serve_alone_or_by_name_in_a_taxonomy(photos, tmp_path, capsys):
     for name, folder in zip(["Pug", "collie", "tabby"], sorted(photos.glob("*/*/*/*")), strict=False):
         shutil.copytree(folder, tmp_path / "flat" / name)
