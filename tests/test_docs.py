@@ -40,7 +40,7 @@ def test_a_page_of_the_gallery_draws_its_figure(study, run_examples, request, tm
         request.getfixturevalue("data")
     monkeypatch.chdir(tmp_path)
     fit = run_examples(f"docs/gallery/{study}.md")["fit"]
-    assert not fit.problems()
+    assert not fit.draws.problems()
     assert (tmp_path / f"{study}.png").stat().st_size > 10_000
 
 

@@ -45,7 +45,7 @@ def slots(axes: Axes, facet: xr.Dataset) -> np.ndarray:
     """Label the example levels, and return the x of each (example level, query level)."""
     n_examples, n_queries = (facet.sizes[level] for level in LEVELS)
     upright = n_examples <= 6
-    room = (min(14, 50 // n_examples), 3) if upright else (14, 1 + (n_examples <= 12))
+    room = (min(14, 52 // n_examples), 3) if upright else (14, 1 + (n_examples <= 12))
     labels = fitted(facet["example_level"].values, *room)
     axes.set_xticks(range(n_examples), labels, fontsize=9, rotation=0 if upright else 90)
     axes.set(ylim=(0, 1.02), xlabel="Examples")
