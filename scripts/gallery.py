@@ -82,7 +82,10 @@ def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
         rows = (
             study.trials.to_frame().query(condition).groupby(["examples", "query"], as_index=False)["response"].mean()
         )
-        yield f"{name}, {part}", bayes.read_trials(rows.assign(trial=rows.index), ratings=True), 5, families
+        own = dict(families)
+        if not rows["examples"].str.contains("|", regex=False).any():  # The sum rule then absorbs an exponent.
+            own["sum"] = {form: model.replace(exponent=1) for form, model in own["sum"].items()}
+        yield f"{name}, {part}", bayes.read_trials(rows.assign(trial=rows.index), ratings=True), 5, own
 
 
 def evidence(bound: BoundModel, counted: np.ndarray) -> float:
