@@ -1,5 +1,6 @@
 """The main job: the paper's model and a fitted one, set against group results from two studies of people."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -35,14 +36,13 @@ def report_main_job(*, taxonomy: str | Path = "imagenet", n_trials: int = 1000, 
         ``print`` shows it, and ``write(folder)`` saves it.
     """
     concepts = load_taxonomy(taxonomy)
-    means = xr.concat(
-        [fit_means(concepts, n_trials=n_trials, anchor=anchor, seed=seed) for anchor in ANCHORS.values()],
-        pd.Index(list(ANCHORS), name="anchor"),
-    )
     counts = datasets.lewis_frank_counts()
     paper = bayes.GeneralizationModel(counts.taxonomy, counts.items, sigma=200, noise=0, lapse="infer", guess="infer")
     models = {"paper": paper, "inferred": paper.replace(sigma="infer", noise="infer")}
-    fits = {name: model.fit(counts.trials, seed=seed) for name, model in models.items()}
+    with ThreadPoolExecutor() as pool:  # One compiles while another computes.
+        anchored = pool.map(lambda x: fit_means(concepts, n_trials=n_trials, anchor=x, seed=seed), ANCHORS.values())
+        fits = {name: model.fit(counts.trials, seed=seed) for name, model in models.items()}
+        means = xr.concat(list(anchored), pd.Index(list(ANCHORS), name="anchor"))
     levels = {name: fit.per_level(by="order") for name, fit in fits.items()}
 
     rmse = {name: float(_rmse(cells["model"] - cells["people"])) for name, cells in levels.items()}

@@ -12,6 +12,7 @@ import numpyro.distributions as dist
 from bayes.core.arrays import Array, Ops, Theta
 from bayes.core.classes import CLASS, CONCENTRATION, SHARE
 from bayes.core.effects.design import Effects, Term
+from bayes.core.ordered_priors import Priors
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Link, checked_prior
 from bayes.core.specification import Specification
 from bayes.messages import listed
@@ -40,13 +41,13 @@ class Site:
 @dataclass(frozen=True)
 class Population:
     fixed: dict[str, Array]
-    priors: dict[str, dist.Distribution]
+    priors: Priors
     terms: tuple[Term, ...]
     sites: tuple[Site, ...] = field(metadata={"static": True})
 
     @classmethod
     def of(cls, spec: Specification, effects: Effects) -> "Population":
-        sites, priors = [], {}
+        sites, priors = [], Priors()
         sizes = {CLASS: spec.classes} | {dim: len(labels) for dim, labels in effects.coords.items()}
 
         def add(name: str, role: Role, dims: Dims, prior: dist.Distribution, link: Link = IDENTITY) -> None:

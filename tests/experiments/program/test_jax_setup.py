@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -100,3 +102,14 @@ def test_a_users_own_settings_stand_and_main_sets_none(environment, tmp_path):
     jax_setup.use_cache()
     jax_setup.share_gpu()
     assert environment.items() > own.items()
+
+
+@pytest.mark.slow
+def test_a_second_run_of_a_fit_compiles_nothing_whatever_the_hash_seed(tmp_path):
+    (tmp_path / "trials.csv").write_text("examples,query,response\ndalmatian,pug,0\ndalmatian,dalmatian,1\n")
+    line, programs = "-m experiments.run fit trials.csv --taxonomy imagenet --draws 25", []
+    for seed in "12":
+        own = os.environ | {"BLICKET_CACHE": str(tmp_path), "PYTHONHASHSEED": seed}
+        subprocess.run([sys.executable, *line.split()], cwd=tmp_path, env=own, check=True, capture_output=True)
+        programs.append(set((tmp_path / "jax").iterdir()))
+    assert programs[0] == programs[1] != set()
