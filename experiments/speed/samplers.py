@@ -68,7 +68,7 @@ def _on_our_density(sampler: Callable[[Posterior, modes.Mode, int], Any], study:
         posterior = target.on_device(bound.posterior)
         z = np.asarray(sampler(posterior, modes.find_modes(posterior, np.random.default_rng(seed))[0], seed))
         values = target.variables(posterior.population, z.reshape(-1, z.shape[-1]))
-    return {name: np.reshape(values[name], z.shape[:2]) for name in FREE}
+    return {name: np.asarray(values[name]).reshape(z.shape[:2]) for name in FREE}
 
 
 def _nutpie(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
