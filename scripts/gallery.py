@@ -78,14 +78,13 @@ def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
     }
     table = {"similar": study.similarities, "taxonomy": study.taxonomy}
     families = {"Bayes": forms} | rivals({x: table | {"distance": x} for x in ("linear", "log")}, means)
+    if name.startswith("han"):  # The sum rule's own parameters absorb an exponent there, and chains do not converge.
+        families["sum"] = {form: model.replace(exponent=1) for form, model in families["sum"].items()}
     for part, condition in parts.items():
         rows = (
             study.trials.to_frame().query(condition).groupby(["examples", "query"], as_index=False)["response"].mean()
         )
-        own = dict(families)
-        if not rows["examples"].str.contains("|", regex=False).any():  # The sum rule then absorbs an exponent.
-            own["sum"] = {form: model.replace(exponent=1) for form, model in own["sum"].items()}
-        yield f"{name}, {part}", bayes.read_trials(rows.assign(trial=rows.index), ratings=True), 5, own
+        yield f"{name}, {part}", bayes.read_trials(rows.assign(trial=rows.index), ratings=True), 5, families
 
 
 def evidence(bound: BoundModel, counted: np.ndarray) -> float:

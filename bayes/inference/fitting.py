@@ -19,9 +19,10 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference import importance, labels, nuts, strata, target
 from bayes.inference.draws import Draws, Values
-from bayes.inference.modes import Mode, find_modes
+from bayes.inference.modes import Mode, find_modes, stretched
 
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
+LARGE = 2_000_000  # values in the tables, from which better coordinates are worth compiling
 LONGER = (1.5, 2, 3, 4)  # times the draws, for a fit that nobody watches
 
 
@@ -89,10 +90,14 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, longer: 
     rng = np.random.default_rng(settings.seed)
     with double_precision():
         loaded = target.on_device(posterior)
+        simple = settings.backend == "numpyro" and not _people_differ(population)
+        large = target.table_size(loaded) > LARGE
         with ThreadPoolExecutor(1) as pool:
-            if (settings.method, settings.backend) == ("nuts", "numpyro") and not _people_differ(population):
+            if simple and settings.method == "nuts" and not large:
                 pool.submit(nuts.compile_ahead, loaded, nuts.Tuning(settings.warmup, settings.target_accept))
             modes = find_modes(loaded, rng)
+        if simple and large and len(modes) == 1:
+            loaded, modes[0] = stretched(loaded, modes[0])
         if settings.backend == "pymc":
             starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
             starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]

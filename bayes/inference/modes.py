@@ -1,7 +1,7 @@
 """The posterior's modes, from many starts: a start may stall on a plateau, and a mode may lie far out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from bayes.core.arrays import Array
 from bayes.core.classes import CLASS
+from bayes.core.parameters import LOGIT
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference import labels, target
+from bayes.inference import labels, stretching, target
 
 STARTS = 6
 STARTS_A_CLASS = 3
@@ -84,6 +85,15 @@ def find_modes(posterior: Posterior, rng: np.random.Generator) -> list[Mode]:
         modes.append(Mode(result.x, (axes * variance) @ axes.T, np.log(variance).sum() / 2 - result.fun))
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes[:MOST] if mode.log_mass > modes[0].log_mass - WITHIN]
+
+
+def stretched(posterior: Posterior, mode: Mode) -> tuple[Posterior, Mode]:
+    """Both, in coordinates that suit a posterior with this one mode."""
+    population = posterior.population
+    chosen = np.array([site.link == LOGIT for site in population.sites for _ in range(site.n_free)])
+    amount, centre, covariance = stretching.suited(mode.centre, mode.covariance, chosen)
+    population = replace(population, stretch=jax.device_put(amount))
+    return replace(posterior, population=population), Mode(centre, covariance, mode.log_mass)
 
 
 def _other_valleys(

@@ -14,6 +14,7 @@ from numpyro.distributions import biject_to
 from bayes.core.arrays import JAX, Array, double_precision
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
+from bayes.inference import stretching
 
 LARGE = 10_000_000  # values
 
@@ -73,14 +74,15 @@ def _straightened(population: Population) -> bool:
 
 @jax.jit
 def unconstrained(population: Population, values: dict[str, Array]) -> Array:
-    """The vector that `constrained` turns into these values."""
+    """The vector, not stretched, that `constrained` turns into these values."""
     sites = {name: biject_to(prior.support).inv(values[name]) for name, prior in population.priors.items()}
     return packed(population, sites, jnp)
 
 
 def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Array]:
     """Each site's value, and the log prior density of the vector."""
-    values, log_prior = {}, jnp.zeros(())
+    values = {}
+    z, log_prior = (z, jnp.zeros(())) if population.stretch is None else stretching.logits(z, population.stretch)
     for name, x in unpacked(population, z, jnp).items():
         prior, constrain = population.priors[name], biject_to(population.priors[name].support)
         values[name] = constrain(x)
