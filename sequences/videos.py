@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import platformdirs
@@ -54,8 +54,10 @@ def decode(video: Path, fps: float, side: int) -> Iterator["Image"]:
         raise ModuleNotFoundError(f'Reading {video} needs PyAV. Run pip install ".[vision]" in the clone.') from error
 
     mend = "Copy it again, or remove it."
+    # Before version 19, PyAV refuses a file whose tags are not UTF-8.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
     try:
-        with av.open(str(video.absolute()), metadata_errors="replace") as container:
+        with av.open(str(video.absolute()), **lenient) as container:
             films = [one for one in container.streams.video if not one.disposition & one.disposition.attached_pic]
             if not films:
                 raise ValueError(f"{video} holds no frames: it has no video track. {mend}")

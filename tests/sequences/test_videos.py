@@ -45,6 +45,13 @@ def test_a_variable_frame_rate_is_sampled_by_time_and_no_frame_is_repeated(tmp_p
     assert shades(tmp_path, fps=1) == [1, 21, 23]
 
 
+def test_tags_in_a_cameras_own_encoding_do_not_stop_the_read(tmp_path):
+    path = film(tmp_path / "mug/a.mp4", greys([10, 20]))
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert shades(tmp_path) == [1, 2]
+
+
 def test_oblong_pixels_become_square_and_large_frames_small(tmp_path):
     film(tmp_path / "mug/a.mp4", greys([10, 20]), pixel_aspect=2)
     assert (pictures(tmp_path)[0].shape, pictures(tmp_path, side=16)[0].shape) == ((32, 96, 3), (16, 48, 3))
