@@ -25,7 +25,7 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
     report = Report(
         "Concepts from photos",
         f"Against {truth}, the model's average precision is {', '.join(others)}{' and ' * bool(others)}{last}, with "
-        f"nothing fitted. The best baseline, {rival}, has {ap[rival]:.3f}.",
+        f"nothing fitted to these trials. The best baseline, {rival}, has {ap[rival]:.3f}.",
     )
     n_answers = int(evaluation.answers["n_answers"].sum())
     if tuned := [f"{name} {ap[name]:.3f}" for name in ap.index if name.endswith(("-fitted", "+NN", "Baselines"))]:
