@@ -34,6 +34,7 @@ def test_page(page, run_examples, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:These responses are group means", "ignore:People differ more than")
 @pytest.mark.parametrize("study", sorted(page.stem for page in ROOT.glob("docs/gallery/*.md")))
 def test_a_page_of_the_gallery_draws_its_figure(study, run_examples, request, tmp_path, monkeypatch):
     if study in ("han", "line"):
