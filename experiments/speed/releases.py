@@ -104,7 +104,7 @@ class Contest:
                 )
                 for name, version, how in [
                     *cases,
-                    ("nuts", "this, a quarter of the draws", {"draws": max(10, draws // 4)}),
+                    ("nuts", "this, a third of the draws", {"draws": max(10, draws // 3)}),
                 ]
             }
         tables = {key: pd.DataFrame(row.pop("table")) for key, row in rows.items()}
