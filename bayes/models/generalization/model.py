@@ -9,6 +9,7 @@ import numpyro.distributions as dist
 import xarray as xr
 
 from bayes.core.families import FamilyName
+from bayes.core.ordered_priors import Priors
 from bayes.core.parameters import Setting
 from bayes.core.population import Population, Site
 from bayes.core.programs.in_numpyro import sample_parameters
@@ -195,7 +196,7 @@ class GeneralizationModel(Model):
         if cause := next((cause for cause, holds in causes.items() if holds), None):
             raise ValueError(f"This model has no teacher: {cause}, or use to_numpyro(trials, explicit=True).")
         sites = tuple(Site(name, "population") for name in own if name in spec.free)
-        population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, spec.free, (), sites)
+        population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, Priors(spec.free), (), sites)
         h, world = Hypotheses.of(self.space, self._learner.features), World.of(items)
         return lambda: generative.teacher(sample_parameters(population), h, world, int(n))
 
