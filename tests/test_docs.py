@@ -3,12 +3,14 @@
 import doctest
 import inspect
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import bayes
 from bayes.models.generalization import generative
+from experiments import datasets
 from tests.release import NOT_CONSTRUCTED
 
 ROOT = Path(__file__).parent.parent
@@ -39,6 +41,10 @@ def test_page(page, run_examples, tmp_path, monkeypatch):
 def test_a_page_of_the_gallery_draws_its_figure(study, run_examples, request, tmp_path, monkeypatch):
     if study in ("han", "line"):
         request.getfixturevalue("data")
+    if study == "line":  # The page fits every person, and two show that it can.
+        whole = datasets.load("navarro-2012")
+        two = bayes.read_trials(whole.trials.to_frame().query("participant in ('1', '2')"), ratings=True)
+        monkeypatch.setattr(datasets, "load", lambda name: replace(whole, trials=two))
     monkeypatch.chdir(tmp_path)
     fit = run_examples(f"docs/gallery/{study}.md")["fit"]
     assert not fit.draws.problems()
