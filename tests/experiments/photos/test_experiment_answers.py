@@ -18,7 +18,8 @@ STORED = Path(__file__).parents[2] / "fixtures/experiment-v1"
 
 @pytest.fixture
 def experiment(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "here").mkdir()  # Keys are sought beside the working folder too, and so not among other tests' files.
+    monkeypatch.chdir(tmp_path / "here")
     return shutil.copytree(STORED, tmp_path / "lab/study/experiment")
 
 
