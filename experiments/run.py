@@ -130,6 +130,7 @@ def _run(args: argparse.Namespace) -> tuple[Report, list[str]]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)  # Some libraries' notices to one another are of both kinds.
         warnings.showwarning = notice  # type: ignore[assignment]
         report = args.run(args)
     return report, noticed

@@ -65,9 +65,11 @@ def line() -> Iterator[Contest]:
     yield "line", bayes.read_trials(rows, ratings=True), 9, families
 
 
-def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
+def induction(
+    name: str, parts: dict[str, str], most: int, top: int = 1, sum_exponent: Any = "infer"
+) -> Iterator[Contest]:
     study = datasets.load(name)
-    means: dict[str, Any] = {"family": "mean", "scale": (0, 100 if name.startswith("han") else 1)}
+    means: dict[str, Any] = {"family": "mean", "scale": (0, top)}
     branches = study.space.features["distinctiveness"].clip(lower=0.01)
     tree = study.space.with_features(np.log(branches).to_frame("log_branch"))
     forms = {
@@ -78,8 +80,7 @@ def induction(name: str, parts: dict[str, str], most: int) -> Iterator[Contest]:
     }
     table = {"similar": study.similarities, "taxonomy": study.taxonomy}
     families = {"Bayes": forms} | rivals({x: table | {"distance": x} for x in ("linear", "log")}, means)
-    if name.startswith("han"):  # The sum rule's own parameters absorb an exponent there, and chains do not converge.
-        families["sum"] = {form: model.replace(exponent=1) for form, model in families["sum"].items()}
+    families["sum"] = {form: model.replace(exponent=sum_exponent) for form, model in families["sum"].items()}
     for part, condition in parts.items():
         rows = (
             study.trials.to_frame().query(condition).groupby(["examples", "query"], as_index=False)["response"].mean()
@@ -112,12 +113,14 @@ def held_out(forms: Forms, trials: bayes.Trials, fold: np.ndarray) -> dict[str, 
 
 
 SPECIFIC = {f"{n} premise": f"conclusion == 'specific' and premises == '{n}'" for n in ("one", "two")}
+# The sum rule's own parameters absorb an exponent there, and with one its chains do not converge.
+HAN = {"top": 100, "sum_exponent": 1}
 STUDIES: dict[str, Callable[[], Iterator[Contest]]] = {
     "numbers": numbers,
     "line": line,
     "osherson": lambda: induction("osherson-1990", {x: f"conclusion == '{x}'" for x in ("specific", "general")}, 3),
-    "mammals": lambda: induction("han-2023-mammals", SPECIFIC, 2),
-    "birds": lambda: induction("han-2023-birds", SPECIFIC, 2),
+    "mammals": lambda: induction("han-2023-mammals", SPECIFIC, 2, **HAN),
+    "birds": lambda: induction("han-2023-birds", SPECIFIC, 2, **HAN),
 }
 
 if __name__ == "__main__":

@@ -29,9 +29,10 @@ class Ops:
     sigmoid: Callable[[Array], Array]
     log_ndtr: Callable[[Array], Array]
     stop_gradient: Callable[[Array], Array]
-    add_at: Callable[[Array, Array, Array], Array]  # An array with values added at some rows, which may repeat.
-    # Σ over component of (row, query, component) · (row, component)
-    weigh: Callable[[Array, Array], Array] = lambda table, weights: (table * weights[:, None, :]).sum(axis=-1)
+    # A table's sum over its last axis or the one before, with weights that lack the other of the two.
+    weigh: Callable[..., Array] = lambda table, weights, axis=-1: (
+        table * (weights[..., None, :] if axis == -1 else weights[..., None])
+    ).sum(axis=axis)
 
     def log(self, x: Array) -> Array:
         return self.xp.where(x <= 0, NEVER, self.xp.log(self.xp.where(x <= 0, 1.0, x)))
@@ -66,9 +67,13 @@ class Ops:
         return x[..., 0]
 
 
-def _add_at(array: Any, rows: Any, values: Any) -> Array:
-    np.add.at(result := np.array(array), rows, values)
-    return result
+def _weigh(table: Array, weights: Array, axis: int = -1) -> Array:
+    """A matrix product is several times faster than a multiplication and a sum.
+
+    With the weights on the left, a vmap over them leaves the table's other axis last, where XLA's product is quickest.
+    """
+    rows = range(last := weights.ndim - 1)
+    return jax.lax.dot_general(weights, table, (([last], [table.ndim + axis]), (rows, rows)), precision="highest")
 
 
 NUMPY = Ops(
@@ -78,8 +83,7 @@ NUMPY = Ops(
     special.expit,
     special.log_ndtr,
     lambda x: x,
-    _add_at,
-    partial(np.einsum, "rqc,rc->rq"),
+    lambda table, weights, axis=-1: np.einsum("...qc,...c->...q", table.swapaxes(axis, -1), weights),
 )
 JAX = Ops(
     jnp,
@@ -88,9 +92,7 @@ JAX = Ops(
     jax.nn.sigmoid,
     jax.scipy.special.log_ndtr,
     jax.lax.stop_gradient,
-    lambda array, rows, values: jnp.asarray(array).at[rows].add(values),
-    # XLA runs this as a matrix product, several times faster than a multiplication and a sum.
-    partial(jnp.einsum, "rqc,rc->rq", precision="highest"),
+    _weigh,
 )
 
 # By default a GPU rounds the inputs of a float32 product to ten bits.

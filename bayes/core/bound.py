@@ -14,9 +14,9 @@ from bayes.core.choices import ChoiceTables
 from bayes.core.classes import CLASS, SHARE, each_class
 from bayes.core.effects.design import Effects
 from bayes.core.families import Choice, observed
-from bayes.core.numbering import summing
+from bayes.core.numbering import Sums, summing
 from bayes.core.population import Dims, Population
-from bayes.core.posterior import People, Posterior
+from bayes.core.posterior import Posterior
 from bayes.core.protocol import Tables
 from bayes.core.responses import UNGUARDED, Likelihood
 from bayes.core.specification import Model
@@ -162,7 +162,7 @@ class BoundModel:
             likelihood = replace(likelihood, counts=self.scores_taken("trial").T @ counted.astype(float))  # type: ignore[type-var]
         if self.population.n_classes > 1:
             kept = summing(self.trials.person) @ sparse.diags_array(counted.astype(float)) @ self.scores_taken("trial")
-            people = People.of(kept, self.scores_taken("participant").nnz)
+            people = Sums.of(kept, multiple=4, dense=True)
         return Posterior(self.population, likelihood, people)
 
     def impossible(self) -> np.ndarray:

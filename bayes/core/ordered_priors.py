@@ -17,16 +17,18 @@ from numpyro.distributions import Distribution
 class Priors(dict[str, Distribution]):
     def tree_flatten(self) -> tuple[list[Any], Any]:
         arrays, structure = jax.tree.flatten(dict(self))
-        return [arrays[place] for place in _order(structure)], structure
+        return [arrays[place] for place in _orders(structure)[0]], structure
 
     @classmethod
     def tree_unflatten(cls, structure: Any, arrays: Sequence[Any]) -> "Priors":
-        return cls(jax.tree.unflatten(structure, [arrays[place] for place in np.argsort(_order(structure))]))
+        return cls(jax.tree.unflatten(structure, [arrays[place] for place in _orders(structure)[1]]))
 
 
 @lru_cache(256)
-def _order(structure: Any) -> list[int]:
-    return list(_by_name(jax.tree.unflatten(structure, range(structure.num_leaves))))
+def _orders(structure: Any) -> tuple[list[int], list[int]]:
+    """There and back."""
+    order = list(_by_name(jax.tree.unflatten(structure, range(structure.num_leaves))))
+    return order, np.argsort(order).tolist()
 
 
 def _by_name(tree: Any) -> Iterator[int]:

@@ -44,7 +44,6 @@ class Population:
     priors: Priors
     terms: tuple[Term, ...]
     sites: tuple[Site, ...] = field(metadata={"static": True})
-    stretch: Array | None = None  # A sampler's change to its own coordinates.
 
     @classmethod
     def of(cls, spec: Specification, effects: Effects) -> "Population":

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bayes.core.arrays import NUMPY, double_precision
@@ -19,11 +20,13 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference import importance, labels, nuts, strata, target
 from bayes.inference.draws import Draws, Values
-from bayes.inference.modes import Mode, find_modes, stretched
+from bayes.inference.modes import find_modes
 
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
-LARGE = 2_000_000  # values in the tables, from which better coordinates are worth compiling
-LONGER = (1.5, 2, 3, 4)  # times the draws, for a fit that nobody watches
+# For a fit that nobody watches.
+LONGER = (1, 1.5, 2, 3, 4)  # times the draws
+CAREFUL = (0.95, 0.99, 0.999)  # values of target_accept
+FAR_APART = 1.05  # an R-hat that running on would not mend
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Settings:
         """Short where a Laplace approximation is a good start."""
         if self.backend == "pymc":
             return 1000
-        return 300 if _people_differ(population) else 150
+        return 300 if target.by_participant(population).any() else 250 if population.n_classes > 1 else 150
 
 
 def _people_differ(population: Population) -> bool:
@@ -70,10 +73,10 @@ def progress_bar(total: int, description: str, shown: bool) -> tqdm:
     return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False, bar_format=BAR)
 
 
-def sample(bound: BoundModel, posterior: Posterior, settings: Settings, longer: Sequence[float] = ()) -> Draws:
+def sample(bound: BoundModel, posterior: Posterior, settings: Settings, persist: bool = False) -> Draws:
     """Fit without warning. ``posterior`` may count only some of the trials.
 
-    While NUTS fails a check without diverging, its chains go on to each of the ``longer`` multiples of the draws.
+    With ``persist``, NUTS does not stop at a failed check.
     """
     population = posterior.population
     settings = replace(settings, warmup=settings.warmup or settings.default_warmup(population))
@@ -88,16 +91,16 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, longer: 
     if settings.backend == "pymc":
         bound.spec.learner.check_pymc()
     rng = np.random.default_rng(settings.seed)
-    with double_precision():
+    # On matrices as small as the samplers' own, BLAS's threads only wait for a busy machine.
+    with double_precision(), threadpool_limits(1, "blas"):
         loaded = target.on_device(posterior)
-        simple = settings.backend == "numpyro" and not _people_differ(population)
-        large = target.table_size(loaded) > LARGE
-        with ThreadPoolExecutor(1) as pool:
-            if simple and settings.method == "nuts" and not large:
-                pool.submit(nuts.compile_ahead, loaded, nuts.Tuning(settings.warmup, settings.target_accept))
+        with ThreadPoolExecutor(2) as pool:
+            if (settings.method, settings.backend) == ("nuts", "numpyro") and not _people_differ(population):
+                # Only the compiling is left to other threads: programs traced in two at once differ from run to run.
+                first = pool.submit(_compile, target.lowered(loaded))
+                pool.submit(_compile, nuts.lowered(loaded, settings.warmup))
+                first.result()
             modes = find_modes(loaded, rng)
-        if simple and large and len(modes) == 1:
-            loaded, modes[0] = stretched(loaded, modes[0])
         if settings.backend == "pymc":
             starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
             starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
@@ -107,11 +110,42 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, longer: 
             with progress_bar(settings.chains * settings.draws, "Sampling", settings.progress) as bar:
                 z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
             return _labelled(bound, _variables(loaded.population, z[None]), {}, record | diagnostics)
-        for statistics, found in _with_nuts(loaded, modes, settings, longer, rng):
-            draws = _labelled(bound, _variables(loaded.population, statistics.pop("z")), statistics, record | found)
-            if not longer or statistics["diverging"].any() or not draws.problems():
+        n_runs = 1 if target.by_participant(population).any() else len(modes)
+        total = settings.chains * (n_runs * settings.warmup + settings.draws * (1 + (n_runs - 1) * strata.LEAST))
+        with progress_bar(int(total), "Sampling", settings.progress) as bar:
+            tuning = nuts.Tuning(settings.warmup, float(settings.target_accept))
+            run = nuts.Run(
+                loaded, modes, settings.chains, tuning, rng, lambda n: bar.update(min(n, int(total) - bar.n))
+            )
+
+            def drawn(n: int) -> Draws:
+                statistics, found = strata.sample(run, n, rng)
+                values = _variables(loaded.population, statistics.pop("z"))
+                found |= {"draws": n, "target_accept": run.tuning.target_accept}
+                return _labelled(bound, values, statistics, record | found)
+
+            return _persisted(run, drawn, settings.draws) if persist else drawn(settings.draws)
+
+
+def _compile(program: jax.stages.Lowered) -> None:
+    with double_precision():
+        program.compile()
+
+
+def _persisted(run: nuts.Run, drawn: Callable[[int], Draws], n_draws: int) -> Draws:
+    """Chains that fail a check run on. Those that diverge or stay far apart start over, with smaller steps."""
+    for accept in (*CAREFUL, None):
+        for times in LONGER:
+            if not (draws := drawn(int(times * n_draws))).problems():
+                return draws
+            diverged = draws.statistics["diverging"].any()
+            if diverged or (accept and draws.convergence["r_hat"].max() > FAR_APART):
                 break
-        return draws
+        else:
+            break
+        if accept:
+            run.start_over(max(accept, run.tuning.target_accept) if diverged else run.tuning.target_accept)
+    return draws
 
 
 def _labelled(bound: BoundModel, values: Values, statistics: Values, record: dict[str, Any]) -> Draws:
@@ -132,38 +166,21 @@ def _labelled(bound: BoundModel, values: Values, statistics: Values, record: dic
 def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
     """For the many fits of a comparison or a recovery: one that fails a check is run again, with more care.
 
-    Importance sampling draws more and then gives way to NUTS. That runs on, and if it diverges starts again with
-    smaller steps. Where the user chose how long the chains are, that stands.
+    Importance sampling draws more and then gives way to NUTS. A length of chains that the user chose stands.
     """
     usual = settings.default_warmup(posterior.population)
     if (settings.chains, settings.draws, settings.warmup or usual) != (Settings.chains, Settings.draws, usual):
         return sample(bound, posterior, settings)
-    draws = sample(bound, posterior, settings, LONGER)
-    quicker = [replace(settings, draws=4 * settings.draws), replace(settings, method="nuts")]
-    for again in quicker * (settings.method == "importance"):
-        if draws.problems():
-            draws = sample(bound, posterior, again, LONGER)
-    for accept in (0.99, 0.999):
-        diverged = "diverging" in draws.statistics and draws.statistics["diverging"].any()
-        if (diverged or (settings.backend == "pymc" and draws.problems())) and accept > settings.target_accept:
-            careful = replace(settings, method="nuts", target_accept=accept, draws=2 * settings.draws)
-            draws = sample(bound, posterior, careful, LONGER[:2])
+    attempts = [settings]
+    if settings.method == "importance":
+        attempts += [replace(settings, draws=4 * settings.draws), replace(settings, method="nuts")]
+    if settings.backend == "pymc":
+        accepts = [accept for accept in CAREFUL[1:] if accept > settings.target_accept]
+        attempts += [replace(settings, target_accept=accept, draws=2 * settings.draws) for accept in accepts]
+    for attempt in attempts:
+        if not (draws := sample(bound, posterior, attempt, persist=True)).problems():
+            break
     return draws
-
-
-def _with_nuts(
-    posterior: Posterior, modes: list[Mode], settings: Settings, longer: Sequence[float], rng: np.random.Generator
-) -> Iterator[tuple[Values, dict[str, Any]]]:
-    """Effects by participant move the modes, so there the chains are only spread over them, for R-hat to judge."""
-    apart = len(modes) > 1 and not target.by_participant(posterior.population).any()
-    at = np.arange(len(modes)).repeat(settings.chains) if apart else np.arange(settings.chains) % len(modes)
-    total = len(at) * settings.warmup + settings.chains * settings.draws * (1 + apart * (len(modes) - 1) * strata.LEAST)
-    with progress_bar(int(total), "Sampling", settings.progress) as bar:
-        tuning = nuts.Tuning(settings.warmup, settings.target_accept)
-        run = nuts.Run(posterior, modes, at, tuning, rng, lambda n: bar.update(min(n, int(total) - bar.n)))
-        for n in (int(times * settings.draws) for times in (1, *longer)):
-            chains, record = strata.sample(run, n, rng) if apart else (run.draws([n] * len(at)), {"modes": [1.0]})
-            yield {name: np.array([chain[name] for chain in chains]) for name in chains[0]}, record | {"draws": n}
 
 
 def _variables(population: Population, z: np.ndarray) -> Values:

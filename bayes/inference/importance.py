@@ -7,8 +7,11 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
+from bayes.core.arrays import Array, mix
 from bayes.core.posterior import Posterior
-from bayes.inference.modes import Mode
+from bayes.inference.bending import Bend
+from bayes.inference.descents import Mode
+from bayes.inference.frames import matched
 from bayes.inference.target import by_participant, in_batches, potentials
 
 MAX_PARAMETERS = 20
@@ -59,26 +62,54 @@ def sample(
     }
 
 
+class _Part(NamedTuple):
+    """A Student t distribution in bent coordinates."""
+
+    bend: Bend
+    student: Any
+
+    @classmethod
+    def of(cls, bend: Bend, centre: Any, shape: Any) -> "_Part":
+        """A ridge can be too thin for SciPy, which takes it for singular, so no axis is under 10⁻⁹ of the longest."""
+        lengths, axes = np.linalg.eigh(shape)
+        if lengths[0] < 1e-9 * lengths[-1]:
+            shape = (axes * lengths.clip(min=1e-9 * lengths[-1])) @ axes.T
+        return cls(bend, stats.multivariate_t(centre, shape, DEGREES_OF_FREEDOM))
+
+    def drawn(self, n: int, rng: np.random.Generator) -> Array:
+        return self.bend.back(self.student.rvs(n, rng).reshape(n, -1))
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        return self.student.logpdf(self.bend.forward(z)) + np.log(self.bend.slope(z)).sum(axis=1)
+
+    def moved(self, z: np.ndarray) -> "_Part":
+        return self.of(self.bend, self.bend.forward(z), self.student.shape)
+
+    def widened(self) -> "_Part":
+        return self.of(self.bend, self.student.loc, 4 * self.student.shape)
+
+    def refitted(self, z: np.ndarray, weights: np.ndarray) -> "_Part":
+        """Moved towards the weighted draws' moments, as far as their effective number warrants."""
+        if weights.sum() < 1e-6:
+            return self
+        u, trust = self.bend.forward(z), _effective(weights) / (_effective(weights) + 2 * z.shape[1])
+        mean, covariance = np.average(u, axis=0, weights=weights), np.atleast_2d(np.cov(u.T, aweights=weights, ddof=0))
+        return self.of(self.bend, mix(self.student.loc, mean, trust), mix(self.student.shape, covariance, trust))
+
+
 class _Mixture(NamedTuple):
-    parts: list[Any]
+    parts: list[_Part]
     shares: np.ndarray
 
     def by_part(self, z: np.ndarray) -> np.ndarray:
         """(part, draw) of log share · density."""
-        return np.log(self.shares)[:, None] + np.array([part.logpdf(z) for part in self.parts])
-
-
-def _student(centre: np.ndarray, shape: np.ndarray) -> Any:
-    """A ridge can be too thin for SciPy, which takes it for singular, so no axis is left under 10⁻⁹ of the longest."""
-    lengths, axes = np.linalg.eigh(shape)
-    if lengths[0] < 1e-9 * lengths[-1]:
-        shape = (axes * lengths.clip(min=1e-9 * lengths[-1])) @ axes.T
-    return stats.multivariate_t(centre, shape, DEGREES_OF_FREEDOM)
+        return np.log(self.shares)[:, None] + np.array([part.log_density(z) for part in self.parts])
 
 
 def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
     """One t a mode. Where that fits badly, as it does a skewed or curved posterior, more are added and fitted by EM."""
-    parts = [_student(mode.centre, mode.covariance) for mode in modes]
+    frames = [matched(posterior, mode, rng) for mode in modes]
+    parts = [_Part.of(frame.bend, frame.centre, frame.axes @ frame.axes.T) for frame in frames]
     mixture, n = _Mixture(parts, special.softmax([mode.log_mass for mode in modes])), 100 * (1 + len(modes[0].centre))
     for attempt in range(ROUNDS):
         z, log_ratios = _propose(posterior, mixture, n, rng, lambda _: None)
@@ -89,16 +120,16 @@ def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) 
             # Once the bulk is covered, a power leans the fit to where the weights are high, such as a ridge's ends.
             weights = weights**1.5 / (weights**1.5).sum()
         if attempt == 0 and not good:
-            added = [_student(at, parts[0].shape) for at in rng.choice(z, ADDED, p=weights)]
+            added = [parts[0].moved(at) for at in rng.choice(z, ADDED, p=weights)]
             mixture, n = _Mixture(parts + added, np.r_[mixture.shares, np.full(ADDED, 1 / ADDED)] / 2), 3 * n
         for _ in range(4):
             owned = weights * special.softmax(mixture.by_part(z), axis=0)
-            refitted = [_refitted(part, z, own) for part, own in zip(mixture.parts, owned, strict=True)]
+            refitted = [part.refitted(z, own) for part, own in zip(mixture.parts, owned, strict=True)]
             mixture = _Mixture(refitted, 0.9 * owned.sum(axis=1) + 0.1 / len(owned))
         if good:
             break
     # A wide copy of each part bounds the weights in tails that the adaptation never saw.
-    wide = [_student(part.loc, 4 * part.shape) for part in mixture.parts]
+    wide = [part.widened() for part in mixture.parts]
     return _Mixture(mixture.parts + wide, np.r_[0.85 * mixture.shares, 0.15 * mixture.shares])
 
 
@@ -107,23 +138,12 @@ def _propose(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draws, and their log importance ratios."""
     counts = rng.multinomial(n, mixture.shares / mixture.shares.sum())
-    z = np.concatenate([part.rvs(k, rng).reshape(k, -1) for part, k in zip(mixture.parts, counts, strict=True) if k])
+    z = np.concatenate([part.drawn(k, rng) for part, k in zip(mixture.parts, counts, strict=True) if k])
     energies = []
     for batch in in_batches(potentials, posterior, z):
         energies.append(np.nan_to_num(batch, nan=1e30, posinf=1e30))
         tick(len(batch))
     return z, -np.concatenate(energies) - special.logsumexp(mixture.by_part(z), axis=0)
-
-
-def _refitted(part: Any, z: np.ndarray, weights: np.ndarray) -> Any:
-    """The part moved towards the weighted draws' moments, as far as their effective number warrants."""
-    if weights.sum() < 1e-6:
-        return part
-    trust = _effective(weights) / (_effective(weights) + 2 * z.shape[1])
-    mean = np.average(z, axis=0, weights=weights)
-    covariance = np.atleast_2d(np.cov(z.T, aweights=weights, ddof=0))
-    centre, shape = part.loc + trust * (mean - part.loc), part.shape + trust * (covariance - part.shape)
-    return _student(centre, shape)
 
 
 def _effective(weights: np.ndarray) -> float:

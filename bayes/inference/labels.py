@@ -1,14 +1,61 @@
 """Classes can swap their labels without changing the posterior, so draws are relabelled before they are summarised."""
 
+import itertools
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy import optimize
 
+from bayes.core.arrays import Array
 from bayes.core.classes import CLASS, SHARE
 from bayes.core.population import Population
 
 Values = dict[str, np.ndarray]
 
 ROUNDS = 5
+
+
+class Swap(NamedTuple):
+    """Other labels for the classes in the vector: place i becomes z[source[i]] − z[base[i]], where z[−1] is 0.
+
+    The base is for the shares, which the vector holds as log ratios to the last one.
+    """
+
+    source: Array
+    base: Array
+
+    @classmethod
+    def by(cls, population: Population, orders: np.ndarray) -> "Swap":
+        """``orders`` is (swap, class): which class takes each label."""
+        zero = sum(site.n_free for site in population.sites)
+        source, start = np.tile(np.arange(zero), (len(orders), 1)), 0
+        base = np.full_like(source, zero)
+        for site in population.sites:
+            own = slice(start, start := start + site.n_free)
+            if CLASS in site.dims:
+                places = np.r_[own, zero][orders]
+                source[:, own] = places[:, : site.n_free]
+                base[:, own] = places[:, -1:] if site.role == "share" else zero
+        return cls(source, base)
+
+    def of(self, z: Array, xp: Any = np) -> Array:
+        """(..., swap, place)."""
+        padded = xp.concatenate([z, 0 * z[..., :1]], axis=-1)
+        return padded[..., self.source] - padded[..., self.base]
+
+
+def likely_orders(population: Population, z: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """(order, class): the one that makes a vector's classes most like another's, then those a swap or two from it."""
+    if (n_classes := population.n_classes) == 1:
+        return np.zeros((1, 1), int)
+    sites = population.sites
+    by_class = np.repeat([CLASS in site.dims and site.role != "share" for site in sites], [s.n_free for s in sites])
+    found, wanted = (x[by_class].reshape(-1, n_classes).T for x in (z, like))
+    orders = {tuple(matched(found[None], wanted, np.ones_like(wanted))[0]): None}
+    for _ in range(2 if n_classes <= 6 else 1):
+        for order, (a, b) in itertools.product(list(orders), itertools.combinations(range(n_classes), 2)):
+            orders[tuple(order[{a: b, b: a}.get(at, at)] for at in range(n_classes))] = None
+    return np.array(list(orders))
 
 
 def profiles(population: Population, values: Values) -> np.ndarray:

@@ -1,99 +1,55 @@
 """The posterior's modes, from many starts: a start may stall on a plateau, and a mode may lie far out."""
 
+import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
 
 import jax
 import numpy as np
 from numpyro.distributions import biject_to
-from scipy import optimize, special
-from threadpoolctl import threadpool_limits
+from scipy import special
 
-from bayes.core.arrays import Array
+from bayes.core.arrays import Array, mix
 from bayes.core.classes import CLASS
-from bayes.core.parameters import LOGIT
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference import labels, stretching, target
+from bayes.inference import target
+from bayes.inference.descents import MOST, ROUGH, WITHIN, Mode, Search
 
 STARTS = 6
-STARTS_A_CLASS = 3
+PATIENCE = 10  # starts a class
+MOST_STARTS = 40  # a class
 SCANNED = 16  # quantiles of its prior at which each parameter is tried
-WITHIN = 6.0  # nats below the best, past which a mode holds next to no mass
-MOST = 6
-# SciPy's own ftol is relative to the log likelihood, and so with much data stops partway along a narrow valley.
-STOP = {"ftol": 1e-13, "gtol": 1e-3, "maxcor": 60}
-ROUGH = STOP | {"ftol": 1e-7}  # for the many searches that classes need, of which the best are then finished
+GLANCE = ROUGH | {"ftol": 1e-6, "maxiter": 20}
+FAR = 6.0  # sds of the Laplace approximation
 AXIS = 5 * np.sinh(np.linspace(-11, 11, 4401))  # unconstrained values: 0.025 apart near 0, and out to 150,000
-
-
-@dataclass(frozen=True)
-class Mode:
-    """A Laplace approximation, over the places of the vector that are not by participant."""
-
-    centre: np.ndarray
-    covariance: np.ndarray
-    log_mass: float
 
 
 def find_modes(posterior: Posterior, rng: np.random.Generator) -> list[Mode]:
     """The modes that matter, best first, with every participant's effects held at 0."""
-    population, searched = posterior.population, ~target.by_participant(posterior.population)
-
-    def whole(point: np.ndarray) -> np.ndarray:
-        z = np.zeros(len(searched))
-        z[searched] = point
-        return z
-
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = (np.asarray(part) for part in target.potential_and_gradient(posterior, whole(point)))
-        if not (np.isfinite(value) and np.isfinite(gradient).all()):
-            return 1e300, np.zeros_like(point)
-        return float(value), gradient[searched]
-
-    def search(starts: Any, options: dict[str, float] = ROUGH if population.n_classes > 1 else STOP) -> None:
-        with threadpool_limits(1, "blas"):  # On matrices this small, BLAS's threads only wait for a busy machine.
-            found.extend(optimize.minimize(objective, x, jac=True, method="L-BFGS-B", options=options) for x in starts)
-        found.sort(key=lambda result: result.fun)
-
-    if not searched.any():
+    population, search = posterior.population, Search(posterior)
+    if not (n_places := search.places.sum()):
         return [Mode(np.zeros(0), np.zeros((0, 0)), 0.0)]
-    found: list[Any] = []
-    search([np.zeros(searched.sum()), *rng.uniform(-2.5, 2.5, (STARTS - 1, searched.sum()))])
-    search(_other_valleys(population, whole(found[0].x), searched, lambda point: objective(point)[0]))
-    if found[0].fun > 1e25:
+    search.descend([np.zeros(n_places), *rng.uniform(-2.5, 2.5, (STARTS - 1, n_places))])
+    search.descend(_other_valleys(population, search.whole(search.best.x), search.places, search.energy))
+    if search.best.fun > 1e25:
         raise ValueError("No parameter values were found that allow these responses. Infer lapse, or widen the priors.")
-    if population.n_classes > 1:
-        for attempt in range(STARTS_A_CLASS * population.n_classes):
-            search([_reseated(population, found[0].x, attempt % population.n_classes, rng)])
-        best, found[:] = [result.x for result in found[:MOST] if result.fun < found[0].fun + 3 * WITHIN], []
-        search(best, STOP)
-        for result in found[1:]:
-            result.x = _labelled_like(population, result.x, found[0].x)
-    modes: list[Mode] = []
-    for result in found:
-        offsets = ((result.x - mode.centre, mode.covariance) for mode in modes)
-        if result.fun > found[0].fun + 3 * WITHIN or any(d @ np.linalg.solve(c, d) < 4 for d, c in offsets):
-            continue
-        hessian = optimize.approx_fprime(result.x, lambda x: objective(x)[1], 1e-5).reshape(len(result.x), -1)
-        curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-        variance = 1 / np.maximum(np.abs(curvature), 0.05)
-        # A search that gave up on a slope found no mode, and its curvature would mislead the samplers.
-        if modes and (objective(result.x)[1] @ axes) ** 2 @ variance > 1:
-            continue
-        modes.append(Mode(result.x, (axes * variance) @ axes.T, np.log(variance).sum() / 2 - result.fun))
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes[:MOST] if mode.log_mass > modes[0].log_mass - WITHIN]
+    if population.n_classes == 1:
+        return search.modes()
+    _breed(search, rng)
+    energy = np.inf
+    while search.best.fun < energy - 0.5:
+        energy = search.best.fun
+        search.descend(_along_ridges(search, search.laplace(search.best.x)))
+    return search.modes()
 
 
-def stretched(posterior: Posterior, mode: Mode) -> tuple[Posterior, Mode]:
-    """Both, in coordinates that suit a posterior with this one mode."""
-    population = posterior.population
-    chosen = np.array([site.link == LOGIT for site in population.sites for _ in range(site.n_free)])
-    amount, centre, covariance = stretching.suited(mode.centre, mode.covariance, chosen)
-    population = replace(population, stretch=jax.device_put(amount))
-    return replace(posterior, population=population), Mode(centre, covariance, mode.log_mass)
+def _along_ridges(search: Search, mode: Mode) -> Iterator[np.ndarray]:
+    """Starts, from holding each value far out and letting the others follow. A curved ridge costs little that way."""
+    axes, energy = np.linalg.cholesky(mode.covariance), search.energy(mode.centre)
+    for own, sign in itertools.product(axes / np.linalg.norm(axes, axis=1, keepdims=True), (FAR, -FAR)):
+        end = search.lowest(mode.centre + sign * axes @ own, GLANCE, axes - np.outer(axes @ own, own))
+        if end.fun < energy + FAR**2 / 4:
+            yield end.x
 
 
 def _other_valleys(
@@ -137,20 +93,47 @@ def _prior_profiles(population: Population) -> list[Array | None]:
     return profiles
 
 
-def _reseated(population: Population, z: np.ndarray, which: int, rng: np.random.Generator) -> np.ndarray:
-    """One class is started afresh beside another, which may split that one."""
-    sites = {name: np.array(x) for name, x in target.unpacked(population, z).items()}
-    other = (which + rng.integers(1, population.n_classes)) % population.n_classes
+def _breed(search: Search, rng: np.random.Generator) -> None:
+    """Descents from changes to the best ends so far, until many in a row have found nothing new of weight."""
+    population, idle = search.posterior.population, 0
+    scales = np.diag(np.diag(np.linalg.inv(search.laplace(search.best.x).covariance)) ** -0.5)
+
+    def parent(temperature: float) -> dict[str, np.ndarray]:
+        energies, first = np.unique(np.round([end.fun - search.best.fun for end in search.ends]), return_index=True)
+        chosen = search.ends[rng.choice(first, p=special.softmax(-energies / temperature))]
+        return {name: np.array(x) for name, x in target.unpacked(population, chosen.x).items()}
+
+    for attempt in range(MOST_STARTS * population.n_classes):
+        sites = _changed(population, parent(4), parent(20), attempt % 4, rng)
+        known = np.array([end.fun for end in search.ends])
+        end = search.lowest(target.packed(population, sites), ROUGH, scales)
+        new = end.fun < search.best.fun + WITHIN and np.abs(known - end.fun).min() > 0.15
+        search.add([end])
+        if (idle := 0 if new else idle + 1) == PATIENCE * population.n_classes:
+            break
+
+
+def _changed(
+    population: Population,
+    sites: dict[str, np.ndarray],
+    donor: dict[str, np.ndarray],
+    way: int,
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """One class starts beside another, or is the donor's; or all draw together; or the shared values are shaken."""
+    own, other = rng.choice(population.n_classes, 2, replace=False)
+    shared = [site.name for site in population.sites if CLASS not in site.dims]
+    if way == 3 and shared:
+        return sites | {name: sites[name] + 0.7 * rng.normal(size=sites[name].shape) for name in shared}
     for site in population.sites:
+        x = sites[site.name]
         if site.role == "population" and site.dims:
-            sites[site.name][which] = np.clip(sites[site.name][other], -4, 4) + rng.normal()
-    return target.packed(population, sites)
-
-
-def _labelled_like(population: Population, z: np.ndarray, best: np.ndarray) -> np.ndarray:
-    values = {name: np.asarray(x) for name, x in target.variables(population, np.array([best, z])).items()}
-    found = labels.profiles(population, values).clip(-1e6, 1e6)
-    order = labels.matched(found, found[0], np.broadcast_to(found[0].std(axis=0) + 1e-9, found[0].shape))
-    return np.asarray(
-        target.unconstrained(population, {k: x[1] for k, x in labels.permuted(population, values, order).items()})
-    )
+            if way == 0:
+                x[own] = np.clip(x[other], -4, 4) + rng.normal()
+            elif way == 2:
+                x[:] = mix(x, x.mean(), 0.6) + 0.5 * rng.normal(size=x.shape)
+            else:
+                x[own] = donor[site.name][other]
+        elif way == 2 and site.role != "population":
+            x *= 0.3
+    return sites

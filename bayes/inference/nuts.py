@@ -1,8 +1,10 @@
 """NumPyro's NUTS, with the chains in threads: that uses every core without changing JAX's device count."""
 
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,9 +17,10 @@ from numpyro.infer.util import ParamInfo
 from bayes.core.arrays import Array, double_precision
 from bayes.core.posterior import Posterior
 from bayes.inference import participants
-from bayes.inference.frames import Block, Frames
-from bayes.inference.modes import Mode
-from bayes.inference.target import by_participant, potential, potential_and_gradient
+from bayes.inference.bending import Frame
+from bayes.inference.descents import Mode
+from bayes.inference.frames import Block, Stratum, matched, refitted, shared_out
+from bayes.inference.target import by_participant, evaluator, potential
 
 STRIDE = 25  # iterations between updates of the progress bar
 MAX_TREE_DEPTH = 10
@@ -25,6 +28,7 @@ MAX_TREE_DEPTH = 10
 DEPTH_BETWEEN_MOVES = 5
 THIN_BY_PARTICIPANT = 2  # Those iterations are cheap and correlated, so a draw takes two.
 RETUNED = (0.1, 0.2, 0.4, 0.7)  # After these shares of the warm-up, the coordinates are fitted to all chains' draws.
+EXPLORING = 0.75  # The target_accept until then, since the coordinates need no fine steps.
 
 Records = dict[str, np.ndarray]
 
@@ -33,24 +37,23 @@ class Target(NamedTuple):
     """The posterior in the sampler's coordinates."""
 
     posterior: Posterior
-    coordinates: Frames | Block
+    coordinates: Stratum | Block
     moves: participants.Moves | None = None  # With a block.
-
-    def log_weight(self, held: Array, z: Array) -> Array:
-        return self.coordinates.log_weight(held, z) if isinstance(self.coordinates, Frames) else jnp.zeros(())
 
     def energy(self, held: Array, position: Array) -> Array:
         z = self.coordinates.vector(held, position)
-        return potential(self.posterior, z) - self.log_weight(held, z)
+        return potential(self.posterior, z) - self.coordinates.log_factor(z)
 
 
 class Chain(NamedTuple):
     state: HMCState
-    held: Array  # In frames, the mode's number. In a block, the whole vector.
+    held: Array  # The whole vector.
 
 
-class Tuning(NamedTuple):
-    warmup: int
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Tuning:
+    warmup: int = field(metadata={"static": True})
     target_accept: float
 
 
@@ -69,17 +72,17 @@ def _kernel(target: Target, held: Array, start: ParamInfo, key: Array, tuning: T
     return state, step
 
 
-@partial(jax.jit, static_argnames="tuning")
-def _begin(target: Target, mode: Array, start: ParamInfo, key: Array, tuning: Tuning) -> Chain:
+@jax.jit
+def _begin(target: Target, start: ParamInfo, key: Array, tuning: Tuning) -> Chain:
     """``start`` is of the vector."""
-    if isinstance(frames := target.coordinates, Frames):
-        weight, slope = jax.value_and_grad(frames.log_weight, argnums=1)(mode, start.z)
-        position, gradient = frames.position(mode, start.z), (start.z_grad - slope) @ frames.axes[mode]
-        held, start = mode, ParamInfo(position, start.potential_energy - weight, gradient)
+    z, energy, gradient = start
+    if isinstance(own := target.coordinates, Stratum):
+        factor, slope = jax.value_and_grad(own.log_factor)(z)
+        gradient = (gradient - slope) / own.frame.bend.slope(z) @ own.frame.axes
+        start = ParamInfo(own.frame.position(z), energy - factor, gradient)
     else:  # The first move works out the gradient.
-        held, position = start.z, frames.position(start.z)
-        start = ParamInfo(position, start.potential_energy, 0 * position)
-    chain = Chain(_kernel(target, held, start, key, tuning)[0], held)
+        start = ParamInfo(position := own.position(z), energy, 0 * position)
+    chain = Chain(_kernel(target, z, start, key, tuning)[0], z)
     # Strong types, as after a step, so that the first stride and the rest share one compilation.
     return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), chain)
 
@@ -94,18 +97,18 @@ def _moved(target: Target, chain: Chain) -> Chain:
     return Chain(chain.state._replace(z=position, potential_energy=energy, z_grad=gradient, rng_key=key), z)
 
 
-@partial(jax.jit, static_argnames="tuning")
+@jax.jit
 def _advance(target: Target, chain: Chain, tuning: Tuning) -> tuple[Chain, dict[str, Array]]:
     def iteration(chain: Chain, _: None) -> tuple[Chain, dict[str, Array]]:
         state, held = _moved(target, chain)
         # NumPyro's step learns its adaptation schedule from a call to initialise, whose result is not needed here.
         step = _kernel(target, held, ParamInfo(state.z, state.potential_energy, state.z_grad), state.rng_key, tuning)[1]
         z = target.coordinates.vector(held, (state := step(state)).z)
-        return Chain(state, held if target.moves is None else z), {
+        return Chain(state, z), {
             "z": z,
             "diverging": state.diverging,
             "energy": state.energy,
-            "lp": -state.potential_energy - target.log_weight(held, z),
+            "lp": -state.potential_energy - target.coordinates.log_factor(z),
             "n_steps": state.num_steps,
             "acceptance_rate": state.accept_prob,
             "step_size": state.adapt_state.step_size,
@@ -114,21 +117,19 @@ def _advance(target: Target, chain: Chain, tuning: Tuning) -> tuple[Chain, dict[
     return jax.lax.scan(iteration, chain, length=STRIDE)
 
 
-def compile_ahead(posterior: Posterior, tuning: Tuning) -> None:
-    """For a posterior with one mode, so that another core can do this while the modes are sought."""
-    z = np.zeros(len(by_participant(posterior.population)))
-    with double_precision():
-        target = Target(posterior, Frames.of([Mode(z, np.eye(len(z)), 0.0)]))
-        chain = _begin(
-            target, np.int64(0), ParamInfo(z, jnp.asarray(z[0]), jnp.asarray(z)), np.zeros(2, np.uint32), tuning
-        )
-        _advance.lower(target, chain, tuning).compile()
+def lowered(posterior: Posterior, warmup: int) -> jax.stages.Lowered:
+    """The chains' program for a posterior with one mode, so that another core can compile it while modes are sought."""
+    z, tuning = np.zeros(len(by_participant(posterior.population))), Tuning(warmup, 0.9)
+    target = Target(posterior, Stratum(Frame.normal(z, np.eye(len(z))), np.array(0.0)))
+    chain = _begin.eval_shape(target, ParamInfo(z, z[0], z), np.zeros(2, np.uint32), tuning)
+    return _advance.lower(target, chain, tuning)
 
 
 class Run:
     """Chains that are warmed up together, and can then each be drawn from for as long as is needed.
 
-    ``at`` is each chain's mode. It starts overdispersed round that, and without effects by participant it stays there.
+    Without effects by participant, each stratum is a target and has ``n_chains``, and ``at`` is each chain's target.
+    Those effects move the modes, so there the chains only start spread over them, for R-hat to judge.
     ``tick`` is told of the iterations done, summed over the chains.
     """
 
@@ -136,72 +137,99 @@ class Run:
         self,
         posterior: Posterior,
         modes: list[Mode],
-        at: np.ndarray,
+        n_chains: int,
         tuning: Tuning,
         rng: np.random.Generator,
         tick: Callable[[float], object],
     ) -> None:
-        self.at, self.tuning, self._rng, self._tick = at, tuning, rng, tick
-        self._strides: list[list[Records]] = [[] for _ in at]
-        varying, starts = by_participant(posterior.population).any(), [_start(posterior, modes[m], rng) for m in at]
-        self.target = self._block(posterior, np.array(starts)) if varying else Target(posterior, Frames.of(modes))
-        self._chains, self._thin = self._begun(starts), THIN_BY_PARTICIPANT if varying else 1
-        _advance.lower(self.target, self._chains[0], tuning).compile()  # Once, rather than in every thread.
-        for strides in sorted({int(share * tuning.warmup / STRIDE) for share in RETUNED} - {0}):
-            self._reach([strides * STRIDE] * len(at))
-            z = np.array([self._recorded(chain)["z"][strides * STRIDE // 2 :] for chain in range(len(at))])
-            if isinstance(frames := self.target.coordinates, Frames):
-                self.target = Target(posterior, frames.refitted([z[at == mode] for mode in range(len(modes))]))
-                done, chains = self._chains[0].state.i, self._begun(z[:, -1])
-                self._chains = [Chain(chain.state._replace(i=done), chain.held) for chain in chains]
-            else:
-                self.target = self._block(posterior, z.reshape(-1, z.shape[-1]))
+        self.n_chains, self.tuning, self._rng, self._tick = n_chains, tuning, rng, tick
+        if varying := by_participant(posterior.population).any():
+            frames = [Frame.normal(mode.centre, mode.covariance) for mode in modes]
+            starts = [_start(posterior, frames[chain % len(frames)], rng) for chain in range(n_chains)]
+            self.targets = [self._block(posterior, np.array(starts))]
+        else:
+            frames = [matched(posterior, mode, rng) for mode in modes]
+            starts = [_start(posterior, frame, rng) for frame in frames for _ in range(n_chains)]
+            strata = shared_out(posterior.population, frames, [mode.log_mass for mode in modes])
+            self.targets = [Target(posterior, stratum) for stratum in strata]
+        self._thin = THIN_BY_PARTICIPANT if varying else 1
+        self._stages = sorted({0, *(int(share * tuning.warmup / STRIDE) * STRIDE for share in RETUNED)})
+        self._begin(starts, 0)
+        for start, end in itertools.pairwise(self._stages):
+            self._retune(start or end // 2, end, end)
+
+    @property
+    def strata(self) -> list[Stratum]:
+        return [target.coordinates for target in self.targets if isinstance(target.coordinates, Stratum)]
 
     def draws(self, lengths: Sequence[int]) -> list[Records]:
         """Each chain's first draws of the vector ``z``, with the sampler's statistics."""
-        ends, thin = [self.tuning.warmup + self._thin * n for n in lengths], self._thin
-        self._reach(ends)
-        kept = [
-            {name: x[self.tuning.warmup : end] for name, x in self._recorded(c).items()} for c, end in enumerate(ends)
-        ]
+        warmup, thin = self.tuning.warmup, self._thin
         return [
             {name: x[thin - 1 :: thin] for name, x in own.items()}
             | {"diverging": own["diverging"].reshape(-1, thin).max(axis=1)}
-            for own in kept
+            for own in self._recorded(warmup, [warmup + thin * n for n in lengths])
         ]
+
+    def start_over(self, target_accept: float) -> None:
+        """The draws so far become more warm-up, from which the coordinates are fitted again."""
+        self.tuning, (start, end) = replace(self.tuning, target_accept=target_accept), self._stages[-2:]
+        ends = np.reshape([self._first + STRIDE * len(own) for own in self._strides], (-1, self.n_chains)).min(axis=1)
+        self._retune(self.tuning.warmup, ends.repeat(self.n_chains), start)
+        self._retune(start, end, end)
+
+    def _retune(self, start: int, end: Any, resumed: int) -> None:
+        """From these iterations of every chain. They then start afresh, as at the iteration ``resumed``."""
+        posterior, z = self.targets[0].posterior, [own["z"] for own in self._recorded(start, end)]
+        if strata := self.strata:
+            draws = [np.array(z[at : at + self.n_chains]) for at in range(0, len(z), self.n_chains)]
+            strata, starts = refitted(posterior, strata, draws)
+            self.targets = [Target(posterior, stratum) for stratum in strata]
+        else:
+            self.targets, starts = [self._block(posterior, np.concatenate(z))], [own[-1] for own in z]
+        self._begin(starts, resumed)
 
     def _block(self, posterior: Posterior, z: np.ndarray) -> Target:
         return Target(posterior, Block.of(posterior, z), participants.Moves.of(posterior.population, z, self._rng))
 
-    def _begun(self, starts: Any) -> list[Chain]:
-        keys = self._rng.integers(2**32, size=(len(starts), 2), dtype=np.uint32)
+    def _begin(self, starts: list[np.ndarray], iteration: int) -> None:
+        self.at, self._first = np.arange(len(starts)) // self.n_chains, iteration
+        self._tuning = self.tuning if iteration == self._stages[-1] else replace(self.tuning, target_accept=EXPLORING)
+        evaluate = evaluator(self.targets[0].posterior)
+        self._strides: list[list[Records]] = [[] for _ in starts]
+        self._chains, keys = [], self._rng.integers(2**32, size=(len(starts), 2), dtype=np.uint32)
+        for at, z, key in zip(self.at, starts, keys, strict=True):
+            state, held = _begin(self.targets[at], ParamInfo(z, *evaluate(z)), key, self._tuning)
+            self._chains.append(Chain(state._replace(i=np.asarray(iteration, state.i.dtype)), held))
+        _advance.lower(self.targets[0], self._chains[0], self.tuning).compile()  # Once, rather than in every thread.
+
+    def _recorded(self, start: int, ends: Any) -> list[Records]:
+        """Each chain's iterations from the start to its end."""
+        self._reach(ends := np.broadcast_to(ends, len(self.at)) - self._first)
         return [
-            _begin(self.target, mode, ParamInfo(z, *potential_and_gradient(self.target.posterior, z)), key, self.tuning)
-            for mode, z, key in zip(self.at, starts, keys, strict=True)
+            {name: np.concatenate([one[name] for one in own])[start - self._first : end] for name in own[0]}
+            for own, end in zip(self._strides, ends, strict=True)
         ]
 
-    def _recorded(self, chain: int) -> Records:
-        return {name: np.concatenate([one[name] for one in self._strides[chain]]) for name in self._strides[chain][0]}
-
-    def _reach(self, iterations: Sequence[int]) -> None:
+    def _reach(self, iterations: np.ndarray) -> None:
         def advance(chain: int) -> None:
             with double_precision():
-                self._chains[chain], records = _advance(self.target, self._chains[chain], self.tuning)
+                self._chains[chain], records = _advance(self.targets[self.at[chain]], self._chains[chain], self._tuning)
             self._strides[chain].append({name: np.asarray(x) for name, x in records.items()})
 
         with ThreadPoolExecutor(min(len(self.at), os.cpu_count() or 1)) as pool:
             while behind := [c for c, end in enumerate(iterations) if STRIDE * len(self._strides[c]) < end]:
                 list(pool.map(advance, behind))
-                warm = STRIDE * len(self._strides[behind[0]]) > self.tuning.warmup
+                warm = self._first + STRIDE * len(self._strides[behind[0]]) > self.tuning.warmup
                 self._tick(STRIDE * len(behind) / (self._thin if warm else 1))
 
 
-def _start(posterior: Posterior, mode: Mode, rng: np.random.Generator) -> np.ndarray:
+def _start(posterior: Posterior, frame: Frame, rng: np.random.Generator) -> np.ndarray:
     varying = by_participant(posterior.population)
     for spread in (2.0, 1.0, 0.0):
-        z, position = spread * rng.uniform(-0.25, 0.25, len(varying)), spread * rng.normal(size=len(mode.centre))
-        z[~varying] = mode.centre + np.linalg.cholesky(mode.covariance) @ position
-        energy, gradient = potential_and_gradient(posterior, z)
+        z, position = spread * rng.uniform(-0.25, 0.25, len(varying)), spread * rng.normal(size=len(frame.centre))
+        z[~varying] = frame.vector(position)
+        energy, gradient = evaluator(posterior)(z)
         if float(energy) < 1e25 and np.isfinite(gradient).all():
             break
     return z

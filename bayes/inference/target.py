@@ -4,6 +4,7 @@ The compiled functions take the posterior as an argument, so a refit of the same
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,9 +13,9 @@ import numpy as np
 from numpyro.distributions import biject_to
 
 from bayes.core.arrays import JAX, Array, double_precision
+from bayes.core.classes import SHARE
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference import stretching
 
 LARGE = 10_000_000  # values
 
@@ -74,30 +75,59 @@ def _straightened(population: Population) -> bool:
 
 @jax.jit
 def unconstrained(population: Population, values: dict[str, Array]) -> Array:
-    """The vector, not stretched, that `constrained` turns into these values."""
+    """The vector that `constrained` turns into these values."""
     sites = {name: biject_to(prior.support).inv(values[name]) for name, prior in population.priors.items()}
+    if SHARE in values:
+        sites[SHARE] = jnp.log(values[SHARE][:-1] / values[SHARE][-1])
     return packed(population, sites, jnp)
 
 
 def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Array]:
     """Each site's value, and the log prior density of the vector."""
-    values = {}
-    z, log_prior = (z, jnp.zeros(())) if population.stretch is None else stretching.logits(z, population.stretch)
+    values: dict[str, Array] = {}
+    log_prior = jnp.zeros(())
     for name, x in unpacked(population, z, jnp).items():
         prior, constrain = population.priors[name], biject_to(population.priors[name].support)
-        values[name] = constrain(x)
-        log_prior += prior.log_prob(values[name]).sum() + constrain.log_abs_det_jacobian(x, values[name]).sum()
+        if name == SHARE:  # Log ratios to the last, so that a change of labels is linear.
+            values[name] = jnp.exp(log_jacobian := jax.nn.log_softmax(jnp.append(x, 0)))
+        else:
+            values[name] = constrain(x)
+            log_jacobian = constrain.log_abs_det_jacobian(x, values[name])
+        log_prior += prior.log_prob(values[name]).sum() + log_jacobian.sum()
     return values, log_prior
 
 
+@jax.jit  # So that the mode search and NUTS trace it once between them.
 def potential(posterior: Posterior, z: Array) -> Array:
     """−log(prior · likelihood), with the Jacobian of the constraints."""
     values, log_prior = constrained(posterior.population, z)
     return -log_prior - posterior.total(JAX, posterior.population.theta(JAX, values))
 
 
-potential_and_gradient = jax.jit(jax.value_and_grad(potential, argnums=1))
 potentials = jax.jit(jax.vmap(potential, in_axes=(None, 0)))
+
+
+@partial(jax.jit, static_argnums=0)
+def _from_leaves(structure: Any, leaves: list[Array], z: Array) -> tuple[Array, Array]:
+    return jax.value_and_grad(potential, argnums=1)(jax.tree.unflatten(structure, leaves), z)
+
+
+def evaluator(posterior: Posterior) -> Callable[[np.ndarray], tuple[Array, Array]]:
+    """The potential and its gradient at a point. Taking a posterior apart at each call can cost as much as they do."""
+    leaves, structure = jax.tree.flatten(posterior)
+    return partial(_from_leaves, structure, leaves)
+
+
+def lowered(posterior: Posterior) -> jax.stages.Lowered:
+    """The evaluator's program, ready to compile."""
+    leaves, structure = jax.tree.flatten(posterior)
+    return _from_leaves.lower(structure, leaves, np.zeros(len(roles(posterior.population))))
+
+
+def evaluated(posterior: Posterior, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The potential at each point, and the log density's gradient there."""
+    energies, gradients = zip(*map(evaluator(posterior), z), strict=True)
+    return np.array(energies), -np.array(gradients)
 
 
 def _variables(population: Population, z: Array) -> dict[str, Array]:

@@ -143,7 +143,7 @@ class Model:
             The same seed gives the same draws.
         draws, chains, warmup, target_accept
             As for any NUTS sampler; ``draws`` and ``warmup`` count per chain. The default warm-up is 150 steps,
-            as NumPyro starts from a Laplace approximation, or 300 where people differ. PyMC gets 1,000.
+            as NumPyro starts from a Laplace approximation, or up to 300 where people differ. PyMC gets 1,000.
         method
             ``"importance"`` is quick for a few global parameters, and also gives the marginal likelihood.
         backend

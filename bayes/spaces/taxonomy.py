@@ -44,7 +44,7 @@ class Taxonomy(HypothesisSpace):
         )
         ids, child, parent = pd.Index(named, dtype=object), codes[: len(edges)][has_parent], codes[len(edges) :]
         _refuse_cycles(ids, child, parent)
-        roots = np.setdiff1d(np.arange(len(ids)), child)
+        roots = np.flatnonzero(np.bincount(child, minlength=len(ids)) == 0)
         if len(roots) > 1:
             added = "root"
             while added in ids:

@@ -104,6 +104,7 @@ def serve() -> None:
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     paint("parameters.histograms", {"x": [[0, 1]]})  # Loads all that a first figure needs.
     warnings.simplefilter("error", UserWarning)
+    warnings.simplefilter("ignore", DeprecationWarning)
     while True:
         pickle.dump(painted(_figure(*pickle.load(sys.stdin.buffer)))(), replies)
         replies.flush()

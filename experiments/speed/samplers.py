@@ -16,6 +16,7 @@ from bayes.core.arrays import double_precision
 from bayes.core.bound import BoundModel
 from bayes.core.posterior import Posterior
 from bayes.inference import diagnostics, modes, target
+from bayes.inference.descents import Mode
 from bayes.trials.trials import split_labels
 from experiments import datasets
 from experiments.speed.timing import apart
@@ -61,7 +62,7 @@ def _pymc_nutpie(study: datasets.Dataset, seed: int) -> Draws:
     return {name: result["posterior"][name].to_numpy() for name in FREE}
 
 
-def _on_our_density(sampler: Callable[[Posterior, modes.Mode, int], Any], study: datasets.Dataset, seed: int) -> Draws:
+def _on_our_density(sampler: Callable[[Posterior, Mode, int], Any], study: datasets.Dataset, seed: int) -> Draws:
     """The peer gets the fast path and the best mode."""
     bound = BoundModel(bayes.GeneralizationModel(study.taxonomy, study.items, **FREE), study.trials)
     with double_precision():
@@ -71,13 +72,15 @@ def _on_our_density(sampler: Callable[[Posterior, modes.Mode, int], Any], study:
     return {name: np.asarray(values[name]).reshape(z.shape[:2]) for name in FREE}
 
 
-def _nutpie(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+def _nutpie(posterior: Posterior, mode: Mode, seed: int) -> Any:
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
+    evaluate = target.evaluator(posterior)
+
     def density(z: np.ndarray) -> tuple[float, np.ndarray]:
         with double_precision():
-            energy, gradient = target.potential_and_gradient(posterior, z)
+            energy, gradient = evaluate(z)
         return -float(energy), -np.asarray(gradient)
 
     def start(seed: int) -> np.ndarray:
@@ -88,7 +91,7 @@ def _nutpie(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
     return nutpie.sample(model, chains=SHAPE[0], draws=SHAPE[1], seed=seed, progress_bar=False)["posterior"]["z"]
 
 
-def _blackjax(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+def _blackjax(posterior: Posterior, mode: Mode, seed: int) -> Any:
     import blackjax
 
     def density(z: jax.Array) -> Any:
@@ -104,7 +107,7 @@ def _blackjax(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
     return [chain(keys) for keys in jax.random.split(jax.random.key(seed), (SHAPE[0], 1 + SHAPE[1]))]
 
 
-def _pathfinder(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+def _pathfinder(posterior: Posterior, mode: Mode, seed: int) -> Any:
     from blackjax.vi import pathfinder
 
     first, second = jax.random.split(jax.random.key(seed))
@@ -114,7 +117,7 @@ def _pathfinder(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
     return pathfinder.sample(second, state, SHAPE[0] * SHAPE[1])[0][None]
 
 
-def _laplace(posterior: Posterior, mode: modes.Mode, seed: int) -> Any:
+def _laplace(posterior: Posterior, mode: Mode, seed: int) -> Any:
     return np.random.default_rng(seed).multivariate_normal(mode.centre, mode.covariance, (1, SHAPE[0] * SHAPE[1]))
 
 

@@ -92,7 +92,7 @@ def add_sampler(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--draws", type=int, help="draws a chain (default: 1000)")
     group.add_argument("--chains", type=int, help="(default: 4)")
     group.add_argument(
-        "--warmup", type=int, help="tuning steps a chain (default: 150; 300 where people differ; PyMC 1000)"
+        "--warmup", type=int, help="tuning steps a chain (default: 150, or up to 300 where people differ; PyMC 1000)"
     )
     group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
     group.add_argument("--method", choices=("nuts", "importance"), help="importance is quick for a few parameters")

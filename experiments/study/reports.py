@@ -105,7 +105,7 @@ def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
         )
     shares = [f"{share:.0%}" for share in fit.info.get("modes", ()) if share >= 0.005]
     modes = (len(shares) > 1) * (
-        f" The posterior has {len(shares)} modes, which were sampled apart. By bridge sampling they hold "
+        f" The posterior was sampled in {len(shares)} parts, round its modes. By bridge sampling they hold "
         f"{', '.join(shares)} of it."
     )
     return (

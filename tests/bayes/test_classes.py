@@ -1,5 +1,7 @@
 """Kinds of people, against their equation written out."""
 
+import itertools
+
 import jax
 import numpy as np
 import pandas as pd
@@ -12,8 +14,10 @@ from numpyro.infer import Predictive, log_likelihood
 from scipy import special
 
 import bayes
+from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
-from bayes.inference import labels
+from bayes.inference import frames, labels, target
+from bayes.inference.bending import Frame
 from experiments.study.reports import report_fit
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
@@ -134,6 +138,47 @@ def test_swapped_labels_are_undone(fit):
     population, values = fit.draws.bound.population, fit.draws.values
     restored = labels.relabelled(population, labels.permuted(population, values, swaps))
     np.testing.assert_array_equal(restored["lapse"], values["lapse"])
+
+
+@pytest.fixture(scope="module")
+def three(taxonomy, mixed):
+    """The population of a model with three classes, and every way to label them."""
+    free = dict.fromkeys(["sigma", "noise", "lapse", "guess"], "infer")
+    model = bayes.GeneralizationModel(taxonomy, classes=3, by_class=["sigma", "lapse", "guess"], **free)
+    return BoundModel(model, mixed).population, np.array(list(itertools.permutations(range(3))))
+
+
+@given(seed=st.integers(0, 2**32 - 1))
+def test_the_samplers_vector_takes_other_labels_as_its_values_do(three, seed):
+    (population, orders), z = three, np.random.default_rng(seed).normal(size=12)
+    with jax.enable_x64(True):
+        own, swapped = (
+            jax.device_get(target.variables(population, x))
+            for x in (np.tile(z, (6, 1)), labels.Swap.by(population, orders).of(z))
+        )
+    for name, expected in labels.permuted(population, own, orders).items():
+        np.testing.assert_allclose(swapped[name], expected)
+
+
+@given(seed=st.integers(0, 2**32 - 1))
+def test_a_point_counts_once_over_all_strata_and_all_its_labellings(three, seed):
+    (population, orders), rng = three, np.random.default_rng(seed)
+    modes = [Frame.normal(rng.normal(size=12), np.diag(rng.lognormal(size=12))) for _ in range(2)]
+    copies = labels.Swap.by(population, orders).of(rng.normal(size=12))
+    strata = frames.shared_out(population, modes, rng.normal(size=2))
+    assert sum(np.exp(stratum.log_weight(copies, NUMPY)).sum() for stratum in strata) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("gap", "sizes"), [(0, [400]), (8, [100, 300])])
+def test_chains_that_keep_to_two_regions_become_two_strata(fit, gap, sizes):
+    chains = np.random.default_rng(0).normal(size=(4, 100, 3)) / 10
+    chains[1, :, 0] += gap / 10
+    with jax.enable_x64(True):
+        posterior = target.on_device(fit.draws.bound.posterior)
+        whole = frames.shared_out(posterior.population, [Frame.normal(np.zeros(3), np.eye(3))], [np.log(400)])
+        strata, starts = frames.refitted(posterior, whole, [chains])
+    assert sorted(np.exp(stratum.log_mass) for stratum in strata) == pytest.approx(sizes)
+    assert len(starts) == 4 * len(sizes)
 
 
 def test_bad_classes(model, trials):

@@ -16,7 +16,8 @@ from scipy import special, stats
 import bayes
 from bayes import plots
 from bayes.core.bound import BoundModel
-from bayes.inference import diagnostics, fitting, importance, modes, nuts, stretching, target
+from bayes.inference import descents, diagnostics, importance, modes, nuts, target
+from bayes.inference.bending import Bend
 from tests.bayes.enumeration import animals, random_trials, random_world, study
 
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
@@ -54,31 +55,8 @@ def test_nuts_and_importance_sampling_equal_quadrature(model, trials, fit, quadr
     assert quick.info["log_marginal_likelihood"] == pytest.approx(evidence, abs=0.05)
 
 
-@pytest.mark.parametrize("amount", [0.0, 0.3, 40.0, 1e6])
-def test_stretched_coordinates_are_a_soft_clip_with_the_jacobian_that_jax_finds(amount):
-    with target.double_precision():
-        u = np.array([-300, -20, -1, amount / 3, amount + 2, amount + 300])
-        z, log_jacobian = stretching.logits(u, np.full(6, amount))
-        slopes = jax.grad(lambda x: stretching.logits(x, np.full(6, amount))[0].sum())(u)
-    clipped = (np.logaddexp(0, u) - np.logaddexp(0, u - amount)) / amount if amount else special.expit(u)
-    np.testing.assert_allclose(special.expit(np.asarray(z)), clipped, rtol=1e-7, atol=1e-12)
-    assert float(log_jacobian) == pytest.approx(np.log(np.asarray(slopes)).sum(), abs=1e-6)
-
-
-def test_a_normal_approximation_is_carried_into_stretched_coordinates():
-    centre, covariance = np.array([-3.0, 0.5, 4.0]), 0.04 * np.eye(3) + 0.01
-    amount, u, moved = stretching.suited(centre, covariance, np.array([True, False, True]))
-    with target.double_precision():
-        np.testing.assert_allclose(stretching.logits(u, amount)[0], centre)
-        slopes = np.asarray(jax.jacfwd(lambda x: stretching.logits(x, amount)[0])(u))
-    np.testing.assert_allclose(slopes @ moved @ slopes.T, covariance)
-    assert amount[1] == 0
-
-
-@pytest.mark.parametrize("large", [0, fitting.LARGE])
-def test_lapse_and_guess_together_equal_quadrature(model, trials, large, monkeypatch):
-    """The samplers see these two in other coordinates, which are stretched where the tables are large."""
-    monkeypatch.setattr(fitting, "LARGE", large)
+def test_lapse_and_guess_together_equal_quadrature(model, trials):
+    """The samplers see these two in other coordinates."""
     both = model.replace(sigma=3, guess="infer")
     grid = {"lapse": np.linspace(0.002, 0.4, 100), "guess": np.linspace(0.005, 0.995, 100)}
     log_prior = stats.beta.logpdf(grid["lapse"], 1, 9)[:, None] + stats.beta.logpdf(grid["guess"], 2, 2)
@@ -91,8 +69,8 @@ def test_lapse_and_guess_together_equal_quadrature(model, trials, large, monkeyp
 
 
 def test_a_search_that_ends_on_a_slope_adds_no_mode(model, trials, monkeypatch):
-    monkeypatch.setattr(modes, "STOP", {"maxiter": 4})
-    monkeypatch.setattr(modes, "WITHIN", 1e9)
+    monkeypatch.setattr(descents, "STOP", {"maxiter": 4})
+    monkeypatch.setattr(descents, "WITHIN", 1e9)
     with target.double_precision():
         problem = target.on_device(BoundModel(model.replace(guess="infer"), trials).posterior)
         assert len(modes.find_modes(problem, np.random.default_rng(0))) == 1
@@ -304,4 +282,5 @@ print(log_density(model.to_numpyro(trials), (), {}, {})[0])
 
 
 def test_a_proposal_can_follow_the_thinnest_ridge():
-    assert np.isfinite(importance._student(np.zeros(2), np.array([[20, 20], [20, 20 + 1e-12]])).logpdf([1, 1]))
+    part = importance._Part.of(Bend(0, 0, 1), np.zeros(2), np.array([[20, 20], [20, 20 + 1e-12]]))
+    assert np.isfinite(part.log_density(np.ones((1, 2))))

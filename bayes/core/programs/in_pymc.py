@@ -31,7 +31,6 @@ PYTENSOR = Ops(
     pt.sigmoid,
     partial(normal_lcdf, 0.0, 1.0),
     pytensor.gradient.disconnected_grad,
-    lambda array, rows, values: pt.inc_subtensor(pt.as_tensor(array)[rows], values),
 )
 
 # NumPyro's class: PyMC's class, and PyMC's names for NumPyro's arguments, in NumPyro's order.

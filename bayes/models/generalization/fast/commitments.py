@@ -81,8 +81,7 @@ class Counted:
     """
 
     components: Components  # Without the parts that differ by row. Its group is by block.
-    powers: Array  # (block · component, log, row), in which order XLA's product is twice as quick
-    log_weight: Array  # (block, component, row)
+    powers: Array  # (block, component, log, row), in which order XLA's product is twice as quick
     totals: tuple[Components, ...]  # The distinct posteriors, whose totals normalise the rows.
     total: Array  # (row,)
 
@@ -95,7 +94,7 @@ class Counted:
         answers = [
             x.reshape(n_rows, 2, -1, n_components).sum(axis=2)[:, half] for x in (yeses, noes) for half in (0, 1)
         ]
-        powers = [np.ones(1), c.n_examples, *(factor.power[:, 0] for factor in c.evidence), *answers]
+        powers = [c.h.log_weight, np.ones(1), c.n_examples, *(factor.power[:, 0] for factor in c.evidence), *answers]
 
         def blocked(x: Array) -> np.ndarray:
             return np.broadcast_to(x, (n_rows, n_components)).reshape(-1, width, n_components).swapaxes(1, 2)
@@ -107,21 +106,18 @@ class Counted:
         ]
         evidence = tuple(Factor(factor.mass, factor.share, none) for factor in c.evidence)
         shared = Components(c.h._replace(log_weight=none), none, evidence, c.group[::width])
-        table = np.stack([blocked(x) for x in powers], axis=2).reshape(-1, len(powers), width)
-        return cls(
-            shared, table, blocked(c.h.log_weight), tuple(one.components for one in cells), np.concatenate(rows)[cell]
-        )
+        table = np.stack([blocked(x) for x in powers], axis=2)
+        return cls(shared, table, tuple(one.components for one in cells), np.concatenate(rows)[cell])
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
-        c, shape = self.components, self.log_weight.shape
+        c, shape = self.components, self.powers.shape[:2]
         if "sigma" in theta:
             theta = {**theta, "sigma": ops.xp.maximum(theta["sigma"], LEAST_SIGMA * c.h.size.max())}
         prior, size, *factors = log_terms(ops, theta, c, c.group)
         answers = _log_answers(ops, at(theta, c.group, 2), np.array([1.0, 0.0])[None, :, None], c)
-        terms = [prior, size, *(x[:, 0] for x in factors), *(x[:, half] for x in answers for half in (0, 1))]
-        logs = ops.xp.stack([ops.xp.broadcast_to(x, shape[:2]).reshape((-1,)) for x in terms], axis=1)
-        products = ops.weigh(self.powers.swapaxes(1, 2), logs).reshape(shape)
-        joint = ops.logsumexp(products + self.log_weight, axis=1).reshape((-1,))
+        terms = [1.0, prior, size, *(x[:, 0] for x in factors), *(x[:, half] for x in answers for half in (0, 1))]
+        logs = ops.xp.stack([ops.xp.broadcast_to(x, shape) for x in terms], axis=2)
+        joint = ops.logsumexp(ops.weigh(self.powers, logs, -2), axis=1).reshape((-1,))
         totals = ops.xp.concatenate(
             [ops.logsumexp(log_score(ops, theta, one) + one.h.log_weight) for one in self.totals]
         )
