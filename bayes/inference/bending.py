@@ -14,7 +14,7 @@ from scipy import optimize
 from bayes.core.arrays import Array
 
 MOST = 0.97  # A bend's two ends then differ 65 times in slope.
-PENALTY = np.array([[1.0], [0.25], [1.0]])  # on the squares of a bend's size, of its knee in sds and of its log width
+PENALTY = 0.01  # on the squares of a bend's size, of its knee in sds and of its log width
 ITERATIONS = 60
 
 
@@ -96,7 +96,7 @@ class Frame(NamedTuple):
                 ((bent(free + step) - both) * pull).sum(axis=(0, 1)) / 1e-7 for step in 1e-7 * np.eye(3)[..., None]
             ]
             total = (residual**2).sum() + (PENALTY * free**2).sum()
-            return np.log(total + 1), 2 * (slopes + PENALTY * free).ravel() / (total + 1)
+            return np.log(total + 1), 2 * (np.array(slopes) + PENALTY * free).ravel() / (total + 1)
 
         options, bounds = {"maxiter": ITERATIONS, "ftol": 1e-4}, [(-3, 3)] * 3 * n_places
         try:

@@ -60,19 +60,32 @@ class Search:
     def energy(self, point: np.ndarray) -> float:
         return self.objective(point)[0]
 
-    def lowest(self, start: np.ndarray, options: dict[str, float], axes: np.ndarray | None = None) -> End:
-        """Downhill from the start, along the axes."""
+    def lowest(
+        self, start: np.ndarray, options: dict[str, float], axes: np.ndarray | None = None, known: Mode | None = None
+    ) -> End:
+        """Downhill from the start, along the axes. It stops short where it is sure to reach the known mode."""
         directions = np.eye(len(start)) if axes is None else axes
 
         def along(steps: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = self.objective(start + directions @ steps)
             return value, gradient @ directions
 
-        end = optimize.minimize(along, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
+        def check(intermediate_result: optimize.OptimizeResult) -> None:
+            point, no_better = start + directions @ intermediate_result.x, intermediate_result.fun > self.best.fun
+            if known and no_better and np.abs(point - known.centre).max() < 0.5 and self.among(point, [known]):
+                raise StopIteration
+
+        end = optimize.minimize(
+            along, 0 * start, jac=True, method="L-BFGS-B", options=options, callback=known and check
+        )
         return End(start + directions @ end.x, end.fun)
 
     def descend(self, starts: Iterable[np.ndarray]) -> None:
-        self.add([self.lowest(start, ROUGH if self.classes else STOP) for start in starts])
+        known = None
+        for start in starts:
+            if self.ends and not self.classes and (known is None or known.centre is not self.best.x):
+                known = self.laplace(self.best.x)
+            self.add([self.lowest(start, ROUGH if self.classes else STOP, known=known)])
 
     def add(self, ends: list[End]) -> None:
         self.ends = sorted(self.ends + ends, key=lambda end: end.fun)

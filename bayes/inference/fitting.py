@@ -95,10 +95,11 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, persist:
     with double_precision(), threadpool_limits(1, "blas"):
         loaded = target.on_device(posterior)
         with ThreadPoolExecutor(2) as pool:
-            if (settings.method, settings.backend) == ("nuts", "numpyro") and not _people_differ(population):
+            if settings.backend == "numpyro" and not _people_differ(population):
                 # Only the compiling is left to other threads: programs traced in two at once differ from run to run.
                 first = pool.submit(_compile, target.lowered(loaded))
-                pool.submit(_compile, nuts.lowered(loaded, settings.warmup))
+                quick = settings.method == "importance"
+                pool.submit(_compile, importance.lowered(loaded) if quick else nuts.lowered(loaded, settings.warmup))
                 first.result()
             modes = find_modes(loaded, rng)
         if settings.backend == "pymc":

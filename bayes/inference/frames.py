@@ -23,8 +23,8 @@ MOST = 10  # strata
 RIVALS = 16
 SHORTEST = 50  # draws a chain, from which regions can be told
 APART = 0.3  # of some place's variance: where more lies between the halves of the chains, they keep to regions
-MATCHES = 5
-ENOUGH = 0.05  # nats: a gain too small to go on for
+MATCHES = 8
+ENOUGH = 0.01  # nats: a gain too small to go on for
 
 
 def matched(posterior: Posterior, mode: Mode, rng: np.random.Generator) -> Frame:

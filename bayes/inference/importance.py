@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
@@ -12,7 +13,7 @@ from bayes.core.posterior import Posterior
 from bayes.inference.bending import Bend
 from bayes.inference.descents import Mode
 from bayes.inference.frames import matched
-from bayes.inference.target import by_participant, in_batches, potentials
+from bayes.inference.target import batch_size, by_participant, in_batches, potentials
 
 MAX_PARAMETERS = 20
 DEGREES_OF_FREEDOM = 5
@@ -44,6 +45,11 @@ def check_suitable(posterior: Posterior) -> None:
             f"method='importance' is for up to {MAX_PARAMETERS} parameters, none by participant or class, and this "
             f"model has {len(varying):,}. Use method='nuts'."
         )
+
+
+def lowered(posterior: Posterior) -> jax.stages.Lowered:
+    """The program that weighs proposals, so that another core can compile it while modes are sought."""
+    return potentials.lower(posterior, np.zeros((batch_size(posterior), len(by_participant(posterior.population)))))
 
 
 def sample(

@@ -144,10 +144,15 @@ def table_size(tree: Any) -> int:
     return sum(np.size(leaf) for leaf in jax.tree.leaves(tree))
 
 
+def batch_size(tables: Any) -> int:
+    values = table_size(tables)
+    return int(np.clip(4_000_000 // values, 6 if values > 200_000_000 else 16, 256))
+
+
 def in_batches(function: Callable[[Any, Any], Array], tables: Any, draws: Any) -> Iterator[np.ndarray]:
     """``function(tables, batch)`` over the leading axis of ``draws``, in batches of one shape that fit in memory."""
     n_draws = len(jax.tree.leaves(draws)[0])
-    size = min(n_draws, int(np.clip(4_000_000 // table_size(tables), 16, 256)))
+    size = min(n_draws, batch_size(tables))
     with double_precision():
         tables = on_device(tables)
     for start in range(0, n_draws, size):

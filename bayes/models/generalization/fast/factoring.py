@@ -23,7 +23,7 @@ def factored(
     With ``classes``, the strength is fixed and the components run through those classes in equal blocks.
     """
     (n_rows, n_queries, width), h = mass.shape, components.h
-    kept, combination = _low_rank(classes) if classes and mass.size >= WORTHWHILE else ((), None)
+    kept, combination = _low_rank(classes, mass.size > HUGE) if classes and mass.size >= WORTHWHILE else ((), None)
     if combination is None and mass.size > HUGE:
         return None
     reference = (1 - strength * components.n_examples[0]) * h.log_size[0]
@@ -42,12 +42,13 @@ def factored(
     return Factored(reference, whole.reshape(width, -1) if len(whole) else None, low_rank)
 
 
-def _low_rank(classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
+def _low_rank(classes: Classes, rough: bool) -> tuple[np.ndarray, np.ndarray | None]:
     """A few classes, and (kept class, class) of the combination by which they stand for all.
 
     At a fixed strength, all that tells the small classes apart is exp(−size / sigma). For every large sigma at once,
     that is one fixed combination of its values in about a dozen of them, to a relative error of 10⁻¹². The
-    interpolative decomposition finds those classes and that combination.
+    interpolative decomposition finds those classes and that combination. Fewer are ``rough``: as good as a table in
+    single precision.
     """
     least_sigma = LEAST_SIGMA * classes.size.max()
     in_band = (classes.size <= BAND * least_sigma) & ~classes.basic.astype(bool)
@@ -55,7 +56,8 @@ def _low_rank(classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
     if len(band) < 2:
         return band[:0], None
     rates = (np.polynomial.chebyshev.chebpts2(64) + 1) / (2 * least_sigma)
-    rank, order, rest = interpolative.interp_decomp(np.exp(-np.outer(rates, classes.size[band])), 1e-15, rand=False)
+    decays = np.exp(-np.outer(rates, classes.size[band]))
+    rank, order, rest = interpolative.interp_decomp(decays, 1e-9 if rough else 1e-15, rand=False)
     kept = np.r_[band[order[:rank]], others]
     if len(kept) > 0.7 * len(classes):
         return band[:0], None
