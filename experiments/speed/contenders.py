@@ -47,7 +47,7 @@ def _answers(xp: Any, belief: Any, data: Dense) -> Any:
 def _direct(xp: Any, softmax: Callable[..., Any], point: Any, data: Dense) -> Any:
     inside = _inside(point, data)
     evidence = xp.log(inside / data.size)[data.examples].sum(1)
-    posterior = softmax(evidence + (xp.log(data.n_nodes * data.size) - data.size / point["sigma"]), axis=-1)
+    posterior = softmax(evidence + (xp.log(data.n_nodes * data.size) - data.size / point["sigma"]), axis=1)
     return _answers(xp, xp.take_along_axis(posterior @ inside.T, data.queries, axis=1), data)
 
 
