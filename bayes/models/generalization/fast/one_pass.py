@@ -91,7 +91,8 @@ def _summed(fs: Array, table: Factored, theta: Theta) -> Array:
         return product(fs, whole)
     covered, kept = _throughout(jax.lax.stop_gradient(theta["sigma"]) >= few.least_sigma), fs[:, few.kept]
     if whole is None:
-        return product(kept * covered, few.table)
+        # Without the barrier, XLA hands the product a transposed operand, which takes it five times as long.
+        return product(jax.lax.optimization_barrier(kept * covered), few.table)
     return jax.lax.cond(covered, lambda: product(kept, few.table), lambda: product(fs, whole))
 
 
