@@ -94,9 +94,9 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, persist:
     # On matrices as small as the samplers' own, BLAS's threads only wait for a busy machine.
     with double_precision(), threadpool_limits(1, "blas"):
         loaded = target.on_device(posterior)
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(1) as pool:
             if settings.backend == "numpyro" and not _people_differ(population):
-                # Only the compiling is left to other threads: programs traced in two at once differ from run to run.
+                # Only the compiling is left to another thread: programs traced in two at once differ from run to run.
                 first = pool.submit(_compile, target.lowered(loaded))
                 quick = settings.method == "importance"
                 pool.submit(_compile, importance.lowered(loaded) if quick else nuts.lowered(loaded, settings.warmup))
