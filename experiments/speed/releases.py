@@ -104,7 +104,7 @@ class Contest:
                 )
                 for name, version, how in [
                     *cases,
-                    ("nuts", "this, a third of the draws", {"draws": max(10, draws // 3)}),
+                    ("nuts", "this, half the draws", {"draws": max(10, draws // 2)}),
                 ]
             }
         tables = {key: pd.DataFrame(row.pop("table")) for key, row in rows.items()}

@@ -70,6 +70,7 @@ def test_effects_are_recovered_under_their_names(fit):
     assert fit.posterior.lapse_participant.mean(("chain", "draw")).idxmax().item() == "p1"
 
 
+@pytest.mark.slow
 def test_predictions_for_conditions_and_participants(fit, tmp_path):
     def predicted(one, **whom):
         return one.predict("dog1", ["dog2", "bus1"], **{"conditions": {"order": "b"}} | whom)

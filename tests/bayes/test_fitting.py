@@ -168,6 +168,7 @@ def test_labels_stay_text_in_figures_and_notebooks(tmp_path):
         assert "<b>" in repr(shown)
 
 
+@pytest.mark.slow
 def test_to_numpyro_is_prior_times_likelihood(model, trials):
     density, trace = log_density(
         model.replace(noise=dist.Beta(2, 5)).to_numpyro(trials), (), {}, {"sigma": 2.0, "lapse": 0.1, "noise": 0.2}

@@ -19,6 +19,7 @@ from tests.bayes.enumeration import study
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*(Pareto k|effective draws)")
 def test_junk_effects_do_not_lower_the_held_out_rmse(taxonomy):
     truth = bayes.GeneralizationModel(taxonomy, sigma=3, noise=0.1, lapse=0.3)

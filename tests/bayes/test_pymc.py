@@ -72,6 +72,7 @@ def test_log_density_and_gradient_equal_numpyros(photos, arguments):
         assert list(theirs.named_vars_to_dims["sigma_participant"]) == ["participant"]
 
 
+@pytest.mark.slow
 def test_every_prior_equals_its_twin():
     from bayes.core.programs.in_pymc import TWINS, _twin
 

@@ -34,6 +34,7 @@ def family(rated):
     return rated | {"family": "rating"} if rated else {}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("exact")
 @settings(max_examples=4)
 @given(seeds, st.booleans())
@@ -57,6 +58,7 @@ def test_enumerating_the_teacher_gives_the_posterior_over_hypotheses(seed, photo
     np.testing.assert_allclose(found, by_sets[model.space.ids])
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("exact")
 def test_numpyro_enumerates_the_teacher(taxonomy):
     funsor = pytest.importorskip("numpyro.contrib.funsor")

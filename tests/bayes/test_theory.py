@@ -173,6 +173,7 @@ def test_a_choice_study_is_recovered_compared_and_saved(taxonomy, tmp_path):
     assert model.log_likelihood(counts.reset_index()).sum() == pytest.approx(model.log_likelihood(trials).sum())
 
 
+@pytest.mark.slow
 @given(seeds, st.booleans())
 def test_means_are_normal_and_censored_at_the_ends(seed, photos):
     rng = np.random.default_rng(seed)
@@ -202,6 +203,7 @@ def test_a_fit_to_means_says_what_they_cannot_show_and_notices_errors_that_go_to
         free.fit(means.assign(response=means.response + rng.normal(0, 0.02, 22).repeat(30)), method="importance")
 
 
+@pytest.mark.slow
 def test_weights_take_priors_effects_and_classes_and_are_saved(tmp_path):
     space = (tree := bayes.Taxonomy.read(animals())).with_features(
         pd.DataFrame({"salient": tree.ids.isin(["dog", "car"])}, tree.ids)

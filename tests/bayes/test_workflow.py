@@ -79,6 +79,7 @@ def test_the_samplers_settings_turn_the_bar_off(progress, simple, trials, capsys
     assert bool(capsys.readouterr().err) == progress
 
 
+@pytest.mark.slow
 def test_loo_survives_a_saturated_prediction(taxonomy):
     frame = pd.DataFrame({"trial": range(30), "examples": "dog1", "query": ["dog1", "dog2", "dog2"] * 10})
     fit = bayes.GeneralizationModel(taxonomy, sigma="infer").fit(frame.assign(response=[1, 1, 0] * 10), **QUICK)

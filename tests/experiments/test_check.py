@@ -79,6 +79,7 @@ def test_the_pages_folder_needs_no_flag():
     assert [found[name] for name in ("n_participants", "n_trials", "n_answers")] == [2, 4, 80]
 
 
+@pytest.mark.slow
 def test_it_does_not_wait_for_jax():
     code = "import sys, experiments.run as r; r.main(); print('jax' in sys.modules)"
     command = [sys.executable, "-c", code, "check", "data", "--taxonomy", "taxonomy.csv"]

@@ -67,6 +67,7 @@ def test_the_caveats_are_printed_and_reported(job, caveat):
     assert caveat in (out / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_shallow_taxonomy_is_refused_and_nothing_written(tmp_path, capsys):
     (tmp_path / "flat.csv").write_text("child,parent\npug,dog\ncollie,dog\n")
     assert main(["--taxonomy", str(tmp_path / "flat.csv"), "--out", str(tmp_path / "out")]) == 2

@@ -61,6 +61,7 @@ def test_rivals_answer_as_the_bayesian_model_does():
     assert (rival["lapse"], rival["guess"], rival["sensitivity"].endswith("by order")) == ("Beta(1, 9)", 0.5, True)
 
 
+@pytest.mark.slow
 def test_a_table_of_similarities_is_tried_under_both_distances_and_its_fit_predicts():
     taxonomy = bayes.Taxonomy.read(animals())
     shared = (taxonomy.membership.T @ taxonomy.membership).toarray()

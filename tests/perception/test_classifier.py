@@ -44,6 +44,7 @@ def unbalanced():
     return train_classifier(blobs([900, 150, 150])[0])
 
 
+@pytest.mark.slow
 def test_adagrad_reaches_scikit_learns_optimum():
     features, labels = blobs([100] * 3)
     sample = sample_of(features, labels)
@@ -52,6 +53,7 @@ def test_adagrad_reaches_scikit_learns_optimum():
     assert np.allclose(after(150, sample, 0.1, 0.05).weights, peer.coef_, atol=0.02)
 
 
+@pytest.mark.slow
 def test_unbalanced_classes_give_the_posterior_under_equal_classes(unbalanced):
     test = blobs([200] * 3, seed=1)[0]
     percepts = unbalanced.percepts(test)
@@ -103,6 +105,7 @@ def test_unlearning_is_one_real_gradient_step_uphill():
         assert (x.double() @ (weights + rho * weights.grad / regression.squared_gradients).T).argmax() == predicted[row]
 
 
+@pytest.mark.slow
 def test_unlearning_predicts_what_leaving_each_photo_out_does():
     features, labels = blobs([20] * 3, n_features=40)
     sample = sample_of(features, labels)
@@ -122,6 +125,7 @@ def test_the_temperature_is_recovered(temperature):
     assert fit_temperature(2.0 * features.values * temperature, labels) == pytest.approx(temperature, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_few_easy_photos_do_not_make_the_classifier_certain():
     features = blobs([3, 3], gap=50)[0]
     features[:, 3] = 1
@@ -131,6 +135,7 @@ def test_a_few_easy_photos_do_not_make_the_classifier_certain():
         assert np.all((own > 0.6) & (own < 0.99))
 
 
+@pytest.mark.slow
 def test_training_streams_its_features(tmp_path, monkeypatch):
     for name, value in {"_CHUNK_VALUES": 2**16, "LEARNING_RATES": [0.3], "PENALTIES": [0.1], "MAX_EPOCHS": 1}.items():
         monkeypatch.setattr(adagrad, name, value)

@@ -187,6 +187,7 @@ def test_gist_answers_to_a_grating_of_its_scale_orientation_and_place(
     assert energy[strongest, 0].min() > 5 * energy[strongest, 3].max()
 
 
+@pytest.mark.slow
 def test_a_timm_model_gives_timms_own_features_and_probabilities(tmp_path):
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(9, 12, 3), dtype=np.uint8)).resize((320, 240))
     image.save(tmp_path / "a.png")
@@ -215,6 +216,7 @@ def test_other_kinds_of_head_are_read_off_exactly(name):
     assert np.allclose(encoder(batch) @ head.weights.T + head.bias, expected, atol=1e-3 * np.ptp(expected))
 
 
+@pytest.mark.slow
 def test_the_pretrained_head_names_real_photos(data):
     photos = dict(list(find_images(data / "imagenet-val").items())[::10])
     top = perceive(photos, "resnet18.a1_in1k", cache=False).idxmax("leaf")

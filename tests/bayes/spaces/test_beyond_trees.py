@@ -42,6 +42,7 @@ def test_unions_are_every_other_set_once_with_its_fewest_parts(seed, up_to):
         assert (row.weight, row.cost) == pytest.approx((parts.weight.prod(), parts.cost.sum()))
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_a_sum_is_the_mixture_of_its_spaces(seed):
     rng = np.random.default_rng(seed)

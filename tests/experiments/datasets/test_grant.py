@@ -15,6 +15,7 @@ def real(data):
     return datasets.load(NAME, data / NAME)
 
 
+@pytest.mark.slow
 def test_answers_equal_the_reference_table(real, data):
     """The reference lists a trial's queries by level, and the reader in the order of the records."""
     ours, theirs = (

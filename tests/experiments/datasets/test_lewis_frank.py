@@ -13,6 +13,7 @@ def real(data):
     return datasets.load(NAME, data / NAME)
 
 
+@pytest.mark.slow
 def test_answers_equal_the_reference_table(real, data):
     expected = bayes.read_trials(data / NAME / "trials.csv.gz").to_frame()
     assert len(expected) == 172_800

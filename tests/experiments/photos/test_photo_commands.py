@@ -62,6 +62,7 @@ def predict(photos, perceived, examples, queries, negatives=()):
     )
 
 
+@pytest.mark.slow
 def test_varied_examples_widen_the_concept_and_negatives_narrow_it(photos, perceived, tmp_path):
     report = predict(photos, perceived, ["0000-0.png", "0001-0.png", "0011-0.png"], [photos / "c0"])
     report.write(tmp_path)
