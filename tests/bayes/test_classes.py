@@ -132,6 +132,7 @@ def test_a_person_is_drawn_in_one_class_throughout(taxonomy, arguments):
     assert by_person.mean() == pytest.approx(0.25, abs=0.1)
 
 
+@pytest.mark.slow
 def test_swapped_labels_are_undone(fit):
     swaps = np.random.default_rng(0).permuted(np.tile([0, 1], (4000, 1)), axis=1)
     swaps[:200] = [1, 0]
@@ -169,6 +170,7 @@ def test_a_point_counts_once_over_all_strata_and_all_its_labellings(three, seed)
     assert sum(np.exp(stratum.log_weight(copies, NUMPY)).sum() for stratum in strata) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gap", "sizes"), [(0, [400]), (8, [100, 300])])
 def test_chains_that_keep_to_two_regions_become_two_strata(fit, gap, sizes):
     chains = np.random.default_rng(0).normal(size=(4, 100, 3)) / 10

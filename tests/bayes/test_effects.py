@@ -92,6 +92,7 @@ def test_predictions_for_conditions_and_participants(fit, tmp_path):
     xr.testing.assert_allclose(predicted(bayes.load_fit(tmp_path / "fit.nc"), participant="p3"), known)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("conditions", "message"),
     [

@@ -39,6 +39,7 @@ def test_inferred_sigma_describes_the_counts_better(job):
     assert all(f"{fit['rmse']:.3f}" in printed for fit in (paper, inferred))
 
 
+@pytest.mark.slow
 def test_jias_means_are_met_only_with_the_anchor(job):
     jia = job[2]["jia"]
     assert jia["with_anchor"]["rmse"]["fitted"] <= 0.05 < jia["without_anchor"]["rmse"]["fitted"]
@@ -46,6 +47,7 @@ def test_jias_means_are_met_only_with_the_anchor(job):
     assert jia["rmse_of_published_bars"]["vg"] == pytest.approx(0.113, abs=0.001)
 
 
+@pytest.mark.slow
 def test_the_tables_give_the_reported_errors(job):
     out, _, summary = job
     cells = pd.read_csv(out / "lewis-frank-cells.csv").query("model == 'inferred'")
@@ -60,6 +62,7 @@ def test_the_tables_give_the_reported_errors(job):
     assert np.sqrt(by_row.mean()) == pytest.approx(summary["jia"]["without_anchor"]["rmse"]["held_out"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("caveat", ["too narrow", "far larger taxonomy", "five parameters on 20 numbers"])
 def test_the_caveats_are_printed_and_reported(job, caveat):
     out, printed, _ = job

@@ -61,6 +61,7 @@ def test_unbalanced_classes_give_the_posterior_under_equal_classes(unbalanced):
     assert np.allclose(percepts.mean("item"), 1 / 3, atol=0.03)
 
 
+@pytest.mark.slow
 def test_the_papers_percepts_are_the_true_classes_behind_each_top_class(unbalanced):
     test, truth = blobs([3000] * 3, seed=1)
     top = unbalanced.percepts(test).values.argmax(axis=1)
@@ -151,6 +152,7 @@ def test_training_streams_its_features(tmp_path, monkeypatch):
     assert np.allclose(streamed.weights, expected.weights, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_select_and_calibrate(unbalanced):
     test = blobs([300] * 2, seed=2)[0]
     pair = unbalanced.select(["c1", "c0"])
@@ -163,6 +165,7 @@ def test_select_and_calibrate(unbalanced):
     assert np.allclose(calibrated.confusion.diagonal(), special.ndtr(2**0.5), atol=0.04)
 
 
+@pytest.mark.slow
 def test_a_saved_classifier_gives_the_same_percepts(unbalanced, tmp_path):
     unbalanced.save(tmp_path / "new" / "c.safetensors")
     loaded, test = load_classifier(tmp_path / "new" / "c.safetensors"), blobs([5] * 3)[0]
@@ -196,6 +199,7 @@ def test_other_files_are_refused_by_name(tmp_path, content, message):
         load_classifier(tmp_path / "c.safetensors")
 
 
+@pytest.mark.slow
 def test_bad_training_data_is_refused(unbalanced):
     features = blobs([4, 4])[0]
     for arguments, message in [

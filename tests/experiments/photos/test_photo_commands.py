@@ -74,6 +74,7 @@ def test_varied_examples_widen_the_concept_and_negatives_narrow_it(photos, perce
     assert told.summary["hypotheses"][0]["probability"] > alone.summary["hypotheses"][0]["probability"] + 0.3
 
 
+@pytest.mark.slow
 def test_a_photo_of_nothing_in_the_taxonomy_is_pointed_out(photos, perceived, tmp_path):
     odd = shutil.copy(next(photos.rglob("1111-0.png")), tmp_path / "$odd_$.png")
     with pytest.warns(UserWarning, match="other 8 classes"):
@@ -94,6 +95,7 @@ def test_real_dalmatians_and_dogs(data):
     assert (concept("sub3", "sub4", "sub5"), concept("sub3", "bas2", "bas4")) == ("dalmatian", "dog")
 
 
+@pytest.mark.slow
 def test_bad_input_is_one_message_and_no_output(photos, perceived, tmp_path, capsys):
     (tmp_path / "broken.jpg").write_text("no photo")
     stored = ["--classifier", perceived / "classifier.safetensors"]
