@@ -8,6 +8,8 @@ import pytest
 
 from experiments.run import main
 
+pytestmark = pytest.mark.slow
+
 # This process fails if it connects anywhere or imports torch.
 WITHOUT_TORCH_OR_NETWORK = """
 import socket, sys
@@ -26,7 +28,6 @@ def job(tmp_path_factory):
     return out, done.stdout, json.loads((out / "summary.json").read_text(encoding="utf-8"))
 
 
-@pytest.mark.slow
 def test_inferred_sigma_describes_the_counts_better(job):
     _, printed, summary = job
     paper, inferred = (summary["lewis_frank"][name] for name in ("paper", "inferred"))
@@ -39,7 +40,6 @@ def test_inferred_sigma_describes_the_counts_better(job):
     assert all(f"{fit['rmse']:.3f}" in printed for fit in (paper, inferred))
 
 
-@pytest.mark.slow
 def test_jias_means_are_met_only_with_the_anchor(job):
     jia = job[2]["jia"]
     assert jia["with_anchor"]["rmse"]["fitted"] <= 0.05 < jia["without_anchor"]["rmse"]["fitted"]
@@ -47,7 +47,6 @@ def test_jias_means_are_met_only_with_the_anchor(job):
     assert jia["rmse_of_published_bars"]["vg"] == pytest.approx(0.113, abs=0.001)
 
 
-@pytest.mark.slow
 def test_the_tables_give_the_reported_errors(job):
     out, _, summary = job
     cells = pd.read_csv(out / "lewis-frank-cells.csv").query("model == 'inferred'")
@@ -62,7 +61,6 @@ def test_the_tables_give_the_reported_errors(job):
     assert np.sqrt(by_row.mean()) == pytest.approx(summary["jia"]["without_anchor"]["rmse"]["held_out"])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("caveat", ["too narrow", "far larger taxonomy", "five parameters on 20 numbers"])
 def test_the_caveats_are_printed_and_reported(job, caveat):
     out, printed, _ = job
@@ -70,7 +68,6 @@ def test_the_caveats_are_printed_and_reported(job, caveat):
     assert caveat in (out / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.slow
 def test_a_shallow_taxonomy_is_refused_and_nothing_written(tmp_path, capsys):
     (tmp_path / "flat.csv").write_text("child,parent\npug,dog\ncollie,dog\n")
     assert main(["--taxonomy", str(tmp_path / "flat.csv"), "--out", str(tmp_path / "out")]) == 2

@@ -14,6 +14,8 @@ from experiments.photos.speed import time_extraction
 from experiments.run import main
 from tests.perception.tiny import save_model, tiny_for_published
 
+pytestmark = pytest.mark.slow
+
 
 def run(out, *arguments):
     assert main([*map(str, arguments), "--out", str(out)]) == 0
@@ -32,7 +34,6 @@ def perceived(photos, train, tmp_path_factory):
     return out
 
 
-@pytest.mark.slow
 def test_perceive_writes_percepts_and_a_classifier_that_gives_them_again(photos, perceived, tmp_path):
     percepts = bayes.read_percepts(perceived / "percepts.nc")
     assert percepts.idxmax("leaf").values.tolist() == [item.split("/")[-2] for item in percepts["item"].values]
@@ -41,7 +42,6 @@ def test_perceive_writes_percepts_and_a_classifier_that_gives_them_again(photos,
     assert np.allclose(bayes.read_percepts(tmp_path / "percepts.nc"), percepts)
 
 
-@pytest.mark.slow
 def test_concepts_on_generated_trials(photos, train, tmp_path):
     summary = run(tmp_path, "concepts", photos, "--train", train, "--encoder", "gist", "--n-trials", 16, "--refits")
     assert summary["ground_truth"] == "the sampled node"
@@ -62,7 +62,6 @@ def predict(photos, perceived, examples, queries, negatives=()):
     )
 
 
-@pytest.mark.slow
 def test_varied_examples_widen_the_concept_and_negatives_narrow_it(photos, perceived, tmp_path):
     report = predict(photos, perceived, ["0000-0.png", "0001-0.png", "0011-0.png"], [photos / "c0"])
     report.write(tmp_path)
@@ -74,7 +73,6 @@ def test_varied_examples_widen_the_concept_and_negatives_narrow_it(photos, perce
     assert told.summary["hypotheses"][0]["probability"] > alone.summary["hypotheses"][0]["probability"] + 0.3
 
 
-@pytest.mark.slow
 def test_a_photo_of_nothing_in_the_taxonomy_is_pointed_out(photos, perceived, tmp_path):
     odd = shutil.copy(next(photos.rglob("1111-0.png")), tmp_path / "$odd_$.png")
     with pytest.warns(UserWarning, match="other 8 classes"):
@@ -83,7 +81,6 @@ def test_a_photo_of_nothing_in_the_taxonomy_is_pointed_out(photos, perceived, tm
     assert "no known class" in str(report)
 
 
-@pytest.mark.slow
 def test_real_dalmatians_and_dogs(data):
     folder = data / "lewis-frank-2018/upstream/images"
 
@@ -95,7 +92,6 @@ def test_real_dalmatians_and_dogs(data):
     assert (concept("sub3", "sub4", "sub5"), concept("sub3", "bas2", "bas4")) == ("dalmatian", "dog")
 
 
-@pytest.mark.slow
 def test_bad_input_is_one_message_and_no_output(photos, perceived, tmp_path, capsys):
     (tmp_path / "broken.jpg").write_text("no photo")
     stored = ["--classifier", perceived / "classifier.safetensors"]
@@ -111,7 +107,6 @@ def test_bad_input_is_one_message_and_no_output(photos, perceived, tmp_path, cap
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.slow
 def test_the_timed_loops_compute_the_same_features(monkeypatch):
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     table = time_extraction(n_photos=2)
@@ -119,7 +114,6 @@ def test_the_timed_loops_compute_the_same_features(monkeypatch):
     assert table["largest_difference"].max() < 1e-3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", ["photos", "benchmark", "align"])
 def test_the_manual(page, photos, train, tmp_path, monkeypatch, run_examples):
     """Tiny models with random weights stand in folders and under names that the published ones have."""
