@@ -11,7 +11,6 @@ from experiments import datasets
 from experiments.inputs import load_taxonomy
 from experiments.jia.means import fit_means
 from experiments.report import Report
-from experiments.report.painter import paint
 
 __all__ = ["report_main_job"]
 
@@ -106,8 +105,8 @@ def _add_counts(
     report.table("lewis-frank-models", side_by_side, caption, show=True)
     for name, description in MODELS.items():
         caption = f"People, and the model with {description}. Lines are 95% intervals."
-        report.figure(f"lewis-frank-{name}", paint("per_level", levels[name]), caption)
-    report.figure("lewis-frank-scatter", paint("scatter", levels["inferred"]), f"With {MODELS['inferred']}.")
+        report.figure(f"lewis-frank-{name}", bayes.plots.per_level(levels[name]), caption)
+    report.figure("lewis-frank-scatter", bayes.plots.scatter(levels["inferred"]), f"With {MODELS['inferred']}.")
 
     cells = pd.concat({name: table.to_dataframe() for name, table in levels.items()}, names=["model"])
     cells = cells.rename(columns=lambda column: column.replace("model", "predicted"))
@@ -158,8 +157,7 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
         f"{published['np']:.3f} from true labels and by {published['vg']:.3f} from photos. Nothing here is thresholded."
     )
     drawn = {"people": means["people"], "model": means["fitted"]}
-    figure = paint(
-        "per_level",
+    figure = bayes.plots.per_level(
         xr.Dataset({name + end: values for name, values in drawn.items() for end in ("", "_lower", "_upper")}),
     )
     report.figure("jia-means", figure, "People and the fitted model. The means were published without intervals.")

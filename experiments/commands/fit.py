@@ -6,7 +6,6 @@ Infers sigma, noise, lapse and guess unless they are fixed, and writes fit.nc be
 import argparse
 
 from experiments.report import Report
-from experiments.report.painter import painter
 from experiments.study import options
 
 
@@ -18,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sampler(parser)
 
 
-@painter()
 def run(args: argparse.Namespace) -> Report:
     from bayes.trials.trials import columns_named
     from experiments.study.models import load_study

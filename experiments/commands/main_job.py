@@ -7,7 +7,6 @@ means of Jia et al. (2013) as averages over generated trials. It needs no networ
 import argparse
 
 from experiments.report import Report
-from experiments.report.painter import painter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--n-trials", type=int, default=1000, metavar="N", help="trials to generate (default: 1000)")
 
 
-@painter()
 def run(args: argparse.Namespace) -> Report:
     from experiments.main_job import report_main_job
 

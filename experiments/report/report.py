@@ -11,7 +11,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from experiments.report.painter import Painting, painted
 from experiments.report.staging import put_in_place
 
 if TYPE_CHECKING:
@@ -74,10 +73,12 @@ class Report:
             more = f"\n... {len(frame) - len(head):,} more rows in {name}.csv" if len(frame) > len(head) else ""
             self._printed.append(head.to_string(**style) + more)
 
-    def figure(self, name: str, figure: "Figure | Painting", caption: str) -> None:
+    def figure(self, name: str, figure: "Figure", caption: str) -> None:
         """Add a figure to the page and as ``NAME.svg``."""
-        svg = figure if callable(figure) else painted(figure)
-        self.file(f"{name}.svg", lambda path: path.write_bytes(svg()))
+        from experiments.report.figures import to_svg
+
+        svg = to_svg(figure)
+        self.file(f"{name}.svg", lambda path: path.write_bytes(svg))
         self._blocks.append({"kind": "figure", "name": name, "text": caption, "svg": svg})
 
     def file(self, name: str, writer: Callable[[Path], object]) -> None:

@@ -38,6 +38,8 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clusters", type=Path, metavar="FILE", help="add the clusters of a table of similarities")
     parser.add_argument("--unions", type=int, metavar="K", help="add the unions of up to K hypotheses")
     _repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
+    parser.add_argument("--yes", metavar="KEY", help="the response that means yes, such as f")
+    parser.add_argument("--no", metavar="KEY", help="the response that means no, such as j")
     parser.add_argument(
         "--where",
         action="append",
