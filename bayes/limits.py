@@ -1,5 +1,9 @@
-"""The largest inputs that are accepted, each far above real use, and the check against free memory."""
+"""Checks of what users pass in: whole numbers, the largest inputs that are accepted, and the free memory."""
 
+import operator
+from typing import Any
+
+import numpy as np
 import psutil
 
 MAX_ROWS = 10_000_000
@@ -8,6 +12,20 @@ MAX_EXAMPLES = 1_000
 MAX_CLASSES = 20
 MAX_DEPTH = 1_000
 MAX_CATEGORIES = 50  # Of a feature in a prior.
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    """Return the argument called ``name`` as an int, or raise a ValueError if it is no whole number from ``least`` up.
+
+    R passes every number as a float, so 3.0 is accepted for 3.
+    """
+    try:
+        number = operator.index(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+    except TypeError:
+        number = None
+    if number is None or number < least or isinstance(value, bool):
+        raise ValueError(f"{name} must be a whole number, {least:,} or more, but is {value!r}.")
+    return number
 
 
 def check_rows(n_rows: int, source: str, what: str = "rows") -> None:

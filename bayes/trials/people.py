@@ -9,6 +9,7 @@ from bayes.messages import listed, quoted, warn
 from bayes.tables import each, fold, is_gap
 from bayes.tables.cells import coded, distinct
 from bayes.trials.account import account_of
+from bayes.trials.privacy import redacted
 
 # The likeliest first. The last are Prolific's, MTurk's, JATOS's and Qualtrics's.
 _NUMBERED = "(?:ids?|nr|no|num|number|code)"
@@ -18,6 +19,29 @@ _NAMES = [
     "participant(?:private|public)id",
     "prolificp?id|workerid|studyresultid|responseid",
 ]
+# These names often stand for the participant, but too often for something else to be taken without asking.
+_PERSON = "worker|turker|m?turk|prolific|sona|user|child|kid|infant|student|rater|sub|pp|session|assignment|run"
+_POSSIBLE_NAMES = [*_NAMES, rf"(?:{_PERSON})(?:{_NUMBERED}|name)?", "[spu]?ids?|uuid|(?:anon|unique|random)id"]
+_POSSIBLE_NAMES += ["(?:participant|subject|first|last|full)?name|initials|code|who|email|ip(?:address)?"]
+
+
+def likely_participant(answers: pd.DataFrame) -> str | None:
+    """Name a column that seems to say who answered, in a table with one row per answer and no participant column.
+
+    Such a column has a name like ``id`` or ``worker``, or holds a recruiting platform's ids. It must also group the
+    answers, and not merely number the rows or the stimuli.
+    """
+    if "participant" in answers:
+        return None
+    plain = {column: re.sub(r"\W", "", fold(str(column))) for column in answers}
+    named = [column for name in _POSSIBLE_NAMES for column in answers if re.fullmatch(name, plain[column])]
+    stimuli = [column for column in ("examples", "negatives", "query") if column in answers]
+    first = {column: str(cell) for column, cell in answers.drop(columns=stimuli).iloc[0].items()}
+    for column in [*named, *(column for column, cell in first.items() if redacted(cell) == "[hidden]")]:
+        groups_rows = 1 < answers[column].nunique() < len(answers)
+        if groups_rows and answers.groupby(stimuli, observed=True, sort=False)[column].nunique().max() > 1:
+            return column
+    return None
 
 
 def with_participants(table: pd.DataFrame, by_file: bool) -> pd.DataFrame:
