@@ -1,16 +1,7 @@
 """From photos to features to percepts, the probability of each leaf given a photo."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
-
-_VISION = ("torch", "torchvision", "timm", "PIL", "safetensors", "sklearn", "lightning")
-if _missing := [name for name in _VISION if find_spec(name) is None]:
-    raise ModuleNotFoundError(
-        f"Working with photos needs the vision extra ({', '.join(_missing)} not found). "
-        'In a clone of blicket, run: pip install ".[vision]"',
-        name=_missing[0],
-    )
 
 if TYPE_CHECKING:
     from perception.alignment import Alignment, align
@@ -40,7 +31,7 @@ __all__ = [
     "zero_shot_classifier",
 ]
 
-# Importing torch takes seconds, so each name is loaded when it is first used.
+# Each name is imported when it is first used, so that finding and reading photos works without torch.
 _MODULES = {
     "Alignment": "alignment",
     "Classifier": "classifier.linear",

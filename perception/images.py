@@ -1,22 +1,40 @@
-"""Find photos on disk and read them as upright RGB images."""
+"""Find photos on disk and read them as upright sRGB images. This module works without the ``vision`` extra."""
 
+import hashlib
 import os
+import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-from PIL import Image, ImageOps
+import pillow_heif
+from PIL import ExifTags, Image
+
+from perception.colours import states_colour_space, to_srgb
+
+pillow_heif.register_heif_opener()
 
 # Just under the size at which Pillow suspects a decompression bomb.
 MAX_PIXELS = 80_000_000
 
-# The last row is photos that Pillow cannot decode. They are found all the same, so that they are named, not lost.
+# The last row's formats cannot be decoded. They are found all the same, so that an error names them.
 ENDINGS = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jp2"}
-    | {".ppm", ".pgm", ".pbm", ".pnm"}
-    | {".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
+    | {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".hif"}
+    | {".jxl", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 )
+
+# What turns an image upright, for each value of the EXIF tag Orientation.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 Images = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Mapping[str, Path]
 
@@ -28,7 +46,7 @@ def find_images(images: Images) -> dict[str, Path]:
     ----------
     images
         A folder, searched at every depth without its hidden files and folders; a photo; a ``.txt`` file that
-        lists one photo or folder a line, relative to itself; a list of photos and folders; or a mapping from id
+        lists one photo or folder per line, relative to itself; a list of photos and folders; or a mapping from id
         to photo, which is kept as it is.
 
     Returns
@@ -68,49 +86,71 @@ def folder_labels(items: Iterable[str]) -> list[str]:
 def load_image(path: str | os.PathLike[str]) -> Image.Image:
     """Read a photo as a viewer would show it.
 
-    The format is told from the content. EXIF rotation is applied, transparency is laid over white, and 16-bit
-    values are scaled to 8. Of an animation, the first frame is read.
+    The format is told from the content. EXIF rotation is applied, a colour profile is converted to sRGB,
+    transparency is laid over white, and 16-bit values are scaled to 8. Of an animation, the first frame is read.
+
+    Parameters
+    ----------
+    path
+        A JPEG, PNG, HEIC, TIFF, WebP, AVIF, GIF or BMP file, or another that Pillow reads.
 
     Returns
     -------
     PIL.Image.Image
-        In mode RGB.
+        In mode RGB, without the file's metadata.
 
     Raises
     ------
     ValueError
         If the file is broken, or has more than `MAX_PIXELS` pixels.
     """
+    with _opened(path) as stored:
+        stored.load()
+        turn = _turn_upright(stored)
+        image = to_srgb(stored, str(path))
+    image.info = {}
+    return image if turn is None else image.transpose(turn)
+
+
+def photo_digest(path: str | os.PathLike[str]) -> bytes:
+    """Return a hash that changes whenever `load_image` would give other pixels.
+
+    It is the SHA-256 of the file, followed by the word sRGB if the colours are converted. So nothing that was
+    computed from the unconverted colours, and stored under the file's hash alone, is ever used.
+    """
+    with Path(path).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    with _opened(path) as image:
+        if states_colour_space(image):
+            digest.update(b"sRGB")
+    return digest.digest()
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """Open a photo without decoding it yet, and turn every failure to read it into an error that names it."""
     too_large = f"{path} has more than the limit of {MAX_PIXELS:,} pixels. Save a smaller copy."
     with Path(path).open("rb") as file:
         try:
             image = Image.open(file)
-            if image.width * image.height <= MAX_PIXELS:
-                image.load()
-                ImageOps.exif_transpose(image, in_place=True)
-                return _to_rgb(image)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
             raise ValueError(too_large) from error
         except Image.UnidentifiedImageError as error:
             raise ValueError(f"{path} is no image that can be read. Save it as JPEG or PNG, or remove it.") from error
-        except (OSError, SyntaxError, ValueError, EOFError) as error:
-            raise ValueError(f"{path} cannot be read ({error}). Save it again as JPEG or PNG, or remove it.") from error
-    raise ValueError(too_large)
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, struct.error) as error:
+            cause = str(error).strip()
+            raise ValueError(f"{path} cannot be read ({cause}). Save it again as JPEG or PNG, or remove it.") from error
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips deep grey images at 255, which turns them white.
-        values, white = np.asarray(image), 1 if image.mode == "F" else 65535
-        if not 0 <= values.min() <= values.max() <= white:
-            raise ValueError(f"its values lie outside 0 to {white}")
-        grey = np.rint(values * (255 / white)).astype(np.uint8)
-        if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = 255
-        image = Image.fromarray(grey)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+def _turn_upright(image: Image.Image) -> Image.Transpose | None:
+    """Read the orientation alone. Pillow's `exif_transpose` writes every other tag back, and fails on odd ones."""
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, struct.error):  # Viewers ignore EXIF data that they cannot parse.
+        return None
 
 
 def _lines(listing: Path) -> list[Path]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import perception  # names the extra to install, if it is missing
+import perception.requirements
 
 # isort: split
 import timm

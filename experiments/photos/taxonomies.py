@@ -4,13 +4,15 @@ import re
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 from bayes import HypothesisSpace, Taxonomy
 from bayes.messages import listed
-from perception import Classifier
+
+if TYPE_CHECKING:  # `blicket stimuli` uses this module, and works without torch.
+    from perception import Classifier
 
 Space = TypeVar("Space", Taxonomy, HypothesisSpace)
 
@@ -61,7 +63,7 @@ def cut_to(taxonomy: Taxonomy, classes: Collection[str], *, nested: bool = False
     return Taxonomy.read(edges)
 
 
-def matched(classifier: Classifier, space: Space) -> tuple[Classifier, Space]:
+def matched(classifier: "Classifier", space: Space) -> tuple["Classifier", Space]:
     """Cut a classifier and a taxonomy down to the classes that both have, with a warning for either cut."""
     known = set(space.ids if isinstance(space, Taxonomy) else space.leaves)
     shared = [leaf for leaf in classifier.leaves if leaf in known]

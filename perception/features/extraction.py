@@ -1,6 +1,5 @@
 """Run an encoder over photos, a batch at a time, computing only what the cache lacks."""
 
-import hashlib
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from perception.features.cache import Cache, open_cache
 from perception.features.encoders import DEFAULT_ENCODER, Encoder
 from perception.features.joined import JoinedEncoder
 from perception.features.lookup import as_encoder
-from perception.images import Images, find_images, load_image
+from perception.images import Images, find_images, load_image, photo_digest
 
 _MAX_READERS = 16
 # A CPU is fastest while a batch's feature maps stay in its caches, a GPU when it is full.
@@ -97,7 +96,7 @@ def _compute(paths: list[Path], encoder: Encoder, cache: Cache, batch_size: int 
         missing = []
         for row, path in enumerate(paths):
             if store:
-                hashes[row] = _content_hash(path)
+                hashes[row] = photo_digest(path)
             if store and (known := store.get(hashes[row])) is not None:
                 features[row] = known
                 progress.update()
@@ -132,11 +131,6 @@ def _read_batches(groups: list[list[Path]], encoder: Encoder, readers: Executor)
     for index in range(len(groups)):
         started += [readers.map(read, group) for group in groups[index + ahead : index + ahead + 1]]
         yield torch.stack(list(started.pop(0)))
-
-
-def _content_hash(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _allocate(n_photos: int, n_features: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Self-supervised learning through time, with language guidance (Aubret et al., 2024)."""
 
+from perception import requirements  # noqa: F401
 from perception.ssltt.checkpoint import load_encoder
 from perception.ssltt.evaluation import embed, odd_one_out, sparsity, tsne
 from perception.ssltt.footage import Footage, load_footage

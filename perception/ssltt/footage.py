@@ -228,6 +228,7 @@ def _features(
     source = {
         "encoder": settings.encoder,
         "image_size": settings.image_size,
+        "colours": "sRGB",
         "frames": fingerprint(footage.frames, ["path"], file_times=True),
     }
     if cache is not None and Path(cache).expanduser().exists():

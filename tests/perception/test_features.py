@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import sqlite3
@@ -15,6 +16,7 @@ from torchvision.transforms import ToTensor
 
 from perception import Encoder, extract_features, find_images, load_encoder, perceive, pretrained_classifier
 from perception.features import extraction
+from perception.features.cache import open_cache
 from perception.features.encoders import TimmFeatures
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -76,8 +78,15 @@ def test_a_changed_file_is_not_served_stale(photos):
     assert encoder.transform.calls == 1
 
 
+def test_features_cached_from_unconverted_colours_are_not_served(tmp_path):
+    photo, encoder = Path(__file__).with_name("photos") / "display-p3.png", pixels()
+    with open_cache(tmp_path / "cache", encoder) as cache:
+        cache.put([hashlib.sha256(photo.read_bytes()).digest()], np.full((1, 12), 184.0))
+    assert extract_features(photo, encoder, cache=tmp_path / "cache")[0, 0] == pytest.approx(200, abs=2)
+
+
 def test_a_stopped_run_goes_on(photos):
-    (photos / "4.ppm").write_text("broken")
+    (photos / "4.ppm").write_bytes(b"P6 2 2 255 cut")
     with pytest.raises(ValueError, match=r"4\.ppm"):
         extract_features(photos, pixels(), batch_size=2)
     flat(photos, "4.ppm", 4)

@@ -1,3 +1,4 @@
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from perception.images import folder_labels
 
 COLOURS = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8)
 GREYS = COLOURS[..., 0]
+PHOTOS = Path(__file__).with_name("photos")
+RED_AND_GREEN = [(200, 40, 40), (40, 160, 60)]
 
 
 def touch(folder, *names):
@@ -67,7 +70,10 @@ def test_folders_that_share_a_name_are_different_classes():
         (1, COLOURS),
         (2, COLOURS[:, ::-1]),
         (3, np.rot90(COLOURS, 2)),
+        (4, COLOURS[::-1]),
+        (5, COLOURS.swapaxes(0, 1)),
         (6, np.rot90(COLOURS, -1)),
+        (7, np.rot90(COLOURS, 2).swapaxes(0, 1)),
         (8, np.rot90(COLOURS)),
     ],
 )
@@ -92,6 +98,82 @@ def test_exif_rotation_is_applied(tmp_path, orientation, upright, ending):
 def test_grey_of_any_depth_is_the_same_grey(tmp_path, name, values):
     Image.fromarray(values).save(tmp_path / name)
     assert np.array_equal(load_image(tmp_path / name), np.dstack([GREYS] * 3))
+
+
+def halves(path):
+    image = load_image(path)
+    assert not image.info
+    return [image.getpixel((x, 16)) for x in (16, 48)]
+
+
+def test_a_phones_colour_profile_is_converted():
+    assert np.allclose(halves(PHOTOS / "display-p3.png"), RED_AND_GREEN, atol=2)
+
+
+@pytest.mark.parametrize("name", ["RGB.jpg", "RGB.heic", "RGB.tif", "RGB.webp", "RGB.avif", "RGBA.png", "P.png"])
+def test_the_profile_is_converted_in_every_format_and_mode(tmp_path, name):
+    with Image.open(PHOTOS / "display-p3.png") as photo:
+        image = photo.convert(Path(name).stem, palette=Image.Palette.ADAPTIVE)
+        image.save(tmp_path / name, icc_profile=photo.info["icc_profile"], quality=95)
+    assert np.allclose(halves(tmp_path / name), RED_AND_GREEN, atol=4)
+
+
+def test_a_heic_file_may_give_its_colour_space_by_codes(tmp_path):
+    with Image.open(PHOTOS / "display-p3.png") as photo:
+        image = Image.fromarray(np.asarray(photo))
+    codes = {"save_nclx_profile": True, "matrix_coefficients": 6, "full_range_flag": 1, "quality": 95}
+    image.save(tmp_path / "p3.heic", color_primaries=12, transfer_characteristics=13, **codes)
+    assert np.allclose(halves(tmp_path / "p3.heic"), RED_AND_GREEN, atol=4)
+    image.save(tmp_path / "hdr.heic", color_primaries=9, transfer_characteristics=16, **codes)
+    with pytest.raises(ValueError, match=r"hdr\.heic.*high dynamic range"):
+        load_image(tmp_path / "hdr.heic")
+
+
+def test_a_heic_photo_is_turned_upright_once(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    load_image(PHOTOS / "display-p3.png").save(tmp_path / "a.heic", exif=exif.tobytes(), quality=95)
+    upright = load_image(tmp_path / "a.heic")
+    assert np.allclose([upright.getpixel((16, y)) for y in (16, 48)], RED_AND_GREEN, atol=4)
+
+
+def test_a_grey_profile_is_converted(tmp_path):
+    """The profile has a gamma of 1, so the file's values are linear light."""
+    header = struct.pack(
+        ">I4xI4s4s4s12x4s28x3i", 160, 0x02100000, b"mntr", b"GRAY", b"XYZ ", b"acsp", 63190, 65536, 54061
+    )
+    profile = header.ljust(128, b"\0") + struct.pack(">I4sII4s4xIH2x", 1, b"kTRC", 144, 14, b"curv", 1, 256)
+    Image.fromarray(GREYS).save(tmp_path / "a.png", icc_profile=profile)
+    expected = 255 * (1.055 * (GREYS / 255) ** (1 / 2.4) - 0.055).clip(0)
+    assert np.allclose(load_image(tmp_path / "a.png"), expected[..., None], atol=1.5)
+
+
+def test_a_damaged_profile_is_named_and_ignored(tmp_path):
+    Image.fromarray(COLOURS).save(tmp_path / "a.png", icc_profile=b"no profile" * 20)
+    with pytest.warns(UserWarning, match=r"profile of .*a\.png cannot be used"):
+        assert np.array_equal(load_image(tmp_path / "a.png"), COLOURS)
+
+
+def test_an_oddly_typed_exif_tag_does_not_stop_the_rotation():
+    assert load_image(PHOTOS / "exif-odd-tag.jpg").size == (32, 64)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("ending", ["jpg", "png", "webp"])
+@given(
+    tag=st.sampled_from([282, 296, 306, 34665, 34853]), kind=st.integers(0, 13), value=st.binary(min_size=4, max_size=4)
+)
+def test_no_other_exif_tag_stops_the_rotation(tmp_path, ending, tag, kind, value):
+    exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIIHHI4sI", 8, 2, 274, 3, 1, 6, tag, kind, 1, value, 0)
+    Image.fromarray(COLOURS).save(tmp_path / f"a.{ending}", exif=exif)
+    assert load_image(tmp_path / f"a.{ending}").size == (6, 9)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("exif", [b"nonsense", b"II*\0", b"II*\0\xff\xff\xff\xff"])
+def test_exif_data_that_cannot_be_parsed_are_ignored(tmp_path, exif):
+    Image.fromarray(COLOURS).save(tmp_path / "a.png", exif=exif)
+    assert np.array_equal(load_image(tmp_path / "a.png"), COLOURS)
 
 
 def test_cmyk_keeps_its_colour(tmp_path):
@@ -132,14 +214,21 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path, side):
         load_image(tmp_path / "huge.ppm")
 
 
-def python(code):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=Path(__file__).parents[2])
+def test_photos_are_read_without_the_vision_extra_and_all_else_gives_the_install_command():
+    code = f"""
+import sys
+from importlib import import_module
 
+sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "safetensors", "sklearn", "lightning"]))
+import perception
 
-def test_reading_photos_does_not_load_torch():
-    assert python("import sys; from perception import load_image; print('torch' in sys.modules)").stdout == "False\n"
-
-
-@pytest.mark.parametrize("module", ["perception", "perception.ssltt"])
-def test_a_missing_extra_gives_the_install_command(module):
-    assert 'pip install ".[vision]"' in python(f"import sys; sys.modules['timm'] = None; import {module}").stderr
+print(perception.load_image({str(PHOTOS / "display-p3.png")!r}).size)
+for name in ["features.lookup", "classifier.training", "percepts", "alignment", "ssltt"]:
+    try:
+        import_module("perception." + name)
+    except ModuleNotFoundError as error:
+        print(error)
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert run.stdout.startswith("(64, 32)"), run.stderr
+    assert run.stdout.count('pip install ".[vision]"') == 5

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from tqdm.auto import tqdm
 
-import perception  # names the extra to install, if it is missing
+import perception.requirements
 
 # isort: split
 from sklearn.linear_model import LogisticRegression
