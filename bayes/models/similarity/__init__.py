@@ -1,1 +1,1 @@
-"""Generalization by similarity to the examples: the usual rivals of the Bayesian model."""
+"""Generalization by similarity to the examples: the usual alternative to the Bayesian model."""

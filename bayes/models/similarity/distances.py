@@ -24,7 +24,10 @@ APART = 1e9  # Stands for −log 0. Being finite, it gives a similarity of 0 wit
 
 
 class Distances:
-    """``space`` names the leaves, and holds the categories that labels and the coverage rule may use."""
+    """The distance between any two leaves.
+
+    ``space`` names the leaves, and holds the categories that labels and the coverage rule may use.
+    """
 
     def __init__(self, similar: Similar, taxonomy: HypothesisSpace | None, distance: str | None) -> None:
         self.kind = {Similarities: "similarities", Taxonomy: "taxonomy"}.get(type(similar), "embeddings")
@@ -48,7 +51,7 @@ class Distances:
             )
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Pair by pair, for positions among the leaves. It is quickest with few distinct ones in ``first``."""
+        """The distance of each pair of leaves, given by position. It is quickest if ``first`` has few distinct ones."""
         (rows, row), (columns, column) = (np.unique(leaves, return_inverse=True) for leaves in (first, second))
         width = len(columns) if self.taxonomy is None else len(self.taxonomy)
         check_memory(len(rows) * width, "The distances", "Use fewer items, or a smaller taxonomy.")
@@ -75,7 +78,7 @@ class Distances:
 
 
 def stored_source(groups: Mapping[str, xr.Dataset]) -> Similar | None:
-    """What `Distances.stored` wrote. None for a taxonomy, which is the space itself."""
+    """The similarities or embeddings that `Distances.stored` wrote, or None if distances come from a taxonomy."""
     for kind in {"similarities", "embeddings"} & set(groups):
         table = pd.DataFrame(groups[kind]["values"].to_numpy(), unpack(groups[kind])["item"])
         return table if kind == "embeddings" else Similarities(table.set_axis(table.index, axis=1))
@@ -83,6 +86,7 @@ def stored_source(groups: Mapping[str, xr.Dataset]) -> Similar | None:
 
 
 def _centres(embeddings: object) -> pd.DataFrame:
+    """One row per label: the mean of its embeddings."""
     if not isinstance(embeddings, pd.DataFrame | xr.DataArray | Mapping):
         raise ValueError(
             f"The first argument is a {type(embeddings).__name__}. Give a Taxonomy, embeddings by label, or what "
@@ -97,7 +101,7 @@ def _centres(embeddings: object) -> pd.DataFrame:
 
 
 def _alike(rows: pd.Index, columns: pd.Index) -> bool:
-    """Numbered items may share a few names with numbered dimensions."""
+    """Whether rows and columns name mostly the same items. A few shared names, such as numbers, are chance."""
     common = {*map(as_text, rows)} & {*map(as_text, columns)}
     return not isinstance(columns, pd.RangeIndex) and 2 * len(common) > max(len(rows), len(columns))
 
@@ -107,7 +111,7 @@ def _flat(labels: pd.Index) -> HypothesisSpace:
 
 
 def _rows(labels: pd.Index, space: HypothesisSpace, kind: str) -> np.ndarray:
-    """Each leaf's place among the labels: by its id or else its name, as typed or else folded."""
+    """Each leaf's position among the labels, found by its id or its name, ignoring letter case if need be."""
     names = space.to_frame()["name"].reindex(space.leaves).fillna("")
     place = {fold(label): row for row, label in enumerate(labels)} | {label: row for row, label in enumerate(labels)}
     found = [

@@ -1,4 +1,4 @@
-"""The similarity models as users meet them."""
+"""`SimilarityModel`, and the parameters of its rules. The equations are in `rules.py`."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from bayes.core.parameters import LOG, LOGIT, Parameter, Setting
 from bayes.core.protocol import Learner, Tables
 from bayes.core.responses import EXPONENT, GUESS, LAPSE
 from bayes.core.specification import Specification
-from bayes.messages import listed, warn
+from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.models.similarity.distances import Distances, Similar
 from bayes.models.similarity.rules import RuleTables
@@ -25,7 +25,13 @@ from bayes.spaces.storage import items_stored
 from bayes.trials.trials import Trials
 
 SENSITIVITY = Parameter("sensitivity", 1.0, None, LOG, "how fast similarity falls with distance")
-BACKGROUND = Parameter("background", 1.0, partial(dist.LogNormal, -1.0, 2.0), LOG, "the similarity that says no")
+BACKGROUND = Parameter(
+    "background",
+    1.0,
+    partial(dist.LogNormal, -1.0, 2.0),
+    LOG,
+    "the summed similarity at which a yes and a no are equally likely",
+)
 ALPHA = Parameter("alpha", 0.5, partial(dist.Beta, 1.0, 1.0), LOGIT, "the weight on similarity, against coverage")
 RULES = {"max": (), "sum": (BACKGROUND,), "prototype": (), "coverage": (ALPHA,)}
 
@@ -38,12 +44,8 @@ class SimilarityLearner(Learner):
             raise ValueError(f"rule is {rule!r}. Use one of {listed(RULES)}.")
         if items.percepts is not None:
             raise ValueError("A similarity model takes no percepts. Give the photos' features as embeddings instead.")
-        self.items, self.distances, self.rule, self.options = (
-            items,
-            distances,
-            rule,
-            {"rule": rule, "distance": distance},
-        )
+        self.items, self.distances, self.rule = items, distances, rule
+        self.options = {"rule": rule, "distance": distance}
         prior = partial(dist.LogNormal, -math.log(distances.typical()), 1.5)
         self.parameters = (replace(SENSITIVITY, prior=prior), *RULES[rule])
 
@@ -54,14 +56,11 @@ class SimilarityLearner(Learner):
 
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
         try:
-            tables = RuleTables(trials, group, self.items, self.distances, self.rule)
+            return RuleTables(trials, group, self.items, self.distances, self.rule)
         except ValueError as error:
             if self.distances.taxonomy is not None or "is unknown" not in str(error):
                 raise
             raise ValueError(f"{error} The {self.distances.kind} must hold every item of the trials.") from None
-        if tables.negatives.nnz and self.rule != "sum":
-            warn(f"rule={self.rule!r} takes no account of these trials' negative examples. Only rule='sum' does.")
-        return tables
 
     def stored(self) -> dict[str, xr.Dataset]:
         return items_stored(self.items) | self.distances.stored()
@@ -82,6 +81,7 @@ class SimilarityModel(Model):
     rule
         ``"max"``: the nearest example. ``"sum"``: summed similarity, as in Nosofsky's generalized context model.
         ``"prototype"``: the examples' centre. ``"coverage"``: Osherson et al.'s similarity and coverage.
+        Under every rule, a negative example lowers the belief in the items that resemble it.
     taxonomy
         Beside similarities or embeddings: categories of their items, for labels such as "mammal" and for coverage.
     distance
@@ -89,7 +89,8 @@ class SimilarityModel(Model):
     sensitivity
         How fast similarity falls with distance.
     background
-        For ``"sum"``: what the summed similarity is set against where there are no negative examples. By default 1.
+        For ``"sum"``: the summed similarity to the examples is set against this, plus the summed similarity to any
+        negative examples. By default 1.
     alpha
         For ``"coverage"``: the weight on the nearest example, against coverage. By default 0.5.
     lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors, classes, by_class

@@ -1,15 +1,20 @@
-"""The similarity rules, where sim = exp(−sensitivity · distance), over examples X and negative examples N.
+"""The similarity rules, for a query q, examples X and negative examples N.
 
-max        belief(q) = max_x sim(q, x)
-sum        belief(q) = Σ_X sim / (Σ_X sim + Σ_N sim), with `background` in place of Σ_N where there are none
-prototype  belief(q) = sim(q, the examples' centre)
-coverage   belief(q) = alpha · max_x sim(q, x) + (1 − alpha) · the same, averaged over the smallest category of X and q
+Similarity falls exponentially with distance (Shepard 1987): sim = exp(−sensitivity · distance).
 
-A label with several leaves stands for them by their mean: of the similarity as an example, of the belief as a query.
+sum        belief(q) = Σ_X sim / (Σ_X sim + Σ_N sim + background)                                   Nosofsky (1986)
+max        belief(q) = contrast(max_X sim, max_N sim)
+prototype  belief(q) = contrast(sim(q, the examples' centre), max_N sim)                            Reed (1972)
+coverage   belief(q) = alpha · the max rule's belief in q                                           Osherson et al.
+                       + (1 − alpha) · its mean over the smallest category that holds X and q       (1990)
+
+A label with several leaves stands for them by their mean: of the similarity where it is an example, and of the belief
+where it is a query.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -29,19 +34,44 @@ from bayes.trials.trials import Trials
 Columns = tuple[np.ndarray, ...]
 
 
+class Needed(NamedTuple):
+    """The distances that some cells need, with each one's group of trials."""
+
+    distance: np.ndarray
+    group: np.ndarray
+    by_distance: sparse.csr_array  # (label and leaf, distance)
+    by_label: list[sparse.csr_array]  # each (cell, label and leaf)
+
+
+def contrast(ops: Ops, support: Array, against: Array) -> Array:
+    """The belief in a query, from its similarity to the examples and to the nearest negative example.
+
+    The two are combined by Dempster's rule, as in the nearest-neighbour classifier of Denœux (1995). The result is
+    ``support`` where there is no negative example, and never more. It is 1 for an example and 0 for a negative example.
+    An item that was shown as both gets 1/2, which is the limit as the two similarities rise together.
+    """
+    agreement = 1 - support * against
+    defined = agreement > 1e-12
+    return ops.xp.where(defined, support * (1 - against) / ops.xp.where(defined, agreement, 1.0), 0.5)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class RuleBeliefs(Beliefs):
-    """Each step sums over the distinct values of the step before. A cell is a set of examples and one leaf."""
+    """A rule's beliefs, computed in steps that each hold only distinct values.
+
+    Distances give each label's similarity to a leaf. Those give the belief in each *cell*, which is one leaf together
+    with what a trial shows. The cells give the belief in each query. ``group`` arrays say whose parameters apply.
+    """
 
     distance: Array
     distance_group: Array
-    labels: Sums  # over the distances: a label's similarity to a leaf
-    examples: Sums  # over the labels, by cell
-    negatives: Sums
+    labels: Sums  # for each label and leaf, the distances from the label's own leaves
+    examples: Sums  # for each cell, the labels that are its examples
+    negatives: Sums  # for each cell, the labels that are its negative examples
     cell_group: Array
-    query: Sums  # over the cells, by outcome
-    category: Sums
+    query: Sums  # for each outcome, the cells of the query's leaves
+    category: Sums  # for each outcome, the cells of the category that the coverage rule averages over
     group: Array
     rule: str = field(metadata={"static": True})
 
@@ -55,19 +85,24 @@ class RuleBeliefs(Beliefs):
         log_similarity = -at(theta, self.distance_group)["sensitivity"] * self.distance
         if self.rule != "sum":
             similarity = self.labels.over(ops.xp.exp(log_similarity))
-            return ops.highest(similarity[self.examples.place], self.examples.weight.shape[1])
 
-        # In logs, since the ratio stands where all the similarities underflow.
+            def nearest(shown: Sums) -> Array:
+                return ops.highest(similarity[shown.place] * shown.weight, shown.weight.shape[1])
+
+            return contrast(ops, nearest(self.examples), nearest(self.negatives))
+
+        # The sums are taken in logs, so that their ratio keeps its gradient where the similarities underflow.
         def log_sums(sums: Sums, logs: Array) -> Array:
             return ops.logsumexp(logs[sums.place] + ops.log(sums.weight))
 
         logs, background = log_sums(self.labels, log_similarity), at(theta, self.cell_group)["background"]
-        given = self.negatives.weight.sum(axis=1) > 0
-        against = ops.xp.where(given, log_sums(self.negatives, logs), ops.xp.log(background))
+        against = ops.log_add(log_sums(self.negatives, logs), ops.xp.log(background))
         return ops.sigmoid(log_sums(self.examples, logs) - against)
 
 
 class RuleTables(Tables):
+    """Works out, once for some trials, which distances a rule needs and how they add up to each answer's belief."""
+
     def __init__(self, trials: Trials, group: np.ndarray, items: Items, distances: Distances, rule: str) -> None:
         super().__init__(trials, group)
         self.items, self.distances, self.rule, self.design = items, distances, rule, resolve(items, trials)
@@ -83,7 +118,7 @@ class RuleTables(Tables):
         return self._beliefs
 
     def _tabulate(self) -> tuple[Beliefs, np.ndarray]:
-        """Requests are traced down to distances, and what is equal is then merged on the way back up."""
+        """Expand the queries to cells and the cells to distances, then merge the duplicates at each step."""
         design = self.design
         asked = design.context[design.trial], design.used.searchsorted(design.query), self.group[design.trial]
         first, request = distinct(*asked)
@@ -92,14 +127,10 @@ class RuleTables(Tables):
         of_category = self._categories(context, query) if self.rule == "coverage" else of_query * 0
         (leaf, context, cell_group), by_cell = _spread([of_query, of_category], context, group)
         if self.rule == "prototype":
-            distance, distance_group = self._from_centre(context, leaf), cell_group
-            by_distance = sparse.eye_array(len(leaf), format="csr")
-            by_label = [by_distance, by_distance * 0]
+            distance, distance_group, by_distance, by_label = self._to_prototype(context, leaf, cell_group)
         else:
-            shown = [self.examples[context], self.negatives[context] * (self.rule == "sum")]
-            (label, leaf, label_group), by_label = _spread(shown, leaf, cell_group)
-            (member, leaf, distance_group), (by_distance,) = _spread([self.leaves[label]], leaf, label_group)
-            distance = self.distances.between(member, leaf)
+            shown = [self.examples[context], self.negatives[context]]
+            distance, distance_group, by_distance, by_label = self._to_labels(shown, leaf, cell_group)
         kept, number = distinct(distance, distance_group)
         distance, distance_group = distance[kept], distance_group[kept]
         (labels,), _, number = _merged([by_distance], number)
@@ -108,8 +139,28 @@ class RuleTables(Tables):
         steps = (labels, examples, negatives, cell_group[kept], own, category, group[first])
         return RuleBeliefs(distance, distance_group, *steps, self.rule), number[request]
 
+    def _to_labels(self, shown: list[sparse.csr_array], leaf: np.ndarray, group: np.ndarray) -> Needed:
+        """What it takes to compare each cell's leaf with the labels in its rows of ``shown``."""
+        (label, leaf, label_group), by_label = _spread(shown, leaf, group)
+        (member, leaf, distance_group), (by_distance,) = _spread([self.leaves[label]], leaf, label_group)
+        return Needed(self.distances.between(member, leaf), distance_group, by_distance, by_label)
+
+    def _to_prototype(self, context: np.ndarray, leaf: np.ndarray, group: np.ndarray) -> Needed:
+        """The examples' centre acts as one more label. Negative examples need not be alike, so they have no centre."""
+        distance, centre = self._from_centre(context, leaf), sparse.eye_array(len(leaf), format="csr")
+        if not self.negatives.nnz:
+            return Needed(distance, group, centre, [centre, centre * 0])
+        other = self._to_labels([self.negatives[context]], leaf, group)
+        by_label = sparse.block_diag([centre, *other.by_label], format="csr")
+        return Needed(
+            np.r_[distance, other.distance],
+            np.r_[group, other.group],
+            sparse.block_diag([centre, other.by_distance], format="csr"),
+            [by_label[: len(leaf)], by_label[len(leaf) :]],
+        )
+
     def _categories(self, context: np.ndarray, query: np.ndarray) -> sparse.csr_array:
-        """(request, leaf): the mean over the smallest category that holds the examples and the query, or over all."""
+        """(query, leaf) weights that average over the smallest category of the examples and the query, or over all."""
         space, held = self.items.space, self.items.label_mass(self.design.used)
         shown = self.examples.sign()
         holding = (shown @ held).tocoo()
@@ -134,7 +185,7 @@ class RuleTables(Tables):
         own = weights.tocoo()
         spread = np.bincount(own.row, own.data * mean_square(own.row, own.col)) / 2
         squared = mean_square(context, leaf)
-        # The difference of two equal sums is rounding alone.
+        # At the centre itself the two sums are equal, and their difference is only rounding error.
         return np.sqrt(np.where(squared - spread[context] > 1e-13 * squared, squared - spread[context], 0))
 
 
@@ -152,7 +203,10 @@ def _check_room(n_entries: int) -> None:
 
 
 def _spread(matrices: list[sparse.csr_array], *carried: np.ndarray) -> tuple[Columns, list[sparse.csr_array]]:
-    """The distinct (column, what its row carries) among the matrices' entries, and the matrices over those."""
+    """Give each distinct pair of a column and a row's ``carried`` values a column of its own.
+
+    Returns what each new column stands for, and the matrices over the new columns.
+    """
     _check_room(sum(matrix.nnz for matrix in matrices))
     entries, n_rows = sparse.vstack(matrices).tocoo(), matrices[0].shape[0]
     entries.eliminate_zeros()
@@ -165,7 +219,10 @@ def _spread(matrices: list[sparse.csr_array], *carried: np.ndarray) -> tuple[Col
 def _merged(
     matrices: list[sparse.csr_array], number: np.ndarray, then: Callable[[np.ndarray], np.ndarray] | None = None
 ) -> tuple[list[Sums], np.ndarray, np.ndarray]:
-    """With the columns of one number joined: the distinct rows, their first positions, and each row's number."""
+    """Add up the columns that share a ``number``, apply ``then`` to the entries, and drop duplicate rows.
+
+    Returns the matrices' distinct rows, where each of those first stood, and which of them each original row is.
+    """
     joined = [(matrix @ summing(number).T).tocsr() for matrix in matrices]
     for matrix in joined:
         matrix.data = then(matrix.data) if then else matrix.data

@@ -31,7 +31,25 @@ def test_each_rule_by_hand():
         model = bayes.SimilarityModel(points, rule=rule, sensitivity=0.2, lapse=0.1, guess=0.3, **more)
         assert model.predict(["a", "b"], "q").item() == pytest.approx(0.9 * expected + 0.03), rule
     against = bayes.SimilarityModel(points, rule="sum", sensitivity=0.2).predict(["a", "b"], "q", negatives="far")
-    assert against.item() == pytest.approx(2 * s / (2 * s + np.exp(-0.2 * np.hypot(8, 8))))
+    assert against.item() == pytest.approx(2 * s / (2 * s + np.exp(-0.2 * np.hypot(8, 8)) + 1))
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_negative_example_lowers_its_neighbours_and_raises_nothing(rule):
+    points = {"pug": [0.0], "beagle": [-1.0], "corgi": [1.0], "collie": [1.2], "planet": [12.0], "star": [60.0]}
+    model, queries = bayes.SimilarityModel(points, rule=rule), list(points)[:-1]
+    before = model.predict("pug", queries)
+    after = model.predict("pug", queries, negatives="corgi")
+    assert (after <= before).all()
+    assert (after / before).sel(query="collie") < 0.7 < (after / before).sel(query="beagle")
+    np.testing.assert_allclose(model.predict("pug", queries, negatives="star"), before, atol=1e-12)
+
+
+@pytest.mark.parametrize("rule", ["max", "prototype"])
+def test_an_item_gets_the_label_that_it_was_shown_with(rule):
+    model = bayes.SimilarityModel({"low": [-1.0], "mid": [0.0], "high": [1.0]}, rule=rule)
+    assert model.predict("mid", ["low", "mid", "high"], negatives=["low", "high"]).values.tolist() == [0, 1, 0]
+    assert model.predict("mid", "mid", negatives="mid").item() == 0.5
 
 
 def test_a_tables_two_distances_and_a_taxonomys_paths_by_hand(taxonomy):
@@ -60,13 +78,17 @@ def by_definition(world, space, distance, points, rule, row, p):
         return np.mean([np.exp(-p["sensitivity"] * distance[leaf][member]) for member in world.sets[label]])
 
     def belief(leaf):
-        if rule == "prototype":
-            centre = np.mean([points.loc[list(world.sets[x])].mean() for x in examples], axis=0)
-            return np.exp(-p["sensitivity"] * np.linalg.norm(points.loc[leaf] - centre))
         if rule == "sum":
             total = sum(similarity(leaf, x) for x in examples)
-            return total / (total + (sum(similarity(leaf, x) for x in negatives) if negatives else p["background"]))
-        return max(similarity(leaf, x) for x in examples)
+            return total / (total + sum(similarity(leaf, x) for x in negatives) + p["background"])
+        support = max(similarity(leaf, x) for x in examples)
+        if rule == "prototype":
+            centre = np.mean([points.loc[list(world.sets[x])].mean() for x in examples], axis=0)
+            support = np.exp(-p["sensitivity"] * np.linalg.norm(points.loc[leaf] - centre))
+        against = max((similarity(leaf, x) for x in negatives), default=0)
+        # Dempster's rule: each piece of evidence holds or not, and the case in which both do is ruled out.
+        yes, no, neither = support * (1 - against), (1 - support) * against, (1 - support) * (1 - against)
+        return yes / (yes + no + neither) if yes + no + neither else 0.5
 
     own = np.mean([belief(leaf) for leaf in world.sets[row.query]])
     if rule != "coverage":
@@ -84,7 +106,7 @@ def test_rules_equal_their_definitions_with_parameters_by_trial(rule, seed, embe
     rng = np.random.default_rng(seed)
     world = random_world(rng, photos=False, n_leaves=6)
     space, points = bayes.Taxonomy.read(world.edges), pd.DataFrame(rng.normal(size=(6, 3)), world.leaves)
-    frame = random_trials(rng, world, 5, negatives=rule == "sum")
+    frame = random_trials(rng, world, 5, negatives=True)
     source, distance = {"similar": space}, path_lengths(world)
     if embedded or rule == "prototype":
         source = {"similar": points, "taxonomy": space}
@@ -108,7 +130,8 @@ def test_rules_equal_their_definitions_with_parameters_by_trial(rule, seed, embe
 def test_gradients_are_finite_at_similarities_of_0_and_1(rule):
     similar = bayes.read_similarities(pd.read_csv(io.StringIO(SQUARE)))
     frame = pd.DataFrame(
-        itertools.product(["pug", "pug|bus"], ["pug", "collie", "bus"], [1]), columns=["examples", "query", "response"]
+        itertools.product(["pug", "pug|bus"], ["", "bus"], ["pug", "collie", "bus"], [1]),
+        columns=["examples", "negatives", "query", "response"],
     )
     model = bayes.SimilarityModel(similar, rule=rule, distance="log", sensitivity="infer", exponent="infer", lapse=0.1)
     slopes = jax.grad(lambda x: model.compile(frame).log_prob(sensitivity=x[0], exponent=x[1]))(np.array([2, 0.5]))
@@ -161,8 +184,6 @@ def test_bad_similarity_models(taxonomy):
     model = bayes.SimilarityModel(similar, sensitivity="infer", lapse=0.1)
     with pytest.raises(ValueError, match=r"row 1, query: The label 'tabby' is unknown.*must hold every item"):
         model.fit(pd.DataFrame({"examples": ["pug"], "query": "tabby", "response": 1}))
-    with pytest.warns(UserWarning, match="takes no account of these trials' negative"):
-        bayes.SimilarityModel(similar).predict("pug", "collie", negatives="bus")
 
 
 @pytest.mark.parametrize(
