@@ -1,4 +1,12 @@
-"""From a formula's text to its terms, as lme4 reads it. `formulae` gives the syntax tree, and codes each term."""
+"""Reading formulas such as ``order + (1 | participant)``, with the meaning that they have in R's lme4.
+
+The notation is Wilkinson & Rogers's (1973), with the bars of Bates, Mächler, Bolker & Walker (2015). The `formulae`
+package parses the text and turns each term into columns. The operators between terms are expanded here.
+
+That takes `formulae`'s syntax tree, which it does not export, so pyproject.toml bounds its version. Its public
+``model_description`` does not serve: it drops whatever follows a missing operator (``a b`` is read as ``a``), and it
+does not list the functions that a stored formula would call. formulaic, the other library, has no bars.
+"""
 
 import itertools
 import re
@@ -18,7 +26,7 @@ from formulae.scanner import Scanner
 from formulae.terms import Intercept, Model, Term
 from formulae.transforms import TRANSFORMS
 
-# A product of columns or calls, each under its own text. The empty one is the intercept.
+# A term such as a:log(x), as the syntax tree of each of its components, by name. The intercept has no components.
 Product = dict[str, Any]
 
 
@@ -27,15 +35,15 @@ class FirstCoding(str):
 
 
 class Block(NamedTuple):
-    """Terms that are coded together: the common ones, those before one bar, or an offset."""
+    """Terms that are turned into columns together: the common (fixed) effects, those before one bar, or an offset."""
 
     terms: list[Any]
-    factors: tuple[str, ...] = ()  # What follows the bar.
+    factors: tuple[str, ...] = ()  # The grouping columns, which follow the bar.
     offset: bool = False
 
 
 def parse(parameter: str, formula: str, such_as: str = "order + (1 | participant)") -> list[Block]:
-    """The common terms come first. Nothing is evaluated."""
+    """The blocks of a formula for the effects on ``parameter``, the common terms first. No code is run."""
     example = f"Write a formula such as {such_as!r}."
     try:
         blocks = _first_coding(formula) if isinstance(formula, FirstCoding) else _blocks(_tree(formula))
@@ -59,6 +67,8 @@ def _first_coding(formula: str) -> list[Block]:
 
 
 def _tree(formula: str, whole: bool = True) -> Any:
+    """The syntax tree. R's ``||`` and ``^`` are respelt outside quotes. With ``whole``, leftover text is an error."""
+
     def respelt(match: re.Match[str]) -> str:
         return {"||": "|", "^": "**"}.get(match[0], match[0])
 
@@ -75,10 +85,12 @@ def _operator(node: Any) -> str | None:
 
 
 def _bare(node: Any) -> Any:
+    """The node without any brackets around it."""
     return _bare(node.expression) if isinstance(node, expr.Grouping) else node
 
 
 def _summands(node: Any, sign: int = 1) -> Iterator[tuple[int, Any]]:
+    """Each operand of a chain of + and -, with its sign."""
     if (operator := _operator(node := _bare(node))) not in ("PLUS", "MINUS"):
         yield sign, node
         return
@@ -90,22 +102,35 @@ def _summands(node: Any, sign: int = 1) -> Iterator[tuple[int, Any]]:
 def _blocks(tree: Any) -> list[Block]:
     if _operator(tree) == "PIPE" and not isinstance(tree.left, expr.Literal):
         raise ValueError("put brackets round each term with a bar")
-    common, more = [], []
+    common = []
+    more: list[Block] = []  # Their terms are still products.
     for sign, node in _summands(tree):
         if sign > 0 and _operator(node) == "PIPE":
             for group in _products(node.right):
                 factors = tuple(sorted({name for one in group.values() for name in _atom(one).var_names}))
                 if len(factors) != len(group):
                     raise ValueError("only columns can follow a bar")
-                more.append(Block(_coded(_sum(_summands(node.left), intercept=True)), factors))
+                _add_bar(more, Block(_sum(_summands(node.left), intercept=True), factors))
         elif sign > 0 and _called(node) == "offset" and len(node.args) == 1:
-            more.append(Block(_coded([{"": expr.Call(_tree("I"), node.args)}]), offset=True))
+            more.append(Block([{"": expr.Call(_tree("I"), node.args)}], offset=True))
         else:
             common.append((sign, node))
-    return [Block(_coded(_sum(iter(common), intercept=True))), *more]
+    blocks = [Block(_sum(iter(common), intercept=True)), *more]
+    return [block._replace(terms=_coded(block.terms)) for block in blocks]
+
+
+def _add_bar(blocks: list[Block], new: Block) -> None:
+    """A term that is given twice counts once, so ``(1 | person) + (1 + x | person)`` is ``(1 + x | person)``."""
+    for block in blocks:
+        joined = _distinct(block.terms + new.terms)
+        if block.factors == new.factors and len(joined) < len(block.terms) + len(new.terms):
+            block.terms[:] = joined
+            return
+    blocks.append(new)
 
 
 def _sum(summands: Iterator[tuple[int, Any]], intercept: bool = False) -> list[Product]:
+    """Add and remove terms from left to right. ``+ 0`` removes the intercept, as ``- 1`` does."""
     found: list[Product] = [{}] * intercept
     for sign, node in summands:
         zero = isinstance(node, expr.Literal) and node.value == 0
@@ -116,6 +141,7 @@ def _sum(summands: Iterator[tuple[int, Any]], intercept: bool = False) -> list[P
 
 
 def _products(node: Any) -> list[Product]:
+    """Expand an expression into its terms: ``a * b`` is ``a + b + a:b``, and ``a / b`` is ``a + a:b``."""
     operator = _operator(node := _bare(node))
     if operator in ("PLUS", "MINUS"):
         return _sum(_summands(node))
@@ -152,24 +178,29 @@ def _called(node: Any) -> str | None:
 
 
 def _atom(node: Any) -> Any:
+    """A single column or call, as a new `formulae` component."""
     return Resolver(node).resolve().components[0]
 
 
 def _coded(products: list[Product]) -> list[Any]:
-    """A term is coded against those before it, so lower orders go first wherever that matters. Terms share no parts."""
+    """The products as `formulae` terms.
+
+    `formulae` codes a term against those before it, so main effects are moved ahead of their interactions. Each term
+    gets components of its own, because a component keeps the coding that it was last given.
+    """
     if any(len(a) > len(b) and (a.keys() & b.keys() or not b) for a, b in itertools.combinations(products, 2)):
         products = sorted(products, key=len)
     return [Term(*map(_atom, product.values())) if product else Intercept() for product in products]
 
 
 def columns_of(block: Block) -> set[str]:
-    """Names such as Sum in C(x, Sum) are not columns, unless they stand alone."""
+    """The columns that a block reads. The name of a coding, such as Sum in ``C(x, Sum)``, is not one."""
     parts = [part for term in block.terms for part in getattr(term, "components", ())]
     return {name for part in parts for name in part.var_names if name and (name not in ENCODINGS or name == part.name)}
 
 
 class _NumPy:
-    """`formulae` copies its environment, which it cannot do to a module."""
+    """Stands for ``np`` in formulas, because `formulae` copies its environment and a module cannot be copied."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -182,14 +213,15 @@ FROM_R |= {"factor": TRANSFORMS["C"]}
 
 
 def evaluated(block: Block, table: pd.DataFrame, failure: str) -> CommonEffectsMatrix:
+    """A block's design matrix on a table. ``failure`` starts the message of any error."""
     try:
         return DesignMatrices(Model(*block.terms), table, Environment([{"np": _NumPy(), **FROM_R}])).common
-    except Exception as error:  # As in parse.
+    except Exception as error:  # formulae's errors share no base class.
         raise ValueError(f"{failure}: {error}") from None
 
 
 def other_calls(formula: str) -> list[str]:
-    """What a formula calls beyond NumPy's ufuncs and the formula transforms, which is where it could run any code."""
+    """The functions that a formula calls, other than NumPy's ufuncs and formula transforms. They could run any code."""
 
     def calls(node: Any) -> Iterator[str]:
         if isinstance(node, expr.Call):

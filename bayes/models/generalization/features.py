@@ -1,4 +1,7 @@
-"""A prior from features of the hypotheses: log prior(h) += Σ_k weight_k · feature_k(h)."""
+"""A log-linear prior over hypotheses, from a formula over their features, such as ``kind + depth``.
+
+log prior(h) += Σ_k weight_k · feature_k(h)
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -14,7 +17,8 @@ from bayes.limits import MAX_CATEGORIES
 from bayes.messages import listed, suggest
 from bayes.spaces.space import HypothesisSpace, depth_of
 
-SPREAD = 3.0  # A weight's default prior: the sd of the log prior odds between two categories, or across one sd.
+# The sd of a weight's default prior, in log prior odds between two categories, or per sd of a numeric feature.
+SPREAD = 3.0
 
 BUILT_IN: dict[str, Callable[[HypothesisSpace], object]] = {
     "depth": depth_of,
@@ -23,6 +27,7 @@ BUILT_IN: dict[str, Callable[[HypothesisSpace], object]] = {
     "kind": lambda space: "set" if space.up is None else "taxonomy",
     "parts": lambda space: 1,
 }
+# How to get a space in which each of these features exists and varies.
 MENDS = {
     "kind": "Add two spaces, as in space + other.",
     "parts": "Use space.unions().",
@@ -31,7 +36,10 @@ MENDS = {
 
 
 def coded(space: HypothesisSpace, prior: str | None) -> dict[str, np.ndarray]:
-    """Each weight's name and its feature. Categories are set against the first in alphabetical order."""
+    """By the name of each weight, the value of its feature for every hypothesis.
+
+    A categorical feature gets one weight per category, except for the first in alphabetical order.
+    """
     if prior is None:
         return {}
     if not isinstance(prior, str):
@@ -60,6 +68,7 @@ def coded(space: HypothesisSpace, prior: str | None) -> dict[str, np.ndarray]:
 
 
 def _column(space: HypothesisSpace, name: str) -> pd.Series:
+    """A feature of the space, or a built-in one. It is refused if it has gaps or never varies."""
     if name not in space.features and name not in BUILT_IN:
         mend = MENDS.get(name) or suggest(name, [*space.features, *BUILT_IN])
         raise ValueError(f"The prior names {name!r}, and the space has no such feature. {mend}")
@@ -85,14 +94,17 @@ def _column(space: HypothesisSpace, name: str) -> pd.Series:
 
 
 def weight(name: str, feature: np.ndarray) -> Parameter:
-    """The default prior is scaled, so that a feature's unit does not change what it says."""
+    """The parameter that multiplies a feature. Its default prior is scaled, so the feature's unit does not matter."""
     unit = np.ptp(feature) if len(np.unique(feature)) == 2 else feature.std()
     meaning = f"what a unit of {name.removeprefix('weight_')} adds to a hypothesis's log prior"
     return Parameter(name, 0.0, partial(dist.Normal, 0.0, SPREAD / float(unit)), IDENTITY, meaning)
 
 
 def confounded(features: dict[str, np.ndarray], others: dict[str, np.ndarray], varying: Collection[str]) -> list[str]:
-    """Which inferred weights do what other inferred parameters do. ``others`` holds what those multiply."""
+    """A warning for each inferred weight whose feature is collinear with those of other inferred parameters.
+
+    ``others`` holds what the model's own parameters multiply in the log posterior, such as size for sigma.
+    """
     known, found = {name: x - x.mean() for name, x in others.items() if name in varying}, []
     for name, feature in features.items():
         if name not in varying:

@@ -86,6 +86,7 @@ def test_labels_name_their_columns(taxonomy):
         ("(1 + x || participant)", {"sigma_participant": (5,), "sigma_x_participant": (5,)}),
         ("(b | participant)", {"sigma_participant": (5,), "sigma_b_participant": (5, 2)}),
         ("(1 | participant) + (0 + b | participant)", {"sigma_participant": (5,), "sigma_b_participant": (5, 3)}),
+        ("(1 | participant) + (b | participant)", {"sigma_participant": (5,), "sigma_b_participant": (5, 2)}),
         ("(1 | b/a)", {"sigma_b": (3,), "sigma_a:b": (6,)}),
     ],
 )
