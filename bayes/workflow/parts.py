@@ -1,9 +1,13 @@
-"""Long jobs as independent parts: on any executor, with finished parts kept on disk."""
+"""Long jobs as independent parts, which run on any executor and are kept on disk so that a stopped job resumes."""
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
 from pathlib import Path
@@ -15,11 +19,13 @@ import xarray as xr
 from bayes.core.specification import Model
 from bayes.inference.fitting import Settings, progress_bar
 from bayes.inference.saving import model_groups
-from bayes.netcdf import check_format, read_whole, write_whole
+from bayes.netcdf import check_format, is_sealed, read_whole, write_whole
 from bayes.trials.trials import Trials
 
 FORMAT = {"blicket_format": "part", "format_version": 1}
 SAMPLER = tuple(field.name for field in fields(Settings) if field.name not in ("seed", "progress"))
+# Where no bar can be shown, a line is printed after this many seconds, and then at doubling intervals up to the second.
+FIRST_LINE, LONGEST_SILENCE = 20.0, 300.0
 
 
 class Part(NamedTuple):
@@ -31,6 +37,7 @@ class Part(NamedTuple):
 
 
 def fingerprint(model: Model, trials: Trials) -> str:
+    """A hash of the model, the trials and blicket's version, by which a stored part is known to be for them."""
     digest = hashlib.sha256(metadata.version("blicket").encode())
     for group in model_groups(model.spec, trials).values():
         if model.spec.learner.holds_code or "unsaved" in group.attrs.get("arguments", ""):
@@ -45,7 +52,7 @@ def fingerprint(model: Model, trials: Trials) -> str:
 
 def part_settings(options: Mapping[str, Any] | None, seed: int, *place: int) -> Settings:
     """A part's sampler settings. Its seed depends on its place in the job, never on where or when it runs."""
-    options = {name: value for name, value in (options or {}).items() if name != "progress"}  # That is `run`'s.
+    options = {name: value for name, value in (options or {}).items() if name != "progress"}  # `run` reads that.
     if unknown := [name for name in options if name not in SAMPLER]:
         raise ValueError(f"{unknown[0]!r} is not a setting of the sampler here. Use {', '.join(SAMPLER)} or progress.")
     return Settings(int(np.random.SeedSequence([seed, *place]).generate_state(1)[0]), **options)
@@ -60,14 +67,22 @@ def run(
 ) -> list[xr.Dataset]:
     """The parts' results in order. Those already in the folder ``store`` are read, and new ones are added to it.
 
-    One bar stands for all the parts, unless ``sampler`` has ``progress=False``.
+    A damaged part is computed again. Progress is shown unless ``sampler`` has ``progress=False``.
     """
     names = [hashlib.sha256(repr((part.function.__name__, part.identity)).encode()).hexdigest()[:24] for part in parts]
     paths = [] if store is None else [Path(store, f"{name}.nc") for name in names]
-    results = {at: _read(path) for at, path in enumerate(paths) if path.exists()}
+    results = {}
+    for at, path in enumerate(paths):
+        with suppress(ValueError):  # The file is damaged.
+            if path.exists() and is_sealed(path):
+                results[at] = _read(path)
     waiting = [at for at in range(len(parts)) if at not in results]
 
-    with progress_bar(len(waiting), description, shown=(sampler or {}).get("progress", True)) as bar:
+    shown = (sampler or {}).get("progress", True)
+    with (
+        progress_bar(len(waiting), description, shown) as bar,
+        _plain_lines(lambda: f"{description}: {len(results):,} of {len(parts):,} done", shown and bar.disable),
+    ):
 
         def keep(at: int, result: xr.Dataset) -> None:
             results[at] = result
@@ -87,6 +102,25 @@ def run(
                 for future in futures:
                     future.cancel()
     return [results[at] for at in range(len(parts))]
+
+
+@contextmanager
+def _plain_lines(status: Callable[[], str], shown: bool) -> Iterator[None]:
+    """Print the status now and then, for a log file. A thread does so, since one part can take many minutes."""
+    finished, start = threading.Event(), time.monotonic()
+
+    def report() -> None:
+        silence = FIRST_LINE
+        while shown and not finished.wait(silence):
+            print(f"{status()} after {(time.monotonic() - start) / 60:.1f} minutes.", file=sys.stderr, flush=True)
+            silence = min(2 * silence, LONGEST_SILENCE)
+
+    (thread := threading.Thread(target=report, daemon=True)).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
 
 
 def _read(path: Path) -> xr.Dataset:
