@@ -1,7 +1,9 @@
-"""Model comparison."""
+"""Model comparison by cross-validation: `compare` runs the fits, and gathers their scores into one table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,13 +17,19 @@ from bayes.inference.draws import Draws
 from bayes.inference.fit import Fit
 from bayes.inference.fitting import Settings, sample_unattended
 from bayes.inference.levels import Levels
-from bayes.messages import listed
+from bayes.messages import listed, warn
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
 from bayes.trials.trials import Trials, columns_named
-from bayes.workflow import parts, references, scoring
+from bayes.workflow import parts, scoring
+from bayes.workflow.ceiling import ceiling
+from bayes.workflow.cell_means import CellMeans
+from bayes.workflow.elpd import BEHIND, ElpdTest, elpd_table
 from bayes.workflow.folds import assign_folds, groups_by
-from bayes.workflow.standings import CEILING, Standings, tabulated
+from bayes.workflow.refits import corrected, plan, refit
+
+# By model, the results of the fits that were scored.
+Scored = dict[str, list[xr.Dataset]]
 
 
 def compare(
@@ -31,6 +39,7 @@ def compare(
     method: Literal["loo", "kfold"] = "loo",
     folds: int = 4,
     hold_out: str = "participant",
+    refits: int = 20,
     by: str | Sequence[str] | None = None,
     seed: int = 0,
     sampler: Mapping[str, Any] | None = None,
@@ -44,13 +53,16 @@ def compare(
     models, trials
         Fits to the same trials, by name; or models, together with ``trials``.
     method
-        ``"loo"`` leaves out one trial at a time, by Pareto-smoothed importance sampling. ``"kfold"`` refits with each
-        of ``folds`` parts of the trials held out.
+        ``"loo"`` leaves out one trial at a time, by Pareto-smoothed importance sampling (PSIS). ``"kfold"`` refits
+        with each of ``folds`` parts of the trials held out.
     folds, hold_out
         What a fold keeps together: ``"participant"``, by participant number modulo ``folds``; or ``"trial"``,
         ``"examples"`` or any other column, whose values are dealt to the folds at random.
+    refits
+        For ``"loo"``: a trial that PSIS cannot score, because its Pareto k is too high, is scored by a new fit without
+        it. This is the most such fits per model.
     by
-        Conditions that split the cells of ``rmse`` and of the references, beside example and query level.
+        Conditions that split the cells of ``rmse`` and ``ceiling``, beside example and query level.
     seed
         For the fits made here, and for dealing the folds.
     sampler
@@ -59,23 +71,27 @@ def compare(
     executor
         Any `concurrent.futures.Executor`. The result does not depend on it.
     store
-        A folder that keeps finished parts, from which a stopped run goes on.
+        A folder that keeps finished parts, from which a stopped run resumes.
 
     Returns
     -------
     DataFrame
-        One row a model, best first, and then the row "noise ceiling", which is no bound: it scores other people's
-        answers in the same cells, taken as independent.
+        One row per model, best first.
+
+        ``verdict`` sets a model against the best one: "clearly behind", "the data do not choose", or "cannot tell by
+        this method". ``clearly_behind`` is true for the first. Where the trials do not say who answered, the standard
+        errors cannot allow for people who differ, and the verdict says so.
 
         ``elpd`` is the summed log score and ``per_trial`` its mean. ``elpd_diff`` is from the best model. The standard
         errors ``se`` and ``dse`` treat participants as independent, or what is held out if that gives larger ones.
-        ``clearly_behind`` says whether the difference can be quoted. ``ceiling``, with ``ceiling_se``, is the most
-        that any model can expect to score a trial. ``rmse`` is between the cells' predicted and observed means, and
-        so are ``r`` and ``rho``, Pearson's and Spearman's correlations.
+        ``ceiling``, with ``ceiling_se``, is the most that any model can expect to score per trial. ``rmse`` is between
+        the cells' predicted and observed means, and so are ``r`` and ``rho``, Pearson's and Spearman's correlations.
 
-        LOO's ``rmse`` is in sample. It adds ``p_loo``, and ``n_unreliable``: the trials with too high a Pareto k.
+        LOO's ``rmse`` is in sample. It adds ``p_loo``, the effective number of parameters. Of the trials with too high
+        a Pareto k, ``n_refitted`` were scored by a refit and ``n_unreliable`` were not.
 
-        K-fold's ``rmse`` sets each fold against its own answers, and has ``rmse_se``. It adds ``per_trial_joint``, for
+        K-fold's ``rmse`` sets each fold against its own answers, and has ``rmse_se``. Where whole participants are
+        held out, ``rmse_other_people`` is the RMSE of the other folds' means. K-fold also adds ``per_trial_joint``, for
         which a person's trials are scored together, with its Monte Carlo error ``joint_mcse``, and its own
         ``joint_diff``, ``joint_dse`` and ``joint_behind`` from the model that is best by it.
 
@@ -86,51 +102,111 @@ def compare(
     >>> rival = bayes.SimilarityModel(fit.model.space, rule="max", sensitivity="infer", lapse="infer")
     >>> table = bayes.compare({"Bayes": fit, "nearest example": rival}, fit.trials, sampler={"method": "importance"})
     >>> table.index.tolist()
-    ['Bayes', 'nearest example', 'noise ceiling']
+    ['Bayes', 'nearest example']
     """
     if method not in ("loo", "kfold"):
         raise ValueError(f"method is {method!r}. Use 'loo' or 'kfold'.")
     if method == "loo" and hold_out != "participant":
         raise ValueError("hold_out is for folds. Add method='kfold'.")
+    if not isinstance(refits, Integral) or refits < 0:
+        raise ValueError(f"refits is {refits!r}. Give a whole number, 0 or more.")
     bounds = _bound(models, trials)
     first = next(iter(bounds.values()))
     trials, levels = first.trials, Levels(first.trials, by)
-    fold = assign_folds(trials, folds, hold_out, seed) if method == "kfold" else trials.person
-    tests = [fold == number for number in range(folds)] if method == "kfold" else [None]
-    jobs: dict[tuple[str, int], parts.Part] = {}
-    for name, bound in bounds.items():
-        given = models[name]
-        if method == "loo" and isinstance(given, Fit):
-            continue
-        _ = bound.posterior  # Bad input is refused here, before any sampling.
-        options = ({key: given.info[key] for key in parts.SAMPLER} if isinstance(given, Fit) else {}) | dict(
-            sampler or {}
-        )
-        mark = parts.fingerprint(bound.model, trials) if store else ""
-        for number, test in enumerate(tests):
-            rest = (levels.dims[:-2], parts.part_settings(options, seed, number))
-            function, data = (_fitted_loo, ()) if test is None else (scoring.held_out, (test,))
-            identity = (mark, number, None if test is None else np.flatnonzero(test).tolist(), *rest)
-            jobs[name, number] = parts.Part(function, (bound.model, trials, *data, *rest), identity)
-    done = dict(zip(jobs, parts.run(list(jobs.values()), executor, store, "Fitting", sampler), strict=True))
+    fitter, units = _Fitter(models, bounds, seed, sampler, executor, store), [trials.person]
+    if method == "loo":
+        held_out = [np.ones(len(trials), bool)]
+        scored = fitter.leave_one_out(levels, refits)
+    else:
+        fold = assign_folds(trials, folds, hold_out, seed)
+        held_out = [fold == number for number in range(folds)]
+        scored = fitter.k_fold(levels, held_out)
+        units.append(groups_by(trials, hold_out))
 
-    results = {
-        name: [_loo(given.draws, levels)]
-        if method == "loo" and isinstance(given, Fit)
-        else [done[name, number] for number in range(len(tests))]
-        for name, given in models.items()
-    }
-    units = [trials.person] + ([groups_by(trials, hold_out)] if method == "kfold" else [])
-    standings, counted = Standings(units, len(models)), [np.ones(len(trials), bool) if x is None else x for x in tests]
-    table = tabulated(results, counted, first, levels, fold, standings)
-    read = sorted({name for bound in bounds.values() for name in bound.effects.conditions})
-    bounding, table.attrs["ceiling_of"] = references.ceiling(first, [*levels.dims[:-2], *columns_named(trials, read)])
-    return table.assign(ceiling=bounding.mean(), ceiling_se=standings.standard_error(bounding) / len(trials))
+    test, means = ElpdTest(units, len(models)), CellMeans(first, levels, held_out)
+    by_trial = {name: xr.concat([one.drop_dims("cell") for one in own], "trial") for name, own in scored.items()}
+    table = elpd_table({name: scores.sortby("trial") for name, scores in by_trial.items()}, test)
+    agreement = {name: means.agreement([one["mean"].to_numpy() for one in own]) for name, own in scored.items()}
+    table = table.join(pd.DataFrame.from_dict(agreement, orient="index"))
+    table.attrs["participants_known"] = "participant" in trials.table
+    if not table.attrs["participants_known"]:
+        table["verdict"] = table["verdict"].replace(BEHIND, f"{BEHIND}, if participants are alike")
+    elif method == "kfold" and (pd.Series(fold).groupby(trials.person).nunique() == 1).all():
+        table["rmse_other_people"] = means.agreement(means.of_other_folds())["rmse"]
+
+    conditions = columns_named(trials, sorted({name for one in bounds.values() for name in one.effects.conditions}))
+    highest, table.attrs["ceiling_of"] = ceiling(first, [*levels.dims[:-2], *conditions])
+    return table.assign(ceiling=highest.mean(), ceiling_se=test.standard_error(highest) / len(trials))
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """Runs the fits that a comparison needs, as parts. Its fields are `compare`'s arguments, and the bound models."""
+
+    models: Mapping[str, Fit | Model]
+    bounds: Mapping[str, BoundModel]
+    seed: int
+    sampler: Mapping[str, Any] | None
+    executor: Executor | None
+    store: str | Path | None
+
+    def k_fold(self, levels: Levels, held_out: list[np.ndarray]) -> Scored:
+        arguments = [(np.flatnonzero(fold).tolist(), levels.dims[:-2]) for fold in held_out]
+        return self._run(scoring.held_out, dict.fromkeys(self.models, arguments), "Fitting without each fold")
+
+    def leave_one_out(self, levels: Levels, most_refits: int) -> Scored:
+        fits = {name: given for name, given in self.models.items() if isinstance(given, Fit)}
+        unfitted = {name: [(levels.dims[:-2],)] for name in self.models if name not in fits}
+        fitted = self._run(_fit_and_loo, unfitted, "Fitting the models")
+        loo = {name: _loo(fits[name].draws, levels) if name in fits else fitted[name][0] for name in self.models}
+        plans = {name: [(trials,) for trials in plan(self.bounds[name], loo[name], most_refits)] for name in loo}
+        refitted = self._run(refit, plans, "Refitting without influential trials")
+        for name, given in fits.items():
+            _warn_of_problems(name, [" ".join(given.draws.problems())])
+        scored = {name: corrected(loo[name], refitted[name]) for name in loo}
+        for name, scores in scored.items():
+            if n := int(scores["unreliable"].sum()):
+                folds = "method='kfold' (--folds 4)"
+                if "participant" not in levels.trials.table:
+                    folds = "method='kfold', hold_out='trial' (--folds 4 --hold-out trial)"
+                mend = f"Raise refits (--refits), or use {folds}."
+                if len(plans[name]) < most_refits:
+                    mend = "Its prior was not stored, so it cannot be refitted. Pass the model in place of its fit."
+                warn(f"PSIS-LOO cannot score {n:,} of the trials under {name!r}: their Pareto k is too high. {mend}")
+        return {name: [scores] for name, scores in scored.items()}
+
+    def _run(
+        self, function: Callable[..., xr.Dataset], arguments: Mapping[str, Sequence[tuple[Any, ...]]], description: str
+    ) -> Scored:
+        """Call ``function(model, trials, *one, settings)`` for each of each model's ``arguments``."""
+        jobs = []
+        for name in filter(arguments.get, arguments):
+            bound, given = self.bounds[name], self.models[name]
+            _ = bound.posterior  # Bad input is refused here, before any sampling.
+            options = (
+                {key: x for key, x in given.info.items() if key in parts.SAMPLER} if isinstance(given, Fit) else {}
+            )
+            mark = parts.fingerprint(bound.model, bound.trials) if self.store else ""
+            for number, one in enumerate(arguments[name]):
+                rest = (*one, parts.part_settings(options | dict(self.sampler or {}), self.seed, number))
+                jobs.append(parts.Part(function, (bound.model, bound.trials, *rest), (mark, *rest)))
+        done = iter(parts.run(jobs, self.executor, self.store, description, self.sampler))
+        results = {name: [next(done) for _ in own] for name, own in arguments.items()}
+        for name, own in results.items():
+            _warn_of_problems(name, [result.attrs["problems"] for result in own])
+        return results
+
+
+def _warn_of_problems(name: str, problems: list[str]) -> None:
+    """``problems`` has one text per fit of the model, which is empty if the sampler passed its checks."""
+    if failed := list(filter(None, problems)):
+        warn(f"{name!r}, in {len(failed)} of {len(problems)} fits: {failed[0]}")
 
 
 def _bound(models: Mapping[str, Fit | Model], trials: Trials | Source | None) -> dict[str, BoundModel]:
-    if not isinstance(models, Mapping) or not models or CEILING in models:
-        raise ValueError(f"Give one or more fits by name, as in {{'paper': fit}}. The name {CEILING!r} is taken.")
+    """Each model bound to its trials, once it is certain that their scores can be compared."""
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError("Give one or more fits by name, as in {'paper': fit}.")
     bounds = {}
     for name, given in models.items():
         if isinstance(given, Fit):
@@ -160,10 +236,11 @@ def _same(a: Trials, b: Trials) -> bool:
 
 
 def _loo(fit: Draws, levels: Levels) -> xr.Dataset:
-    result = scoring.loo(fit).assign(mean=("cell", fit.mean_p_yes(levels.mean).mean(axis=0)))
-    return result.assign_attrs(problems=" ".join(fit.problems()))
+    scores = scoring.loo(fit).assign(mean=("cell", fit.mean_p_yes(levels.mean).mean(axis=0)))
+    return scores.assign_coords(trial=np.arange(len(levels.trials)))
 
 
-def _fitted_loo(model: Model, trials: Trials, by: Sequence[str], settings: Settings) -> xr.Dataset:
+def _fit_and_loo(model: Model, trials: Trials, by: Sequence[str], settings: Settings) -> xr.Dataset:
     bound = BoundModel(model, trials)
-    return _loo(sample_unattended(bound, bound.posterior, settings), Levels(trials, by))
+    fit = sample_unattended(bound, bound.posterior, settings)
+    return _loo(fit, Levels(trials, by)).assign_attrs(problems=" ".join(fit.problems()))

@@ -1,4 +1,4 @@
-"""Cross-validation's two steps, for `compare` and for the photo benchmark: making folds, and fitting without one."""
+"""The two steps of K-fold cross-validation: dividing trials into folds, and fitting without one of them."""
 
 import re
 
@@ -13,13 +13,13 @@ from bayes.trials.trials import Trials, columns_named
 
 
 def groups_by(trials: Trials, hold_out: str) -> np.ndarray:
-    """For each trial, a number that it shares with those that a fold must keep together with it."""
+    """Number the trials so that those which must stay in one fold share a number."""
     if hold_out == "trial":
         return np.arange(len(trials))
     if hold_out == "participant" and hold_out not in trials.table:
         raise ValueError(
-            "K-fold holds out whole participants. Add a participant column, name another with hold_out=, or use "
-            "method='loo'."
+            "K-fold holds out whole participants, and these trials do not say who answered. Add a participant column, "
+            "or hold out something else, as with hold_out='trial' (--hold-out trial)."
         )
     if (column := columns_named(trials, hold_out)[0]) == "examples":
         return example_sets(trials.table[["examples"]])
@@ -55,6 +55,6 @@ def assign_folds(trials: Trials, n_folds: int, hold_out: str = "participant", se
 
 
 def fitted_without(bound: BoundModel, held_out: np.ndarray, settings: Settings) -> Draws:
-    """A held-out participant's effects, which no data then touch, are drawn from the population."""
-    _ = bound.posterior
+    """Fit to the trials that are not marked ``held_out``. A held-out participant's effects follow the population."""
+    _ = bound.posterior  # This refuses responses that are impossible under the model, in any fold.
     return sample_unattended(bound, bound.posterior_of(~held_out), settings)

@@ -1,4 +1,4 @@
-"""Out-of-sample log scores by trial: by PSIS-LOO, and on a held-out fold."""
+"""Each trial's log score under a model that was not fitted to it: by PSIS-LOO, or on a held-out fold."""
 
 from collections.abc import Sequence
 
@@ -17,31 +17,39 @@ from bayes.inference.levels import Levels
 from bayes.trials.trials import Trials
 from bayes.workflow.folds import fitted_without
 
-JOINT_ERROR = 0.002  # nats a trial: the Monte Carlo error of a joint score that needs no more draws
-ROUNDS = 8
+JOINT_ERROR = 0.002  # nats per trial. A joint score with a smaller Monte Carlo error needs no more simulated people.
+ROUNDS = 8  # The most new people that are simulated per posterior draw.
 
 
 def loo(fit: Draws) -> xr.Dataset:
-    """Each trial's leave-one-out score, its Pareto k, and its score in sample."""
+    """Leave-one-out scores by Pareto-smoothed importance sampling (Vehtari, Gelman & Gabry 2017).
+
+    By trial, the result holds the ``score``, its ``pareto_k``, whether that is so high that the score is
+    ``unreliable``, the in-sample score ``fitted``, and a ``kind`` that trials with the same likelihood share.
+    """
     log_likelihoods, which = fit.pointwise("trial")
     efficiency, rows = diagnostics.relative_efficiency(fit.scalars(participants=True), fit.info), []
     for draws in log_likelihoods.T:
         log_weights, k = smoothed(-draws, efficiency)
         rows.append((np.logaddexp.reduce(log_weights + draws), k, np.logaddexp.reduce(draws) - np.log(len(draws))))
-    columns = zip(("score", "pareto_k", "fitted"), np.array(rows)[which].T, strict=True)
-    return xr.Dataset({name: ("trial", x) for name, x in columns}, attrs={"limit": diagnostics.pareto_limit(len(fit))})
+    score, k, fitted = np.array(rows)[which].T
+    unreliable = k > diagnostics.pareto_limit(len(fit))
+    columns = {"score": score, "pareto_k": k, "unreliable": unreliable, "fitted": fitted, "kind": which}
+    return xr.Dataset({name: ("trial", x) for name, x in columns.items()})
 
 
-def held_out(model: Model, trials: Trials, test: np.ndarray, by: Sequence[str], settings: Settings) -> xr.Dataset:
-    """Fit to the trials outside ``test``, and score those inside: one by one, and each person's together.
+def held_out(model: Model, trials: Trials, fold: list[int], by: Sequence[str], settings: Settings) -> xr.Dataset:
+    """Fit to the trials outside ``fold``, and score those inside: one by one, and each person's together.
 
-    A person's joint score is spread evenly over their trials, as is the square of its Monte Carlo error.
+    A held-out person's effects are integrated out by simulating new people. A person's ``joint`` score is spread evenly
+    over their trials, as is its Monte Carlo variance. ``mean`` is the predicted mean response in each cell.
     """
+    test = np.isin(np.arange(len(trials)), fold)
     fit, rng = fitted_without(BoundModel(model, trials), test, settings), np.random.default_rng([settings.seed, 2])
-    by_trial = fit.bound.scores_taken("trial")[np.flatnonzero(test)]
+    by_trial = fit.bound.scores_taken("trial")[fold]
     _, person, lengths = np.unique(trials.person[test], return_inverse=True, return_counts=True)
     taken, group = sparse.vstack([by_trial, summing(person) @ by_trial]).tocsr(), fit.bound.effects.group
-    unmet = {
+    unseen = {
         term.z: np.setdiff1d(term.level[group[test]], term.level[group[~test]])
         for term in fit.bound.population.terms
         if term.level_dim
@@ -49,14 +57,14 @@ def held_out(model: Model, trials: Trials, test: np.ndarray, by: Sequence[str], 
     sums, squares = np.full((2, taken.shape[0]), -np.inf)
     for n_draws in len(fit) * np.arange(1, ROUNDS + 1):
         values = {name: x.copy() for name, x in fit.values.items()}
-        for name, levels in unmet.items():  # No data touch these, so they can be drawn afresh from the population.
+        for name, levels in unseen.items():  # No data inform these, so they can be drawn afresh from the population.
             values[name][:, levels] = rng.normal(size=values[name][:, levels].shape)
         logs, which = fit.marginal(taken, values)
         sums = np.logaddexp(sums, special.logsumexp(logs, axis=0)[which])
         squares = np.logaddexp(squares, special.logsumexp(2 * logs, axis=0)[which])
         # The variance of the log of a mean. Half of it is also how far that log falls short, on average.
         variance = (np.exp(squares - 2 * sums) - 1 / n_draws).clip(min=0)[len(person) :]
-        if not any(map(len, unmet.values())) or monte_carlo_error(variance) < JOINT_ERROR * len(person):
+        if not any(map(len, unseen.values())) or monte_carlo_error(variance) < JOINT_ERROR * len(person):
             break
     alone, together = np.split(sums - np.log(n_draws), [len(person)])
     cells, rows = Levels(trials, by), test[trials.row_trial]
@@ -66,9 +74,9 @@ def held_out(model: Model, trials: Trials, test: np.ndarray, by: Sequence[str], 
         "joint_variance": ("trial", (variance / lengths)[person]),
         "mean": ("cell", fit.mean_p_yes(cells.mean_of(rows)).mean(axis=0)),
     }
-    return xr.Dataset(variables, attrs={"problems": " ".join(fit.problems())})
+    return xr.Dataset(variables, {"trial": fold}, {"problems": " ".join(fit.problems())})
 
 
 def monte_carlo_error(variances: np.ndarray) -> float:
-    """Of a sum of joint scores: its spread and its bias together."""
+    """The root mean squared Monte Carlo error of a sum of joint scores, which counts their bias as well."""
     return float(np.hypot(variances.sum() ** 0.5, variances.sum() / 2))

@@ -1,6 +1,6 @@
 """Compare models on trials that they were not fitted to.
 
-Give saved fits, or trials and models. Finished fits are kept in DIR/parts, from which a stopped run goes on.
+Give saved fits, or trials and models. Finished fits are kept in DIR/parts, from which a stopped run resumes.
 """
 
 import argparse
@@ -15,7 +15,15 @@ RULES = ("max", "sum", "prototype", "coverage")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="*", metavar="TRIALS | FIT.nc", help="trials, or several saved fits")
-    parser.add_argument("--folds", type=int, metavar="K", help="hold out participants in K folds (default: PSIS-LOO)")
+    parser.add_argument(
+        "--folds", type=int, metavar="K", help="hold out participants in K folds (default: one trial at a time)"
+    )
+    parser.add_argument(
+        "--refits",
+        type=int,
+        metavar="N",
+        help="without --folds: the most refits per model, for trials that PSIS cannot score (default: 20)",
+    )
     parser.add_argument(
         "--hold-out",
         metavar="COLUMN",
@@ -29,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"add similarity models: {', '.join(RULES)} (default: all)",
     )
     parser.add_argument(
-        "--similarities", type=Path, metavar="FILE", help="for the rivals, in place of path lengths in the taxonomy"
+        "--similarities", type=Path, metavar="FILE", help="for --rivals, in place of path lengths in the taxonomy"
     )
     parser.add_argument("--further", action="store_true", help="the ladder also tries weak, depth and exponent")
     options.add_variants(parser, "a ladder from the paper's model to the fullest")
@@ -44,12 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Report:
     import bayes
     from bayes.trials.trials import columns_named
-    from experiments.study.models import ladder, load_study, rivals, variants
+    from experiments.study.models import ladder, load_study, similarity_rivals, variants
     from experiments.study.reports import report_comparison
     from experiments.study.workers import workers
 
     if args.hold_out and args.folds is None:
         raise ValueError("--hold-out is for folds. Add --folds K.")
+    if args.refits is not None and args.folds is not None:
+        raise ValueError("--refits is for leaving out one trial at a time, and --folds always refits. Keep one.")
     contest, hold_out = args.rivals is not None or args.similarities, args.hold_out or "participant"
     candidates: dict[str, Any]
     if args.inputs and all(path.suffix == ".nc" for path in args.inputs):
@@ -73,7 +83,7 @@ def run(args: argparse.Namespace) -> Report:
     else:
         base, data = load_study(args, args.inputs)
         trials, citation = data.trials, data.citation
-        # The sampling rule gains by dependence within a trial alone, which the rivals lack.
+        # decision='sample' scores higher merely because a trial's answers go together, which no rival allows for.
         by, sample = columns_named(trials, args.by), (trials.counts == 1).all() and (args.decision or not contest)
         models = variants(base, args.model) or (
             {"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample), args.further)
@@ -81,7 +91,9 @@ def run(args: argparse.Namespace) -> Report:
         if args.decision and not args.model:
             models = {name: model for name, model in models.items() if model.decision == args.decision}
         if contest:
-            models |= rivals(base, data, args.rivals or RULES, args.similarities, () if args.model else by)
+            # The ladder's first step is the paper's model, which has no effects or classes for a rival to match.
+            matched = models if args.model else {name: x for name, x in models.items() if not name.endswith(": paper")}
+            models = models | similarity_rivals(matched, data, args.rivals or RULES, args.similarities)
         if len(args.classes) > 1:
             models = {
                 f"{name}, classes={k}".removeprefix(", "): model.replace(classes=k)
@@ -94,6 +106,7 @@ def run(args: argparse.Namespace) -> Report:
             candidates,
             trials,
             **({} if args.folds is None else {"method": "kfold", "folds": args.folds, "hold_out": hold_out}),
+            **({} if args.refits is None else {"refits": args.refits}),
             by=args.by,
             seed=args.seed,
             sampler=options.sampler(args),

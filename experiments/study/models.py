@@ -1,9 +1,9 @@
-"""From options to trials and models."""
+"""The models that the command line's options describe: one model, its variants, the ladder and similarity rivals."""
 
 import argparse
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ def load_study(
 
 
 def fixed(args: argparse.Namespace) -> dict[str, Any]:
+    """The values that --fix gives, by parameter."""
     values = {name: _setting(name, text) for name, text in pairs(args.fix, "--fix").items()}
     if free := [name for name, value in values.items() if not (value is None or isinstance(value, float))]:
         raise ValueError(f"--fix takes a number for {listed(free)}. To infer it, use --infer or --prior.")
@@ -138,42 +139,62 @@ def _factors(by: Sequence[str]) -> str:
     return " + ".join(f"C({column})" if column.isidentifier() else f"C(`{column}`)" for column in by)
 
 
-def rivals(
-    base: bayes.GeneralizationModel, data: Data, rules: Sequence[str], similarities: Path | None, by: Sequence[str] = ()
+def similarity_rivals(
+    models: Mapping[str, bayes.GeneralizationModel], data: Data, rules: Sequence[str], similarities: Path | None
 ) -> dict[str, bayes.SimilarityModel]:
-    """Similarity models for a fair contest: they answer as ``base`` does, and all their own parameters are inferred.
+    """Similarity models for a fair contest with the Bayesian ``models``.
 
-    Those take every term that any of the Bayesian learner's parameters has. With ``by``, each rule comes a second
-    time, as the ladder's last step does. A table of similarities is tried under both distances. Numbers are as far
-    apart as they differ.
+    Each rule comes once for each distinct way in which those models let people answer and differ, so that none of them
+    can win by a lapse, an exponent, an effect or a class that its rivals lack.
     """
-    learner: Any = base.spec.learner
-    if learner.items.percepts is not None:
+    items = next(iter(models.values())).spec.learner.items  # type: ignore[attr-defined]
+    if items.percepts is not None:
         raise ValueError("The similarity rivals need labels. Give --items in place of --percepts.")
-    own = [one.name for one in learner.parameters]
-    shared = {
-        name: x
-        for name, x in base.spec.arguments.items()
-        if name not in (*own, *learner.absent, "prior", "decision", "by_class")
-    }
-    answering = {name: formula for name, formula in base.effects.items() if name not in own}
-    formula = " + ".join(dict.fromkeys(base.effects[name] for name in own if name in base.effects))
-    shared["effect_priors"] = {name: x for name, x in base.effect_priors.items() if name.startswith(tuple(answering))}
-    sources: dict[str, dict[str, Any]] = {"": {"similar": data.taxonomy}}
+    rivals = {}
+    for rule, (distance, source) in itertools.product(rules, _distances(data, items.labels, similarities).items()):
+        own, seen = ["sensitivity", *(one.name for one in RULES[rule])], set()
+        for name, model in models.items():
+            rival = bayes.SimilarityModel(items=items.labels, rule=rule, **source, **_matched(model, own))
+            if repr(rival) not in seen:
+                step = re.search(r": \+ (all by .*)", name)
+                match = "" if not seen else f", {step[1]}" if step else f", matched to {name}"
+                rivals[f"similarity: {rule}{distance}{match}"] = rival
+                seen.add(repr(rival))
+    return rivals
+
+
+def _matched(model: bayes.GeneralizationModel, own: list[str]) -> dict[str, Any]:
+    """The arguments of a similarity model that answers and differs as ``model`` does.
+
+    Its ``own`` parameters are inferred. They get every term that any of the Bayesian learner's parameters has, and they
+    differ by class if any of those does.
+    """
+    spec = model.spec
+    theirs = (*(one.name for one in spec.learner.parameters), *spec.learner.absent)
+    arguments = {name: x for name, x in spec.arguments.items() if name not in (*theirs, *spec.learner.options)}
+    formulas = dict.fromkeys(text.strip().removeprefix("~") for name, text in spec.effects.items() if name in theirs)
+    effects = {name: text for name, text in spec.effects.items() if name not in theirs}
+    if listed_by_class := arguments["by_class"]:
+        mapped = (one for name in listed_by_class for one in (own if name in theirs else [name]))
+        arguments["by_class"] = list(dict.fromkeys(mapped))
+    return (
+        arguments
+        | dict.fromkeys(own, "infer")
+        | {"effects": effects | (dict.fromkeys(own, " + ".join(formulas)) if formulas else {})}
+        | {"effect_priors": {name: x for name, x in spec.effect_priors.items() if name.startswith(tuple(effects))}}
+    )
+
+
+def _distances(data: Data, labels: Mapping[str, str] | None, similarities: Path | None) -> dict[str, dict[str, Any]]:
+    """Where the rivals' distances come from, as arguments of `SimilarityModel`, by what each adds to a rival's name.
+
+    A table of similarities is tried under both distances. Without one, distance is path length in the taxonomy, or the
+    difference between two numbers.
+    """
     if (similar := bayes.read_similarities(similarities) if similarities else data.similarities) is not None:
-        table = {"similar": similar, "taxonomy": data.taxonomy}
-        sources = {f", {distance}": table | {"distance": distance} for distance in ("linear", "log")}
-    elif not isinstance(data.taxonomy, bayes.Taxonomy):
-        cells = data.trials.answers.filter(["examples", "negatives", "query"]).stack().unique()
-        labels = (learner.items.labels or {}).values() or {label for cell in cells for label in split_labels(cell)}
-        sources = {"": {"similar": {label: [float(label)] for label in sorted(labels)}}}
-    models = {}
-    for rule, (suffix, source) in itertools.product(rules, sources.items()):
-        free = dict.fromkeys(["sensitivity", *(one.name for one in RULES[rule])], "infer")
-        effects = answering | (dict.fromkeys(free, formula) if formula else {})
-        arguments: dict[str, Any] = source | shared | free | {"rule": rule, "effects": effects}
-        models[f"similarity: {rule}{suffix}"] = model = bayes.SimilarityModel(items=learner.items.labels, **arguments)
-        if by:
-            varied = model.replace(effects=dict.fromkeys(model.spec.free, _factors(by)))
-            models[f"similarity: {rule}{suffix}, all by {', '.join(by)}"] = varied
-    return models
+        return {f", {x}": {"similar": similar, "taxonomy": data.taxonomy, "distance": x} for x in ("linear", "log")}
+    if isinstance(data.taxonomy, bayes.Taxonomy):
+        return {"": {"similar": data.taxonomy}}
+    cells = data.trials.answers.filter(["examples", "negatives", "query"]).stack().unique()
+    numbers = (labels or {}).values() or {label for cell in cells for label in split_labels(cell)}
+    return {"": {"similar": {label: [float(label)] for label in sorted(numbers)}}}

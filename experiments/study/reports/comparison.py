@@ -1,7 +1,6 @@
-"""The report of a model comparison."""
+"""The report of a model comparison: the answer, then the scores and what they mean, then the models and the data."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,10 @@ import pandas as pd
 import bayes
 from bayes.messages import listed
 from bayes.models.base import Model
+from bayes.workflow.elpd import BEHIND, CANNOT_TELL, SMALL_GAP, TOO_CLOSE
 from experiments.report import Report
 from experiments.study.reports.models import list_models
 from experiments.study.understood import describe
-
-if TYPE_CHECKING:
-    pass
 
 
 def report_comparison(
@@ -24,81 +21,124 @@ def report_comparison(
     hold_out: str = "participant",
     trials: bayes.Trials | None = None,
 ) -> Report:
-    """``table`` is from `bayes.compare`; ``folds`` is None for PSIS-LOO. With ``trials``, they are described first."""
+    """``table`` is from `bayes.compare`, and ``folds`` is None for LOO. With ``trials``, they are described last."""
+    verdicts = table["verdict"].mask(table["clearly_behind"], BEHIND)
+    answer, winner = _answer(table["elpd_diff"], table["dse"], verdicts)
     what = "participants" if hold_out == "participant" else f"trials, split by {hold_out}"
-    how = f"{folds} folds of held-out {what}" if folds else "leaving out one trial at a time (PSIS-LOO)"
-    rows, best = table.iloc[:-1], table.iloc[0]
-    answer, winner = _verdict(rows, "per_trial", "elpd_diff", "dse", "clearly_behind")
-    report = Report("Model comparison", f"By {how}, {answer}")
-    report.summary |= {"method": "kfold" if folds else "loo", "best": best.name, "winner": winner}
+    how = f"{folds} folds of held-out {what}" if folds else "leaving out one trial at a time"
+    report = Report(
+        "Model comparison",
+        f"{answer} Models are scored by the log probability, in nats, that they give to answers that they were not "
+        f"fitted to, here by {how}.",
+    )
+    report.summary |= {"method": "kfold" if folds else "loo", "best": table.index[0], "winner": winner}
     report.summary["models"] = table.to_dict("index")
-    if "per_trial_joint" in rows and any(
-        x.spec.by_class or "|" in "".join(x.effects.values()) for x in models.values()
-    ):
-        answer, report.summary["joint_winner"] = _verdict(
-            rows, "per_trial_joint", "joint_diff", "joint_dse", "joint_behind"
+    people_differ = any(x.spec.by_class or "|" in "".join(x.effects.values()) for x in models.values())
+    if joint := "per_trial_joint" in table and people_differ:
+        verdicts = table["joint_behind"].map({True: BEHIND, False: TOO_CLOSE})
+        answer, report.summary["joint_winner"] = _answer(table["joint_diff"], table["joint_dse"], verdicts)
+        report.answer += f" With each person's trials scored together: {answer}"
+    if len(table) > 1 and not table.attrs.get("participants_known", True):
+        report.answer += (
+            " These data do not say who answered, so the standard errors cannot allow for participants who differ, "
+            "and a lead may be less certain than it looks."
         )
-        report.answer += f" With each person's trials scored together, {answer}"
-    if trials is not None:
-        first = next(iter(models.values()))
-        describe(report, trials, getattr(first.spec.learner, "items", None), first.family)
-        report.section("Scores")
-    report.figure(
-        "comparison", bayes.plots.comparison(table), "Log score from the best model's, with two standard errors"
-    )
-    brief = ["per_trial", "per_trial_joint", "elpd_diff", "dse", "clearly_behind", "rmse"]
-    report.table(
-        "standings",
-        table[[name for name in brief if name in table]],
-        f"Log scores, by {how}; higher is better",
-        show=True,
-    )
-    report.text(
-        "per_trial is the mean log score, and elpd_diff the summed difference from the best, with its standard error "
-        "dse. A model is clearly behind only by 4 nats or more, and by a t test over participants that allows for the "
-        "number of models. "
-        + (
-            "rmse sets the predicted means of the cells against each fold's own people."
-            if folds
-            else "rmse is between the cells' predicted and observed means, in sample."
-        )
-    )
-    report.text(
-        "The row 'noise ceiling' predicts each answer from other people's in the same cell. It is no bound: its means "
-        "are noisy, and it takes answers as independent, so a good model can score above it."
-    )
-    if np.isfinite(best.get("ceiling", np.nan)):
-        report.text(
-            f"The bound is {best['ceiling']:.3f} nats a trial (standard error {best['ceiling_se']:.3f}), from how "
-            f"often each whole pattern of answers occurs in trials with the same "
-            f"{table.attrs.get('ceiling_of', 'stimuli')}. No model that treats those trials alike, and does not "
-            "know the person, can expect more. It is generous where patterns seldom recur."
-        )
+
+    brief = ["verdict", "elpd_diff", "dse", "per_trial", *["per_trial_joint"] * joint, "rmse"]
+    report.table("standings", table[brief], "The models, best first", show=True)
+    _explain_columns(report, table, joint)
+    caption = "How far each model's log score is behind the best one's, with two standard errors on either side"
+    report.figure("comparison", bayes.plots.comparison(table), caption)
+    report.section("All the scores")
     report.table("comparison", table, "Every score")
+    _explain_further_columns(report, table)
     if {"similarity", "sample"} <= {kind for x in models.values() for kind in (x.spec.learner.name, x.decision)}:
         report.warn(
             "Under decision='sample' a trial's answers go together, which raises the score whatever is believed. The "
             "similarity models lack that: for a fair contest, set them against models with decision='average'."
         )
     list_models(report, models)
+    if trials is not None:
+        first = next(iter(models.values()))
+        describe(report, trials, getattr(first.spec.learner, "items", None), first.family)
     return report
 
 
-def _verdict(rows: pd.DataFrame, score: str, difference: str, error: str, behind: str) -> tuple[str, str | None]:
-    """A sentence, and the model that is clearly ahead of all others, if one is."""
-    best, *others = (row for _, row in rows.sort_values(score, ascending=False, kind="stable").iterrows())
+def _answer(difference: pd.Series, error: pd.Series, verdicts: pd.Series) -> tuple[str, str | None]:
+    """Which model is better and by how much, and the name of the model that is clearly ahead of all others, if any."""
+    best, *others = difference.sort_values(ascending=False, kind="stable").index
     if not others:
-        return f"{best.name!r} scores {best[score]:.3f} nats a trial.", None
-    close = [row for row in others if not row.get(behind, False)]
-    second = (close or others)[0]
-    gap = f"by {-second[difference]:,.1f} in all, standard error {second[error]:,.1f}"
-    if close:
-        names = listed((row.name for row in [best, *close]), 5)
+        return f"{best!r} is the only model, so there is nothing to set its score against.", None
+
+    def lead(name: str) -> str:
+        spread = f"standard error {error[name]:,.1f}" if np.isfinite(error[name]) else "no standard error can be had"
+        return f"{abs(difference[name]):,.1f} nats ({spread})"
+
+    behind, close, unknown = ([x for x in others if verdicts[x] == one] for one in (BEHIND, TOO_CLOSE, CANNOT_TELL))
+    if behind == others:
         return (
-            f"the data do not choose between {names}. "
-            f"The first scores {best[score]:.3f} nats a trial, and leads {gap}.",
-            None,
+            f"{best!r} predicts best: it is clearly ahead of the next model, {others[0]!r}, by {lead(others[0])}.",
+            best,
         )
-    return f"{best.name!r} scores best: {best[score]:.3f} nats a trial, clearly ahead of {second.name!r} ({gap}).", str(
-        best.name
+    sentences = []
+    if close:
+        sentences.append(f"The data do not choose between {listed([best, *close], 5)}.")
+    if unknown:
+        sentences.append(f"This method cannot tell whether {best!r} predicts better than {listed(unknown, 4)}.")
+    nearest = next(name for name in others if name not in behind)
+    sentences.append(f"{best!r} has the best score, and leads {nearest!r} by {lead(nearest)}.")
+    if behind:
+        sentences.append(f"Clearly behind: {listed(behind, 4)}.")
+    return " ".join(sentences), None
+
+
+def _explain_columns(report: Report, table: pd.DataFrame, joint: bool) -> None:
+    report.text(
+        "A trial's log score is the natural log of the probability that a model gave to its answers, so higher is "
+        "better. Its unit is the nat: a lead of one nat makes the answers 2.7 times as probable. per_trial is the mean "
+        "score. elpd_diff is the difference from the best model, summed over all trials, and dse is its standard error."
+        + " per_trial_joint scores each person's trials together, which suits models of how people differ."
+        * joint
     )
+    report.text(
+        f"A model is '{BEHIND}' if the gap is at least {SMALL_GAP:g} nats and passes a t test that allows for the "
+        f"number of models. Otherwise '{TOO_CLOSE}'."
+        + (
+            f" '{CANNOT_TELL.capitalize()}' means that the gap could not be tested: some trials could not be scored, "
+            "or there is only one participant."
+        )
+        * int((table["verdict"] == CANNOT_TELL).any())
+    )
+    report.text(
+        "rmse, the root mean squared error, is the typical distance between a predicted and an observed mean response, "
+        "on a scale from 0 to 1. "
+        + ("Each fold is set against its own answers." if "rmse_se" in table else "It uses the fit to all the trials.")
+        + (
+            f" The means of the people in the other folds, with no model, have an RMSE of "
+            f"{table['rmse_other_people'].iloc[0]:.3f} (rmse_other_people)."
+            if "rmse_other_people" in table
+            else ""
+        )
+    )
+
+
+def _explain_further_columns(report: Report, table: pd.DataFrame) -> None:
+    report.text(
+        "elpd is the summed log score, and se its standard error. r and rho are Pearson's and Spearman's correlations "
+        "of the predicted and observed means. "
+        + (
+            "The scores come from Pareto-smoothed importance sampling (PSIS), which reweights one fit in place of "
+            "refitting without each trial. Where that fails, n_refitted trials were scored by a true refit, and "
+            "n_unreliable were not. p_loo is the effective number of parameters."
+            if "p_loo" in table
+            else "The joint columns score each person's trials together, and joint_mcse is the error from simulating "
+            "new people to do so. rmse_se is the standard error of rmse."
+        )
+    )
+    if np.isfinite((best := table.iloc[0])["ceiling"]):
+        report.text(
+            f"The ceiling is {best['ceiling']:.3f} nats per trial (standard error {best['ceiling_se']:.3f}). It scores "
+            "a trial by how often its whole pattern of answers occurs in trials with the same "
+            f"{table.attrs.get('ceiling_of', 'stimuli')}. No model that treats those trials alike, and does not "
+            "know the person, can expect more. It is generous where patterns seldom recur."
+        )

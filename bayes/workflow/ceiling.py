@@ -1,4 +1,4 @@
-"""What to hold a model's score against: other people's answers, and the most that any model could score."""
+"""The ceiling: the highest log score that a model can expect on some trials."""
 
 import numpy as np
 from scipy import sparse, special
@@ -9,38 +9,17 @@ from bayes.core.numbering import distinct, distinct_rows
 from bayes.inference.levels import Levels
 from bayes.trials.reader import example_sets
 
-REPEATS = 20  # How often a typical trial must recur for its own stimuli to serve, rather than their levels.
-
-
-def others(bound: BoundModel, levels: Levels, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each trial's score, and each row's mean response, when an answer is predicted by the other folds' in its cell.
-
-    Half an answer is added to each possible response. Continuous ratings have no such score.
-    """
-    trials = bound.trials
-    own = distinct(levels.cell, fold[trials.row_trial])[1]
-
-    def rest(values: np.ndarray) -> np.ndarray:
-        return np.bincount(levels.cell, values)[levels.cell] - np.bincount(own, values)[own]
-
-    n, tallies = rest(trials.counts), _tallies(bound)
-    mean = np.where(n > 0, rest(bound.responses) / np.maximum(n, 1), 0.5)
-    if not tallies:
-        return np.full(len(fold), np.nan), mean
-    if isinstance(bound.spec.family, Choice):
-        chance = (rest(bound.responses) + 0.5) / (n + 1)
-        chance /= np.bincount(trials.row_trial, chance)[trials.row_trial]
-        return np.bincount(trials.row_trial, bound.responses * np.log(chance)), mean
-    score = sum(tally * np.log((rest(tally) + 0.5) / (n + 0.5 * len(tallies))) for tally in tallies)
-    return np.bincount(trials.row_trial, score), mean
+REPEATS = 20  # If a typical trial recurs less often than this, trials are matched by level and not by stimulus.
 
 
 def ceiling(bound: BoundModel, conditions: list[str]) -> tuple[np.ndarray, str]:
-    """Each trial's log frequency: how often its whole pattern of responses occurs among the trials like it.
+    """Score each trial by how often its whole pattern of responses occurs among the trials like it.
 
-    Those frequencies are the maximum likelihood estimate, so no one distribution scores these trials higher, and
+    Those frequencies are the maximum likelihood estimate, so no single distribution scores these trials higher, and
     their expected score is at least the true model's. Trials are alike if they share ``conditions`` and their stimuli,
-    or where stimuli seldom recur, their levels. Returns which of the two it was.
+    or their levels where stimuli seldom recur.
+
+    Returns the log scores, and ``"stimuli"`` or ``"levels"``. Continuous ratings have no ceiling, and get NaN.
     """
     trials, tallies = bound.trials, _tallies(bound)
     if not tallies:
@@ -49,7 +28,7 @@ def ceiling(bound: BoundModel, conditions: list[str]) -> tuple[np.ndarray, str]:
     shared = [answers[name].factorize(use_na_sentinel=False)[0] for name in conditions]
 
     def patterns(cell: np.ndarray, values: list[np.ndarray]) -> sparse.csr_array:
-        """(trial, value and cell)."""
+        """One row per trial, and one column for each of the values in each cell."""
         return sparse.hstack([sparse.csr_array((x, (trial, cell))) for x in values]).tocsr()
 
     cell, alike_in = distinct(example_sets(answers), answers["query"].factorize()[0], *shared)[1], "stimuli"

@@ -1,0 +1,64 @@
+"""Refits for the trials that PSIS-LOO cannot score (Vehtari, Gelman & Gabry 2017, as in brms's ``reloo``).
+
+A high Pareto k means that the posterior without a trial is too unlike the posterior with it for reweighting to work.
+Such a trial is scored by a new fit that leaves it out.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from bayes.core.bound import BoundModel
+from bayes.core.priors import UnsavedPrior
+from bayes.core.specification import Model
+from bayes.inference.fitting import Settings
+from bayes.trials.trials import Trials
+from bayes.workflow.folds import fitted_without
+
+MOST_LEFT_OUT = 0.05  # The largest share of the trials that one refit leaves out, as in 20-fold cross-validation.
+
+
+def plan(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
+    """The trials that each of at most ``most`` refits leaves out, the worst first. ``loo`` is from `scoring.loo`.
+
+    Trials that the model cannot tell apart have one score, so only the first of them is refitted. A refit leaves out
+    one trial, except under a term such as (1 | participant). There a trial is influential because it moves its own
+    person's effects, so trials of different people hardly bear on one another, and they share a refit.
+    """
+    if any(isinstance(prior, UnsavedPrior) for prior in bound.population.priors.values()):
+        return []  # A stored fit without its prior cannot be sampled again.
+    trials, distinct = bound.trials, np.unique(loo["kind"], return_index=True)[1]
+    shared = "participant" in trials.table and any(term.level_dim for term in bound.population.terms)
+    room = max(1, int(MOST_LEFT_OUT * len(trials))) if shared else 1
+    unreliable = distinct[loo["unreliable"].to_numpy()[distinct]]
+    refits: list[list[int]] = [[] for _ in range(min(most, len(unreliable)))]
+    for trial in unreliable[np.argsort(-loo["pareto_k"].to_numpy()[unreliable], kind="stable")].tolist():
+        for left_out in refits:
+            if len(left_out) < room and trials.person[trial] not in trials.person[left_out]:
+                left_out.append(trial)
+                break
+    return [left_out for left_out in refits if left_out]
+
+
+def refit(model: Model, trials: Trials, left_out: list[int], settings: Settings) -> xr.Dataset:
+    """Fit without some trials, and score each of them given its person's other trials."""
+    fit = fitted_without(BoundModel(model, trials), np.isin(np.arange(len(trials)), left_out), settings)
+    log_likelihoods, kind = fit.pointwise("trial")
+    score = special.logsumexp(log_likelihoods[:, kind[left_out]], axis=0) - np.log(len(fit))
+    return xr.Dataset({"score": ("trial", score)}, {"trial": left_out}, {"problems": " ".join(fit.problems())})
+
+
+def corrected(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
+    """``loo`` with the refits' scores in place of PSIS's, and with those trials marked as ``refitted``."""
+    kind, score = loo["kind"].to_numpy(), loo["score"].to_numpy()
+    by_kind = np.full(kind.max() + 1, np.nan)
+    for one in refits:
+        by_kind[kind[one["trial"].to_numpy()]] = one["score"].to_numpy()
+    refitted = ~np.isnan(by_kind[kind])
+    return loo.assign(
+        score=("trial", np.where(refitted, by_kind[kind], score)),
+        refitted=("trial", refitted),
+        unreliable=("trial", loo["unreliable"].to_numpy() & ~refitted),
+    )
