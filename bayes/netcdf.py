@@ -1,18 +1,16 @@
 """Versioned netCDF files, written whole or not at all, and sealed with a checksum."""
 
 import hashlib
-import io
 import os
-import tempfile
+import uuid
 from pathlib import Path
 
-import h5netcdf
 import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-# It and the SHA-256 of all before it follow the HDF5 data, where netCDF readers do not look.
+# The seal is these words and the SHA-256 of the HDF5 data. It follows the data, where netCDF readers do not look.
 SEAL = b"blicket sha256 "
 SEAL_LENGTH = len(SEAL) + 64
 
@@ -21,32 +19,21 @@ def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path)
     """Write beside ``path`` and then move into place, so that a failure leaves an earlier file intact."""
     path = Path(path).expanduser()
     # Made in memory, since HDF5 crashes the process when the disk fills under it.
-    content = _in_memory(data)
+    content = data.to_netcdf(engine="h5netcdf")
     path.parent.mkdir(parents=True, exist_ok=True)
+    # Not from tempfile, whose files only their author may read, even after they are moved.
+    staged = path.with_name(f".blicket-{uuid.uuid4().hex}.tmp")
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
-            with (staged := Path(folder, path.name)).open("wb") as file:
-                file.write(content)
-                file.write(SEAL + hashlib.sha256(content).hexdigest().encode())
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(path)
+        with staged.open("xb") as file:
+            file.write(content)
+            file.write(SEAL + hashlib.sha256(content).hexdigest().encode())
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
-
-
-def _in_memory(data: xr.DataTree | xr.Dataset | xr.DataArray) -> memoryview:
-    """What ``to_netcdf`` gives. That first imports Dask's scheduler, if it is installed, for half a second."""
-    tree = (
-        data
-        if isinstance(data, xr.DataTree)
-        else xr.DataTree(data if isinstance(data, xr.Dataset) else data.to_dataset())
-    )
-    with h5netcdf.File(buffer := io.BytesIO(), "w", decode_vlen_strings=True) as file:
-        for node in tree.subtree:
-            store = xr.backends.H5NetCDFStore(file, node.path, mode="w", lock=False)
-            node.to_dataset(inherit=False).dump_to_store(store)
-    return buffer.getbuffer()
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def _seal(path: Path, length: int) -> bytes:
@@ -64,6 +51,7 @@ def _ending(path: Path) -> bytes:
 
 
 def is_sealed(path: str | Path) -> bool:
+    """Whether a file ends in a checksum, which it loses when another program saves it again."""
     return _ending(Path(path).expanduser()).startswith(SEAL)
 
 
