@@ -1,10 +1,49 @@
-"""Turning what a user typed on the command line into taxonomies and trials."""
+"""Turning what a user typed on the command line into files and taxonomies."""
 
+import argparse
+import glob
+import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from bayes import Taxonomy
+
+PHOTOS = ("images", "examples", "queries", "negatives")
+
+
+def expand_patterns(args: argparse.Namespace) -> None:
+    """Expand patterns such as ``*.jpg`` and ``*/fit.nc``, which the shells of Windows pass on as they are.
+
+    Patterns for tables are left to the reader of trials, which also takes them in Python.
+    """
+    for option, values in vars(args).items():
+        if isinstance(values, list):
+            expanded = []
+            for value in values:
+                wanted = option in PHOTOS or (isinstance(value, Path) and value.suffix == ".nc")
+                expanded += [type(value)(match) for match in _matches(value)] if wanted else [value]
+            setattr(args, option, expanded)
+
+
+def files_named(args: argparse.Namespace) -> dict[Path, str]:
+    """The files that the arguments name, each with the name of its option."""
+    found = {}
+    for option, values in vars(args).items():
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, str | Path) and option != "command":
+                paths = map(os.path.expanduser, _matches(value))
+                found |= {Path(path): option for path in filter(os.path.isfile, paths)}
+    return found
+
+
+def _matches(value: str | Path) -> list[str]:
+    """The paths that a pattern matches. Any other text, such as the label ``what?``, stands for itself."""
+    text = str(value)
+    if not re.search(r"\*|\?.*[./\\]|[./\\].*\?", text) or os.path.lexists(text):
+        return [text]
+    return sorted(glob.glob(os.path.expanduser(text), recursive=True)) or [text]  # noqa: PTH111, PTH207
 
 
 def load_taxonomy(spec: str | Path) -> "Taxonomy":

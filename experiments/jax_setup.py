@@ -47,7 +47,7 @@ def _folder() -> Path:
 
 
 def _trim(folder: Path) -> None:
-    """Remove the oldest entries. JAX's own limit reads every entry's record at each write."""
+    """Remove the oldest entries. JAX can limit its cache itself, but then reads every entry's record at each write."""
     room = MAX_BYTES
     for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
         if (room := room - entry.stat().st_size) < 0:

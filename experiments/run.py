@@ -2,7 +2,6 @@
 
 import argparse
 import errno
-import gc
 import importlib
 import io
 import os
@@ -15,9 +14,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-from experiments import commands, interrupts, jax_setup
+from experiments import commands, inputs, interrupts, jax_setup
 from experiments.output import Output
 from experiments.report import Report
+from experiments.report.names import written_by
 
 __all__ = ["main"]
 
@@ -74,12 +74,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(typed if named else [MAIN_JOB, *typed])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label that the terminal cannot show must not cost a fit.
-    args.output = output = Output(args.out)
+    inputs.expand_patterns(args)
+    args.out, given = args.out.expanduser(), inputs.files_named(args)
+    args.output = output = Output(args.out, given)
     interrupts.tidy_ups.append(output.release)
     try:
-        output.claim()
+        # `--wording DIR/wording.toml` and its like name a file that the command would only copy onto itself.
+        output.claim(written_by(args.command), [path for path, option in given.items() if path.stem == option])
         report, noticed = _run(args)
-        _show(sys.stdout, report)
+        _show(sys.stdout, report.printed(already_said=noticed))
         for message in noticed:
             report.warn(message)
         output.write(report, shlex.join(["blicket", *typed]), args.seed)
@@ -102,21 +105,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def program() -> NoReturn:
-    """`main` in a process of its own, which it may therefore set up."""
+    """Run `main` as the whole of a process, with the signal handlers and the settings of JAX that suit it."""
     interrupts.stop_at_signals()
     jax_setup.share_gpu()
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own takes a gigabyte of any `ulimit -v`.
-    if sys.argv[1:2] != ["speed"]:  # Which times the compiler too.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's pool takes a gigabyte of `ulimit -v`.
+    if sys.argv[1:2] != ["speed"]:  # The benchmark times the compiler too.
         jax_setup.use_cache()
-    # The imports make a million lasting objects, which the collector would search over and over, and again at exit.
-    gc.set_threshold(100_000)
     try:
         sys.exit(main())
     finally:
         for number in interrupts.SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         _show(sys.stdout, "", end="")
-        gc.freeze()
 
 
 def _run(args: argparse.Namespace) -> tuple[Report, list[str]]:
@@ -143,7 +143,7 @@ def _explained(error: Exception) -> str:
 
 
 def _show(stream: TextIO, text: object, end: str = "\n") -> None:
-    """Print. A reader that has had enough, as `head` soon has, must not cost the files."""
+    """Print, and carry on if the stream is a pipe that its reader has closed, as `head` does."""
     try:
         print(text, file=stream, end=end, flush=True)
     except OSError:

@@ -12,6 +12,7 @@ from experiments import interrupts, jax_setup
 
 @contextmanager
 def workers(jobs: int, scheduler: str | None) -> Iterator[Executor | None]:
+    """A Dask executor, a pool of processes that end with this one, or None for a single job."""
     if jobs < 1:
         raise ValueError(f"--jobs is {jobs}. Give 1 or more.")
     if scheduler:

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
 import bayes
-from experiments.report import Report
 from experiments.run import main
 from experiments.study.models import ladder
 from tests.bayes.enumeration import animals, study
@@ -120,42 +118,6 @@ def test_a_reader_that_leaves_costs_no_file(tmp_path):
     os.close(writing)
     assert (done.returncode, done.stderr) == (0, "")
     assert (tmp_path / "results/predict/report.html").exists()
-
-
-def test_users_text_stays_text(tmp_path):
-    report = Report("<i>", "<script>")
-    report.table("t", pd.DataFrame({"=name": ["=1+1", "<b>", "@x"], "value": [-1.5, 2, float("nan")]}), "<u>")
-    report.summary["nan"] = float("nan")
-    report.write(tmp_path)
-    page = (tmp_path / "report.html").read_text()
-    assert not [tag for tag in ("<i>", "<script>", "<b>", "<u>") if tag in page]
-    assert (tmp_path / "t.csv").read_text().splitlines() == ["'=name,value", "'=1+1,-1.5", "<b>,2.0", "'@x,"]
-    assert json.loads((tmp_path / "summary.json").read_text())["nan"] is None
-
-
-def test_a_second_report_leaves_none_of_the_firsts_tables_and_all_other_files(tmp_path):
-    first = Report("first", "first")
-    first.table("parameters", pd.DataFrame({"a": range(100)}), "Estimates")
-    first.figure("posterior", Figure(), "A figure")
-    first.file("fit.nc", Path.touch)
-    first.write(out := tmp_path / "out")
-    (out / "notes.csv").touch()
-    Report("second", "second").write(out)
-    assert sorted(path.name for path in out.iterdir()) == ["fit.nc", "notes.csv", "report.html", "summary.json"]
-
-
-def test_an_interrupted_run_leaves_earlier_results(tmp_path):
-    def interrupt(path):
-        raise KeyboardInterrupt
-
-    Report("first", "first").write(out := tmp_path / "out")
-    before = {path.name: path.read_bytes() for path in out.iterdir()}
-    second = Report("second", "second")
-    second.table("t", pd.DataFrame({"a": [1]}), "")
-    second.file("late", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        second.write(out)
-    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 
 @pytest.mark.slow

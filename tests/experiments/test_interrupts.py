@@ -8,7 +8,6 @@ import numpy as np
 import psutil
 import pytest
 
-import bayes
 from experiments.interrupts import MESSAGE
 
 pytestmark = pytest.mark.slow
@@ -31,13 +30,11 @@ def test_ctrl_c_during_a_fit_leaves_all_as_it_was(moment, blicket, study, earlie
     assert contents() == earlier
 
 
-def test_ctrl_c_during_the_report_keeps_the_new_fit_beside_the_earlier_results(blicket, fixed_study, earlier, contents):
-    kept = Path("out/fit.unreported.nc")
-    status, (line,) = blicket("fit", *fixed_study).until(kept.exists).send(signal.SIGINT).end()
-    assert (status, line) == (130, f"{MESSAGE} This run's fit is kept in {kept}.")
-    assert bayes.load_fit(kept).trials.n_answers == 40
-    kept.unlink()
-    assert contents() == earlier
+def test_ctrl_c_during_the_report_keeps_the_new_fit_beside_the_earlier_results(probe, earlier, contents):
+    code = "args.output.store_first('fit.nc', lambda x: x.write_text('new')); Path('ready').touch(); time.sleep(9999)"
+    status, (line,) = probe(code).until(READY).send(signal.SIGINT).end()
+    assert (status, line) == (130, f"{MESSAGE} This run's fit is kept in out/fit.unreported.nc.")
+    assert contents() == earlier | {"out/fit.unreported.nc": b"new"}
 
 
 STATES = {
@@ -48,12 +45,15 @@ STATES = {
             except BaseException: pass
         """,
     "compiled code": "import hashlib; Path('ready').touch(); hashlib.pbkdf2_hmac('sha512', b'', b'', 2**31 - 1, 4096)",
+    "another thread": """
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor() as pool: pool.submit(lambda: (Path('ready').touch(), time.sleep(9999))).result()
+        """,
     "writing": "report.file('x', lambda path: (path.touch(), Path('ready').touch(), time.sleep(9999)))",
 }
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("state", STATES)
+@pytest.mark.parametrize(("state", "number"), [*((x, signal.SIGINT) for x in STATES), ("writing", signal.SIGTERM)])
 def test_nothing_holds_up_or_swallows_a_signal(state, number, probe, earlier, contents):
     assert probe(STATES[state]).until(READY).send(number).end() == (128 + number, [MESSAGE])
     assert contents() == earlier

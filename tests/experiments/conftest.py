@@ -1,4 +1,4 @@
-"""These tests run `blicket` in processes of its own, and act on what those are seen to be doing, never on the clock."""
+"""Fixtures that run `blicket` in a process of its own. They act on what it is seen to be doing, never on the clock."""
 
 import os
 import signal
@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 from experiments.report import Report
+from experiments.report.ownership import RECORD
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 WITH_PROBE = "from experiments import commands, run; commands.__path__.append('probes'); run.program()"
 # In place of preexec_fn, which would fork a process that has started JAX.
 PREPARE = """
@@ -105,7 +106,8 @@ def probe(blicket):
 
 @pytest.fixture
 def contents():
-    return lambda: {str(path): path.is_file() and path.read_bytes() for path in Path("out").rglob("*")}
+    """Reads all that is in the output folder, but for blicket's list of its files."""
+    return lambda: {str(x): x.is_file() and x.read_bytes() for x in Path("out").rglob("*") if x.name != RECORD}
 
 
 @pytest.fixture
@@ -130,3 +132,22 @@ def study(blicket):
 def fixed_study(study):
     """With nothing to sample."""
     return [*study, "sigma=3", "lapse=0.1"]
+
+
+@pytest.fixture
+def lock(monkeypatch):
+    """Simulates a file that Excel has open on Windows: it can be read, but not moved, replaced or removed."""
+
+    def start(locked):
+        def refusing(function):
+            def call(*paths, **options):
+                if Path(locked).absolute() in [Path(path).absolute() for path in paths]:
+                    raise PermissionError(13, "The file is being used by another process", locked)
+                return function(*paths, **options)
+
+            return call
+
+        for name in ("rename", "replace", "unlink"):
+            monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+
+    return start
