@@ -244,8 +244,9 @@ class Fit:
         Returns
         -------
         Dataset
-            ``people`` and ``model``, each with ``_lower`` and ``_upper``, and ``n_answers``. Ratings are put on a 0–1
-            scale. People's intervals allow for repeated answers from one participant.
+            ``people`` and ``model``, each with ``_lower`` and ``_upper``, and ``n_answers``. Ratings are on their own
+            scale, whose ends and axis label are in the attrs ``scale`` and ``label``. People's intervals allow for
+            repeated answers from one participant.
 
         Examples
         --------
@@ -255,7 +256,7 @@ class Fit:
         ('order', 'example_level', 'query_level')
         """
         levels = Levels(self.trials, by)
-        return levels.dataset(self.draws.beside_people(levels, prob))
+        return levels.dataset(self.draws.beside_people(levels, prob), self.model.spec.family)
 
     def log_likelihood(self, by: str = "trial") -> xr.DataArray:
         """The log likelihood at each draw.

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayes.core.arrays import NUMPY, double_precision
 from bayes.core.bound import BoundModel
-from bayes.inference.levels import Levels
+from bayes.inference.levels import Levels, from_unit
 from bayes.inference.target import on_device
 
 Draw = dict[str, np.ndarray]
@@ -34,9 +34,10 @@ def _drawn(prior: dist.Distribution, keys: jax.Array, site: int, shape: tuple[in
 
 
 def predictive(bound: BoundModel, draws: Sequence[Draw], by: str | Sequence[str] | None, seed: int) -> xr.Dataset:
+    """Simulate the study once for each draw, and summarize it as people's answers are (Gelman, Meng & Stern 1996)."""
     if not draws:
         raise ValueError("draws must be 1 or more.")
-    trials, rng = bound.trials, np.random.default_rng(seed)
+    trials, family, rng = bound.trials, bound.spec.family, np.random.default_rng(seed)
     levels = Levels(trials, by)
     lengths = np.bincount(trials.row_trial, trials.counts)
     steps = int(np.clip(lengths.max(), 1, 30))
@@ -47,14 +48,14 @@ def predictive(bound: BoundModel, draws: Sequence[Draw], by: str | Sequence[str]
 
     means, shares = [], []
     for draw in draws:
-        responses = bound.spec.family.to_unit(bound.simulate(bound.population.theta(NUMPY, draw), rng))
+        responses = family.to_unit(bound.simulate(bound.population.theta(NUMPY, draw), rng))
         means.append(levels.mean @ responses)
         shares.append(by_trial(responses))
     observed = "response" in trials.answers
     check = levels.dataset(
-        {"simulated": np.array(means)} | ({"people": levels.mean @ bound.responses} if observed else {})
+        {"simulated": np.array(means)} | ({"people": levels.mean @ bound.responses} if observed else {}), family
     )
     check = check.assign(simulated_trials=(("draw", "trial_mean"), np.array(shares)))
     if observed:
         check = check.assign(people_trials=("trial_mean", by_trial(bound.responses)))
-    return check.assign_coords(trial_mean=np.arange(steps + 1) / steps)
+    return check.assign_coords(trial_mean=from_unit(np.arange(steps + 1) / steps, family))

@@ -1,37 +1,48 @@
-"""Figures. Each function returns a matplotlib Figure that pyplot does not track, and changes no global setting."""
+"""Figures, drawn with seaborn.
+
+Each function returns a matplotlib Figure that pyplot does not track, and changes no global setting. A figure is about
+as wide as a journal's column. To make it part of your own figure, pass ``ax``: an Axes, or for a figure of several
+panels a SubFigure.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bayes.plots.checks import predictive
-from bayes.plots.concepts import hypotheses
-from bayes.plots.levels import classes, per_level, scatter
-from bayes.plots.parameters import posterior, recovery
-from bayes.plots.scores import comparison
-
 if TYPE_CHECKING:
-    from bayes.plots.studies import arguments, gradients, number_game, weights
+    from bayes.plots.checks import predictive as predictive
+    from bayes.plots.concepts import hypotheses as hypotheses
+    from bayes.plots.levels import classes as classes
+    from bayes.plots.levels import per_level as per_level
+    from bayes.plots.levels import scatter as scatter
+    from bayes.plots.parameters import posterior as posterior
+    from bayes.plots.parameters import recovery as recovery
+    from bayes.plots.parameters import weights as weights
+    from bayes.plots.scores import comparison as comparison
+    from bayes.plots.stimuli import arguments as arguments
+    from bayes.plots.stimuli import gradients as gradients
+    from bayes.plots.stimuli import number_game as number_game
 
-__all__ = [
-    "arguments",
-    "classes",
-    "comparison",
-    "gradients",
-    "hypotheses",
-    "number_game",
-    "per_level",
-    "posterior",
-    "predictive",
-    "recovery",
-    "scatter",
-    "weights",
-]
+_HOMES = {
+    "arguments": "stimuli",
+    "classes": "levels",
+    "comparison": "scores",
+    "gradients": "stimuli",
+    "hypotheses": "concepts",
+    "number_game": "stimuli",
+    "per_level": "levels",
+    "posterior": "parameters",
+    "predictive": "checks",
+    "recovery": "parameters",
+    "scatter": "levels",
+    "weights": "parameters",
+}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    """The figures of `studies` load on first use, since they alone need JAX."""
-    if name in __all__:
-        return getattr(importlib.import_module("bayes.plots.studies"), name)
+    """Import a figure's module, and seaborn with it, when the figure is first asked for."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"bayes.plots.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'bayes.plots' has no attribute {name!r}")
 
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 
-import numpy as np
+import seaborn.objects as so
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayes.plots.style import colours, panels
+from bayes.plots.style import BLUE, COLUMN, FONT, GREY, draw, figure_of
 from bayes.plots.text import fitted
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.taxonomy import Taxonomy
 
 
-def hypotheses(probabilities: xr.DataArray, space: HypothesisSpace, top: int = 12) -> Figure:
-    """The likeliest hypotheses as bars, and in a taxonomy as a tree: each hangs from its nearest ancestor shown.
+def hypotheses(probabilities: xr.DataArray, space: HypothesisSpace, top: int = 12, *, ax: Axes | None = None) -> Figure:
+    """The likeliest hypotheses as bars, each with its number of leaves.
+
+    In a taxonomy they form a tree, in which each hangs from its nearest ancestor that is shown.
 
     Parameters
     ----------
@@ -23,6 +26,8 @@ def hypotheses(probabilities: xr.DataArray, space: HypothesisSpace, top: int = 1
         The model's.
     top
         How many to show.
+    ax
+        An Axes to draw on. By default a new figure is made.
 
     Returns
     -------
@@ -45,21 +50,27 @@ def hypotheses(probabilities: xr.DataArray, space: HypothesisSpace, top: int = 1
 
     depths = dict(below(None, 0))
     rows = {node: row for row, node in enumerate(depths)}
-    figure, ((tree, bars),) = panels(1, 2, 4.0, 0.9 + 0.32 * len(rows), sharey=True)
     nodes = space.to_frame().loc[list(rows)]
     values = probabilities.sel(hypothesis=list(rows)).values
-    for (node, row), name in zip(rows.items(), fitted(nodes["name"], 24), strict=True):
+    plot = so.Plot(x=values, y=list(rows.values())).add(so.Bar(color=BLUE, alpha=1, edgewidth=0), orient="y")
+    (axes,) = draw(plot.label(x="Posterior probability"), ax, size=(COLUMN, 0.3 + 0.18 * len(rows)))
+
+    # The tree stands to the left of the bars, where x is negative.
+    step = min(0.1, 0.5 / max(1, *depths.values()))
+    x = {node: step * depth - 2.6 for node, depth in depths.items()}
+    for (node, row), name, value in zip(rows.items(), fitted(nodes["name"], 20), values, strict=True):
         if (above := parent[node]) is not None:
-            tree.plot([depths[above]] * 2 + [depths[node]], [rows[above], row, row], color="0.6", lw=1, zorder=0)
-        label = f"{name} ({nodes['n_leaves'][node]:,})"
-        tree.annotate(label, (depths[node], row), (10, 0), textcoords="offset points", va="center")
-    tree.scatter(list(depths.values()), list(rows.values()), 12 + 200 * values, color=colours(1)[0])
-    tree.set(xlim=(-0.5, max(depths.values()) + 12), ylim=(len(rows) - 0.5, -0.5))
-    tree.set_title("Hypothesis (leaves)", loc="left", fontsize=10)
-    tree.axis("off")
-    bars.bar_label(bars.barh(list(rows.values()), values, color=colours(1)[0]), fmt="%.3f", padding=3, fontsize=9)
-    bars.set(xlim=(0, 1.12), xticks=np.linspace(0, 1, 6), yticks=[], xlabel="Posterior probability")
-    return figure
+            axes.plot([x[above], x[above], x[node]], [rows[above], row, row], color=GREY, lw=0.8, zorder=0)
+        axes.plot(x[node], row, "o", color=BLUE, ms=3)
+        axes.text(x[node] + 0.07, row, f"{name} ({nodes['n_leaves'][node]:,})", va="center", fontsize=FONT)
+        axes.text(value + 0.04, row, f"{value:.3f}", va="center", fontsize=FONT)
+    axes.set(xlim=(-2.7, 1.45), ylim=(len(rows) - 0.5, -0.5), yticks=[])
+    axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes.set_xlabel("Posterior probability", loc="right")
+    axes.set_title("Hypothesis (leaves)", loc="left", fontsize=FONT)
+    axes.spines["left"].set_visible(False)
+    axes.spines["bottom"].set_bounds(0, 1)
+    return figure_of(axes)
 
 
 def _nearest_shown(taxonomy: Taxonomy, shown: list[str]) -> dict[str, str | None]:

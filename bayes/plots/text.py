@@ -6,27 +6,45 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
+import pandas as pd
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 
 def literal(text: object) -> str:
-    """Text that matplotlib will not take for mathematics."""
-    return str(text).replace("$", r"\$")
+    """Text that matplotlib will not take for mathematics, nor leave out of a legend for its leading underscore."""
+    return " " * str(text).startswith("_") + str(text).replace("$", r"\$")
 
 
 def fitted(labels: Iterable[object], width: int, lines: int = 1) -> list[str]:
-    """Literal labels, wrapped to so many letters and lines, and numbered if what was cut out told them apart."""
+    """Literal labels of at most ``lines`` lines of ``width`` letters. If cutting makes two alike, all are numbered."""
     texts = [str(label) for label in labels]
     short = [_wrapped(text, width, lines) for text in texts]
-    if len(set(short)) < len(set(texts)):
+    if len(set(short)) < len(texts):
         short = [_wrapped(f"{number}. {text}", width, lines) for number, text in enumerate(texts, 1)]
     return [literal(text) for text in short]
 
 
+def inches(label: str) -> float:
+    """Roughly how wide a label is in the figures' 8-point type."""
+
+    def width(character: str) -> float:
+        if unicodedata.east_asian_width(character) in "WF":
+            return 0.125
+        return 0.035 if character in " .,:|iljft" else 0.067 if character.islower() else 0.078
+
+    return max(sum(map(width, line)) for line in label.split("\n"))
+
+
+def categories(column: pd.Series, width: int, lines: int = 1, order: Iterable[object] | None = None) -> pd.Categorical:
+    """A column with `fitted` labels, which seaborn draws in the given order, or else in that of their appearance."""
+    levels = pd.Index(column.unique() if order is None else list(order))
+    return pd.Categorical.from_codes(levels.get_indexer(pd.Index(column)), pd.Index(fitted(levels, width, lines)))
+
+
 def _wrapped(text: str, width: int, lines: int) -> str:
-    """Too long a text loses its middle, since names tend to differ at their ends."""
+    """A text that is too long loses its middle, since names tend to differ at their ends."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     width = max(3, round(width / (1 + 1.1 * wide / max(len(text), 1))))
     rows, kept = textwrap.wrap(text[: 2 * width * lines], width), width * lines

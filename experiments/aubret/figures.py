@@ -1,14 +1,13 @@
-"""The paper's Figures 3 to 7, the losses, and the bridge to concept learning."""
+"""Figures 3 to 7 of Aubret et al., the training losses, and generalization from the learned representation."""
 
-from itertools import cycle
-
-import numpy as np
 import pandas as pd
+import seaborn.objects as so
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayes.plots.style import PALETTE as COLOURS
+from bayes.plots.style import COLUMN, DARK, FONT, WIDE, draw, figure_of
+from bayes.plots.text import categories
 from experiments.aubret.intervals import over_seeds
 
 NAMES = {
@@ -28,127 +27,99 @@ NAMES = {
     "category": "Category",
     "instance": "Instance",
 }
-MARKERS = "os^DvPX*"
 P_SWITCH = "Probability of a context switch, $p_c$"
 
 
 def models(accuracy: xr.DataArray) -> Figure:
-    """Figure 3, from (model, seed, label, layer)."""
-    labels = _context_labels(accuracy)
-    figure, panels = _panels(len(labels), stacked=True)
-    for axes, label in zip(panels, labels, strict=True):
-        _bars(axes, over_seeds(accuracy.sel(label=label)), "model")
-        _accuracy_axis(axes, NAMES[label])
-    return _with_legend(figure)
+    """Figure 3: each model's accuracy by layer, from an array over (model, seed, label, layer)."""
+    table, titles = _by_context_label(accuracy)
+    return _with_chance(_bars(table, "model", "Odd-one-out accuracy", 1, titles))
 
 
 def maps(points: xr.DataArray) -> Figure:
-    """Figure 4, from (p_switch, point, axis)."""
-    figure, panels = _panels(points.sizes["p_switch"], share=False)
-    contexts = points["point_context"].to_numpy()
-    for axes, layout in zip(panels, points, strict=True):
-        for context, colour, marker in zip(np.unique(contexts), cycle(COLOURS), cycle(MARKERS)):
-            # The space keeps a name that starts with an underscore in the legend, and \$ keeps a dollar sign text.
-            name = " " + context.replace("$", r"\$")
-            x, y = layout.to_numpy()[contexts == context].T
-            axes.scatter(x, y, s=12, color=colour, marker=marker, lw=0, label=name)
-        axes.set(
-            title=f"$p_c$ = {float(layout['p_switch']):g}", xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2"
-        )
-    return _with_legend(figure, markerscale=2)
+    """Figure 4: t-SNE maps of the test frames, from an array over (p_switch, point, axis)."""
+    contexts = points["point_context"].to_series()
+    names = categories(contexts, 18, 2, order=sorted(contexts.unique()))
+    table = pd.concat(
+        [
+            pd.DataFrame(own.to_numpy(), columns=["x", "y"]).assign(panel=at, context=names)
+            for at, own in enumerate(points)
+        ],
+        ignore_index=True,
+    )
+    no_ticks = so.Continuous().tick(at=[])
+    plot = so.Plot(table, x="x", y="y", color="context", marker="context").add(so.Dot(pointsize=2.5))
+    plot = plot.share(x=False, y=False).scale(x=no_ticks, y=no_ticks).label(x="t-SNE 1", y="t-SNE 2")
+    titles = [f"$p_c$ = {p:g}" for p in points["p_switch"].to_numpy()]
+    return figure_of(draw(plot, None, titles, wrap=2, size=(WIDE, 2))[0])
 
 
 def layers(accuracy: xr.DataArray) -> Figure:
-    """Figures 5 and 6a, from (seed, label, layer)."""
-    figure, (axes,) = _panels(1, stacked=True)
-    _bars(axes, over_seeds(accuracy), "label")
-    _accuracy_axis(axes)
-    return _with_legend(figure)
+    """Figures 5 and 6a: the accuracy for each label by layer, from an array over (seed, label, layer)."""
+    return _with_chance(_bars(over_seeds(accuracy), "label", "Odd-one-out accuracy", 1, [""]))
 
 
 def sparsity(shares: xr.DataArray) -> Figure:
-    """Figure 6b, from (model, seed, layer)."""
-    figure, (axes,) = _panels(1, stacked=True)
-    _bars(axes, over_seeds(100 * shares.sel(layer=~shares["layer"].str.endswith("_output"))), "model")
-    axes.set(ylabel="Units with zero activity (%)", ylim=(0, 100))
-    return _with_legend(figure)
+    """Figure 6b: the share of silent units by layer, from an array over (model, seed, layer)."""
+    table = over_seeds(100 * shares.sel(layer=~shares["layer"].str.endswith("_output")))
+    return figure_of(_bars(table, "model", "Units with zero activity (%)", 100, [""])[0])
 
 
 def sweep(accuracy: xr.DataArray) -> Figure:
-    """Figure 7, from (p_switch, seed, label, layer)."""
-    labels = _context_labels(accuracy)
-    figure, panels = _panels(len(labels))
-    for axes, label in zip(panels, labels, strict=True):
-        table = over_seeds(accuracy.sel(label=label))
-        for (layer, rows), colour, marker in zip(table.groupby("layer", sort=False), COLOURS, MARKERS, strict=False):
-            _line(axes, rows, color=colour, marker=marker, label=NAMES[layer])
-        _accuracy_axis(axes, NAMES[label])
-    return _with_legend(figure)
+    """Figure 7: each layer's accuracy against p_c, from an array over (p_switch, seed, label, layer)."""
+    table, titles = _by_context_label(accuracy)
+    plot = _lines(so.Plot(table.assign(layer=_named(table["layer"])), x="p_switch", color="layer"), marker="layer")
+    return _with_chance(draw(plot.label(y="Odd-one-out accuracy"), None, titles, size=(WIDE, 1.9)))
 
 
 def generalization(joined: xr.DataArray, alone: float) -> Figure:
-    """Average precision against p_c, from (p_switch, seed)."""
-    figure, (axes,) = _panels(1)
-    _line(axes, over_seeds(joined), color=COLOURS[0], marker="o", label="Taxonomy and learned clusters")
-    axes.axhline(alone, color="0.3", ls="--", lw=1, label="Taxonomy alone")
-    axes.set(ylabel="Average precision for the rest of the context", ylim=(0, 1))
-    return _with_legend(figure)
+    """Average precision against p_c, from an array over (p_switch, seed). ``alone`` is that of the taxonomy alone."""
+    plot = _lines(so.Plot(over_seeds(joined), x="p_switch")).label(y="Average precision for\nthe rest of the context")
+    (axes,) = draw(plot, size=(COLUMN, 2), key="Solid: taxonomy and learned clusters\nDashed: taxonomy alone")
+    axes.axhline(alone, color=DARK, ls="--", lw=0.8)
+    return figure_of(axes)
 
 
 def losses(loss: xr.DataArray) -> Figure:
-    """Training curves, from (seed, step, objective), averaged over seeds and over a hundredth of the run."""
-    figure, (axes,) = _panels(1, stacked=True)
+    """Training curves from an array over (seed, step, objective), averaged over seeds and a hundredth of the run."""
     curves = loss.mean("seed").to_series().unstack("objective").dropna(axis=1, how="all")
     curves = curves.rolling(max(1, len(curves) // 100), min_periods=1, center=True).mean()
-    for (objective, curve), colour, style in zip(curves.items(), COLOURS, ("-", "--"), strict=False):
-        axes.plot(curve.iloc[:: max(1, len(curve) // 500)], color=colour, ls=style, label=f"{objective.title()} loss")
-    axes.set(xlabel="Step", ylabel="NT-Xent loss")
-    return _with_legend(figure)
+    curves = curves.iloc[:: max(1, len(curves) // 500)].rename(columns=lambda name: f"{name.title()} loss")
+    table = curves.melt(value_name="loss", ignore_index=False).reset_index()
+    plot = so.Plot(table, x="step", y="loss", color="objective", linestyle="objective").add(so.Line())
+    return figure_of(draw(plot.label(x="Step", y="NT-Xent loss"))[0])
 
 
-def _context_labels(accuracy: xr.DataArray) -> list[str]:
-    return [label for label in ("context", "context_other_category") if accuracy.sel(label=label).notnull().any()]
+def _named(column: pd.Series) -> pd.Categorical:
+    return categories(column.map(NAMES), 24, 2)
 
 
-def _panels(count: int, *, stacked: bool = False, share: bool = True) -> tuple[Figure, list[Axes]]:
-    size = (8.4, 0.5 + 2.9 * count) if stacked else (max(4.2 * count, 5.5), 4.4)
-    figure = Figure(figsize=size, layout="constrained")
-    panels = figure.subplots(
-        *((count, 1) if stacked else (1, count)), sharey=share, squeeze=False, gridspec_kw={"hspace": 0.08}
-    )
-    for axes in panels.flat:
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, list(panels.flat)
+def _by_context_label(accuracy: xr.DataArray) -> tuple[pd.DataFrame, list[str]]:
+    """Means over seeds, with one panel for each measure of context that was taken, and the panels' titles."""
+    table = over_seeds(accuracy.sel(label=["context", "context_other_category"]))
+    table["panel"], labels = pd.factorize(table["label"], sort=True)
+    return table, [NAMES[label] for label in labels]
 
 
-def _bars(axes: Axes, table: pd.DataFrame, hue: str) -> None:
-    layer_names, groups = pd.Index(table["layer"].unique()), table.groupby(hue, sort=False)
-    width = 0.8 / groups.ngroups
-    for number, (name, rows) in enumerate(groups):
-        places = layer_names.get_indexer(rows["layer"]) + (number + 0.5) * width - 0.4
-        lines = {"lw": 1, "capsize": 2}
-        axes.bar(
-            places, rows["mean"], width, yerr=_reach(rows), color=COLOURS[number], label=NAMES[name], error_kw=lines
-        )
-    axes.set_xticks(range(len(layer_names)), [NAMES[layer] for layer in layer_names])
+def _bars(table: pd.DataFrame, colour: str, label: str, top: float, titles: list[str]) -> list[Axes]:
+    table = table.assign(layer=_named(table["layer"]), colour=_named(table[colour]))
+    plot = so.Plot(table, x="layer", color="colour").add(so.Bar(alpha=1, edgewidth=0), so.Dodge(), y="mean")
+    if table["low"].notna().any():  # One seed gives no interval.
+        plot = plot.add(so.Range(color=DARK, linewidth=0.7), so.Dodge(), ymin="low", ymax="high", legend=False)
+    panels = draw(plot.label(x="", y=label).limit(y=(0, top)), None, titles, size=(WIDE, 2.1))
+    for text in panels[-1].get_xticklabels():
+        text.set(rotation=30, ha="right", rotation_mode="anchor")
+    return panels
 
 
-def _line(axes: Axes, rows: pd.DataFrame, **style: object) -> None:
-    axes.errorbar(rows["p_switch"], rows["mean"], _reach(rows), lw=1.2, ms=5, capsize=2, **style)  # type: ignore[arg-type]
-    axes.set(xlabel=P_SWITCH, xlim=(-0.04, 1.04))
+def _lines(plot: so.Plot, **marker: str) -> so.Plot:
+    plot = plot.add(so.Line(), y="mean", legend=False).add(so.Dot(), y="mean", **marker)
+    plot = plot.add(so.Range(), ymin="low", ymax="high", legend=False)
+    return plot.label(x=P_SWITCH).limit(x=(-0.04, 1.04), y=(0, 1))
 
 
-def _reach(rows: pd.DataFrame) -> np.ndarray | None:
-    return (rows["high"] - rows["mean"]).to_numpy() if rows["n_seeds"].min() > 1 else None
-
-
-def _accuracy_axis(axes: Axes, title: str = "") -> None:
-    axes.axhline(1 / 3, color="0.3", ls=":", lw=1, label="Chance")
-    axes.set(title=title, ylabel="Odd-one-out accuracy", ylim=(0, 1))
-
-
-def _with_legend(figure: Figure, markerscale: float = 1) -> Figure:
-    handles, names = figure.axes[0].get_legend_handles_labels()
-    columns = 5 if figure.get_figwidth() > 8 else 3
-    figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False, markerscale=markerscale)
-    return figure
+def _with_chance(panels: list[Axes]) -> Figure:
+    for axes in panels:
+        axes.axhline(1 / 3, color=DARK, ls=":", lw=0.8)
+        axes.text(1.01, 1 / 3, "Chance", transform=axes.get_yaxis_transform(), va="center", rotation=90, fontsize=FONT)
+    return figure_of(panels[0])

@@ -10,7 +10,7 @@ import bayes
 from bayes.inference.levels import Levels
 from bayes.trials.trials import split_labels
 from experiments.report import Report
-from experiments.study.fields import add_figures
+from experiments.study.paradigm_figures import add_figures
 from experiments.study.reports.models import describe_model
 from experiments.study.understood import describe
 

@@ -1,22 +1,27 @@
-"""The figures that a fit's report adds for the number game, a line, arguments, and a prior with weights."""
+"""The figures that a fit's report adds for particular paradigms: a line, the number game, and arguments."""
 
 from contextlib import suppress
 
 import bayes
+from bayes.plots.stimuli import fitted_conditions
 from experiments.report import Report
 
 
 def add_figures(report: Report, fit: bayes.Fit, by: list[str]) -> None:
+    """Add the figure that suits the fit's paradigm, if one does, and that of the prior's weights, if it has any."""
     space, answers = getattr(fit.model, "space", None), fit.trials.answers
-    with suppress(ValueError):  # Too many panels.
+    apart = [*fitted_conditions(fit), *by]
+    with suppress(ValueError):  # A figure with too many panels or conditions is left out.
         if space is not None and space.on_line:
-            report.figure("gradients", bayes.plots.gradients(fit), "Generalization along the line, in sample")
+            report.figure("gradients", bayes.plots.gradients(fit, by=apart), "Generalization along the line, in sample")
         elif (
             space is not None
             and "rule" in set(space.features.get("kind", ()))
             and all(map(str.isdecimal, space.leaves))
         ):
-            report.figure("number_game", bayes.plots.number_game(fit), "The model's bars and people's means, in sample")
+            report.figure(
+                "number_game", bayes.plots.number_game(fit, by=apart), "The model's bars and people's means, in sample"
+            )
         elif fit.trials.ratings and "example_level" not in answers and len(answers) == len(fit.trials):
             report.figure("arguments", bayes.plots.arguments(fit, by), "The strength of each argument, in sample")
     if any(name.startswith("weight_") for name in map(str, fit.posterior)):
