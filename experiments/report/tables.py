@@ -11,9 +11,10 @@ MOST_ROWS = 1000
 FIRST_ROWS = 60
 
 # Widths are in characters.
-PAGE_WIDTH = 104
+PAGE_WIDTH = 122
 PHONE_WIDTH = 42
 LONGEST_WORD = 24  # A longer one may be broken anywhere.
+SENTENCE_WIDTH = 18
 PADDING = 2
 
 
@@ -31,17 +32,19 @@ class Column(NamedTuple):
         return self.longest_word > LONGEST_WORD
 
     @property
+    def has_sentences(self) -> bool:
+        return max(map(len, self.cells), default=0) > LONGEST_WORD
+
+    @property
     def width(self) -> int:
-        """The width that it needs. A sentence gets room for several words on a line."""
-        longest_text = max(map(len, self.cells), default=0)
-        return min(max(self.longest_word, min(longest_text, 18)), LONGEST_WORD) + PADDING
+        """The least width that it needs. A sentence gets room for several words on a line."""
+        return min(max(self.longest_word, SENTENCE_WIDTH * self.has_sentences), LONGEST_WORD) + PADDING
 
 
 class Part(NamedTuple):
-    """Columns that fit beside one another on the page. The first ``n_labels`` say what a row is."""
+    """Columns that fit beside one another on the page."""
 
     columns: list[Column]
-    n_labels: int
 
     @property
     def fits_phone(self) -> bool:
@@ -71,7 +74,7 @@ def lay_out(frame: pd.DataFrame, n_labels: int) -> list[Part]:
         if _width([*parts[-1], column]) > PAGE_WIDTH:
             parts.append(list(labels))
         parts[-1].append(column)
-    return [Part(part, n_labels) for part in parts if part]
+    return [Part(part) for part in parts if part]
 
 
 def _width(columns: list[Column]) -> int:

@@ -25,6 +25,13 @@ WIDE = pd.DataFrame(
     [f"per_trial_joint_{letter}" for letter in "abcdefghijklmnopqr"],
 ).assign(photo="a_very_long_file_name_" * 4, clearly_behind=True)
 LONG = pd.DataFrame({"mean": 2000 + np.arange(150), "upper": 3000 + np.arange(150)})
+BY_LEVEL = pd.DataFrame(
+    0.00847,
+    pd.MultiIndex.from_tuples([("three first", "three superordinate", "superordinate")]).set_names(
+        ["order", "example_level", "query_level"]
+    ),
+    ["people", "people_lower", "people_upper", "n_answers", "model", "model_lower", "model_upper"],
+)
 ORANGE = (230, 120, 20)
 OUT_OF_SIGHT = """() => [...document.querySelectorAll("td")].filter((cell) => {
   const box = cell.getBoundingClientRect(), rows = cell.closest(".rows").getBoundingClientRect();
@@ -45,6 +52,7 @@ def page(tmp_path_factory):
     report.figure("figure", figure, "A wide figure")
     report.table("wide", WIDE, "A wide table")
     report.table("long", LONG, "A long table")
+    report.table("by_level", BY_LEVEL, "People beside the model")
     report.warn("An unbroken name: " + "x" * 100)
     report.write(out := tmp_path_factory.mktemp("report"))
     with api.sync_playwright() as playwright:
@@ -59,12 +67,16 @@ def show(page, width, scheme="light"):
     page.set_viewport_size({"width": width, "height": 800})
 
 
-@pytest.mark.parametrize("width", [320, 390, 768, 940, 1366])
+@pytest.mark.parametrize("width", [320, 390, 768, 1030, 1366])
 def test_every_column_is_on_screen(page, width):
     show(page, width)
     assert page.evaluate(OUT_OF_SIGHT) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert set(WIDE) < set(page.eval_on_selector_all("td", "cells => cells.map((cell) => cell.dataset.column)"))
+
+
+def test_a_table_by_level_is_not_split(page):
+    assert page.locator("figure", has_text="People beside the model").locator("table").count() == 1
 
 
 def test_on_a_phone_each_value_has_its_columns_name_and_a_figures_text_is_legible(page):
