@@ -2,13 +2,18 @@
 
 A high Pareto k means that the posterior without a trial is too unlike the posterior with it for reweighting to work.
 Such a trial is scored by a new fit that leaves it out.
+
+Its score is the log of its likelihood L, averaged over the new posterior. That plain average comes out too low for a
+very influential trial, since few draws fall where L is large. The geometric bridge of Meng & Wong (1996) estimates the
+same number from both fits, so that each has to reach only halfway to the other:
+
+    log E_without[L] = log E_without[L^½] − log E_with[L^−½]
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
 from bayes.core.bound import BoundModel
 from bayes.core.priors import UnsavedPrior
@@ -16,6 +21,7 @@ from bayes.core.specification import Model
 from bayes.inference.fitting import Settings
 from bayes.trials.trials import Trials
 from bayes.workflow.folds import fitted_without
+from bayes.workflow.scoring import log_mean
 
 MOST_LEFT_OUT = 0.05  # The largest share of the trials that one refit leaves out, as in 20-fold cross-validation.
 
@@ -43,11 +49,11 @@ def plan(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
 
 
 def refit(model: Model, trials: Trials, left_out: list[int], settings: Settings) -> xr.Dataset:
-    """Fit without some trials, and score each of them given its person's other trials."""
+    """Fit without some trials, and give log E_without[L^½] for each of them."""
     fit = fitted_without(BoundModel(model, trials), np.isin(np.arange(len(trials)), left_out), settings)
     log_likelihoods, kind = fit.pointwise("trial")
-    score = special.logsumexp(log_likelihoods[:, kind[left_out]], axis=0) - np.log(len(fit))
-    return xr.Dataset({"score": ("trial", score)}, {"trial": left_out}, {"problems": " ".join(fit.problems())})
+    bridge = log_mean(log_likelihoods[:, kind[left_out]] / 2)
+    return xr.Dataset({"bridge": ("trial", bridge)}, {"trial": left_out}, {"problems": " ".join(fit.problems())})
 
 
 def corrected(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
@@ -55,10 +61,10 @@ def corrected(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
     kind, score = loo["kind"].to_numpy(), loo["score"].to_numpy()
     by_kind = np.full(kind.max() + 1, np.nan)
     for one in refits:
-        by_kind[kind[one["trial"].to_numpy()]] = one["score"].to_numpy()
+        by_kind[kind[one["trial"].to_numpy()]] = one["bridge"].to_numpy()
     refitted = ~np.isnan(by_kind[kind])
     return loo.assign(
-        score=("trial", np.where(refitted, by_kind[kind], score)),
+        score=("trial", np.where(refitted, by_kind[kind] - loo["bridge"].to_numpy(), score)),
         refitted=("trial", refitted),
         unreliable=("trial", loo["unreliable"].to_numpy() & ~refitted),
     )

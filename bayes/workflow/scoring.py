@@ -26,16 +26,29 @@ def loo(fit: Draws) -> xr.Dataset:
 
     By trial, the result holds the ``score``, its ``pareto_k``, whether that is so high that the score is
     ``unreliable``, the in-sample score ``fitted``, and a ``kind`` that trials with the same likelihood share.
+    ``bridge`` is log E[L^−½] for the trial's likelihood L, which `refits` needs.
     """
     log_likelihoods, which = fit.pointwise("trial")
     efficiency, rows = diagnostics.relative_efficiency(fit.scalars(participants=True), fit.info), []
     for draws in log_likelihoods.T:
         log_weights, k = smoothed(-draws, efficiency)
-        rows.append((np.logaddexp.reduce(log_weights + draws), k, np.logaddexp.reduce(draws) - np.log(len(draws))))
-    score, k, fitted = np.array(rows)[which].T
+        rows.append((np.logaddexp.reduce(log_weights + draws), k, log_mean(draws), log_mean(-draws / 2)))
+    score, k, fitted, bridge = np.array(rows)[which].T
     unreliable = k > diagnostics.pareto_limit(len(fit))
-    columns = {"score": score, "pareto_k": k, "unreliable": unreliable, "fitted": fitted, "kind": which}
+    columns = {
+        "score": score,
+        "pareto_k": k,
+        "unreliable": unreliable,
+        "fitted": fitted,
+        "kind": which,
+        "bridge": bridge,
+    }
     return xr.Dataset({name: ("trial", x) for name, x in columns.items()})
+
+
+def log_mean(logs: np.ndarray) -> np.ndarray:
+    """The log of the mean of exp(logs), over the first axis."""
+    return np.logaddexp.reduce(logs) - np.log(len(logs))
 
 
 def held_out(model: Model, trials: Trials, fold: list[int], by: Sequence[str], settings: Settings) -> xr.Dataset:

@@ -82,6 +82,7 @@ def one_lapse(taxonomy):
         return {"careful": careful.fit(frame, **QUICK), "careless": careful.replace(lapse=0.9).fit(frame)}
 
 
+@pytest.mark.slow
 def test_a_trial_that_psis_cannot_score_is_refitted_and_the_refit_is_kept(one_lapse, tmp_path, monkeypatch):
     table = bayes.compare(one_lapse, store=tmp_path)
     assert table.loc["careful", ["n_refitted", "n_unreliable"]].tolist() == [1, 0]
@@ -96,6 +97,21 @@ def test_a_trial_that_psis_cannot_score_is_refitted_and_the_refit_is_kept(one_la
     monkeypatch.setattr(refits, "fitted_without", None)
     with ThreadPoolExecutor(1) as pool:
         pd.testing.assert_frame_equal(bayes.compare(one_lapse, store=tmp_path, executor=pool), table)
+
+
+@pytest.mark.slow
+def test_refits_score_large_counts_that_disagree(taxonomy):
+    noes, n = np.array([1200, 2080, 1600]), 16_000
+    frame = pd.DataFrame({"trial": range(3), "examples": "dog1", "query": "dog1", "response": n - noes, "n_answers": n})
+    models = {"m": bayes.GeneralizationModel(taxonomy, sigma=3, lapse="infer")}
+    refitted = bayes.compare(models, frame, sampler=QUICK).elpd["m"]
+    with pytest.warns(UserWarning, match="--folds 4 --hold-out trial"):
+        psis = bayes.compare(models, frame, sampler=QUICK, refits=0).elpd["m"]
+    lapse = np.linspace(0.1, 0.35, 5000)
+    logs = np.outer(noes, np.log(lapse / 2)) + np.outer(n - noes, np.log1p(-lapse / 2))
+    without = special.log_softmax(stats.beta.logpdf(lapse, 1, 9) + logs.sum(axis=0) - logs, axis=1)
+    exact = special.logsumexp(without + logs, axis=1).sum()
+    assert abs(refitted - exact) < 12 < psis - exact
 
 
 def test_without_the_refit_the_method_cannot_tell(one_lapse):
@@ -119,7 +135,7 @@ def test_a_model_is_behind_if_it_would_be_with_its_unreliable_trials_scored_in_s
 
 def test_refits_are_shared_by_equal_trials_and_under_a_bar_by_different_people(simple, trials):
     person, k = trials.person, np.linspace(1, 2, len(trials))
-    loo = loo_scores(-k, pareto_k=k, unreliable=person < 10, kind=np.arange(len(trials)))
+    loo = loo_scores(-k, pareto_k=k, unreliable=person < 10, kind=np.arange(len(trials)), bridge=4.0)
     pooled, varied = (BoundModel(simple.replace(effects=x), trials) for x in ({}, {"lapse": "(1 | participant)"}))
     assert refits.plan(pooled, loo, 3) == [[39], [38], [37]]
     shared = refits.plan(varied, loo, 20)
@@ -128,7 +144,7 @@ def test_refits_are_shared_by_equal_trials_and_under_a_bar_by_different_people(s
     assert len(shared) <= 8
     alike = loo.assign(kind=("trial", (person >= 10).astype(int)))
     assert refits.plan(pooled, alike, 20) == [[0]]
-    scores = refits.corrected(alike, [xr.Dataset({"score": ("trial", [-9.0])}, {"trial": [0]})])
+    scores = refits.corrected(alike, [xr.Dataset({"bridge": ("trial", [-5.0])}, {"trial": [0]})])
     assert (scores.score == -9).values.tolist() == scores.refitted.values.tolist() == (person < 10).tolist()
 
 
@@ -208,6 +224,7 @@ def test_any_column_can_be_held_out(simple, trials, by_lapse):
             bayes.compare({"free": simple}, trials, method="kfold", hold_out=column)
 
 
+@pytest.mark.slow
 def test_a_refit_that_fails_a_check_is_run_again_unless_its_length_was_chosen(simple, trials, monkeypatch):
     monkeypatch.setattr("bayes.inference.diagnostics.pareto_limit", lambda n: -99)
     bound = BoundModel(simple, trials)
