@@ -8,6 +8,7 @@ import psutil
 
 MAX_ROWS = 10_000_000
 MAX_ROW_BYTES = 50_000_000
+MAX_COLUMNS = 100_000
 MAX_EXAMPLES = 1_000
 MAX_CLASSES = 20
 MAX_DEPTH = 1_000
@@ -33,6 +34,11 @@ def check_rows(n_rows: int, source: str, what: str = "rows") -> None:
         raise ValueError(
             f"{source} has over {MAX_ROWS:,} {what}, the limit. Count identical answers with n_answers, or read a part."
         )
+
+
+def check_columns(n_columns: int, source: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(f"{source} has a row with too many cells; the limit is {MAX_COLUMNS:,}. Is it a table?")
 
 
 def check_depth(depth: int) -> None:

@@ -16,6 +16,7 @@ from bayes.spaces.lookup import Lookup, Spellings
 from bayes.spaces.percepts import checked
 from bayes.spaces.space import HypothesisSpace, label_mass
 from bayes.tables import Source, as_text, read_table, where
+from bayes.tables.cells import composed
 
 ItemsLike: TypeAlias = Mapping[Any, Any] | pd.Series | xr.DataArray | Source | None
 
@@ -105,11 +106,11 @@ class Items:
         return bool((numbers < self.first_photo).all())
 
     def label_mass(self, numbers: np.ndarray) -> sparse.csr_array:
-        """Sparse (item, hypothesis), for items that are all labels."""
+        """The masses as a sparse (item, hypothesis) array, for items that are all labels."""
         return label_mass(self.space, numbers)
 
     def mass(self, numbers: np.ndarray) -> np.ndarray:
-        """Dense (item, hypothesis)."""
+        """The masses as a dense (item, hypothesis) array."""
         check_memory(len(numbers) * len(self.space), "The items' masses", "Use fewer items or a smaller taxonomy.")
         photo = numbers >= self.first_photo
         mass = np.empty((len(numbers), len(self.space)))
@@ -140,7 +141,12 @@ class Items:
 
 
 def _aligned(percepts: xr.DataArray, space: HypothesisSpace) -> xr.DataArray:
+    """Put the percepts' leaves in the space's order, and in its Unicode form."""
+    ours = {composed(leaf): leaf for leaf in space.leaves}
     theirs = percepts.get_index("leaf")
+    if not theirs.isin(space.leaves).all():
+        theirs = pd.Index([ours.get(composed(leaf), leaf) for leaf in theirs], dtype=object)
+        percepts = percepts.assign_coords(leaf=theirs)
     extra, lacking = theirs.difference(space.leaves), space.leaves.difference(theirs)
     if len(extra) or len(lacking):
         raise ValueError(

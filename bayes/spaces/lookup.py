@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from bayes.messages import quoted, shortened, suggest
 from bayes.tables import fold
+from bayes.tables.cells import composed
 
 Spellings = Callable[[], Iterable[tuple[str, int]]]
 
@@ -22,10 +23,10 @@ class Lookup:
         otherwise: Callable[[str], int | None] | None = None,
     ) -> None:
         self.tiers, self.describe, self.otherwise = tiers, describe, otherwise
-        self._indexes: dict[tuple[int, bool], dict[str, list[int]]] = {}
+        self._indexes: dict[tuple[int, Callable[[str], str]], dict[str, list[int]]] = {}
 
     def after(self, tiers: Sequence[Spellings], describe: Callable[[int], str] | None = None) -> "Lookup":
-        """With other tiers to try first."""
+        """Return a lookup that tries other tiers before these."""
         return Lookup([*tiers, *self.tiers], describe or self.describe, self.otherwise)
 
     def find(self, label: str) -> int:
@@ -41,7 +42,7 @@ class Lookup:
             return False
 
     def advice(self, label: str) -> str:
-        """For a label that does not mean one thing."""
+        """Say what the user may have meant by a label that is unknown or ambiguous."""
         try:
             matches = self._meanings(label)
         except ValueError as error:
@@ -57,11 +58,11 @@ class Lookup:
         return [] if not self.otherwise or (number := self.otherwise(label)) is None else [number]
 
     def _matches(self, label: str) -> Iterator[list[int]]:
-        for folded in (False, True):
+        for form in (composed, fold):
             for position, tier in enumerate(self.tiers):
-                if (position, folded) not in self._indexes:
+                if (position, form) not in self._indexes:
                     index: dict[str, list[int]] = {}
                     for spelling, number in tier():
-                        index.setdefault(fold(spelling) if folded else spelling, []).append(number)
-                    self._indexes[position, folded] = index
-                yield list(dict.fromkeys(self._indexes[position, folded].get(fold(label) if folded else label, ())))
+                        index.setdefault(form(spelling), []).append(number)
+                    self._indexes[position, form] = index
+                yield list(dict.fromkeys(self._indexes[position, form].get(form(label), ())))

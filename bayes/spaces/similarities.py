@@ -1,11 +1,14 @@
 """Similarities between items, and their reader."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from bayes.limits import check_memory
 from bayes.messages import listed, warn
-from bayes.tables import Source, fold, numbers, read_grid, read_table, where
+from bayes.tables import Source, fold, numbers, read_cells, read_table, where
+from bayes.tables.cells import composed
 
 PAIRS = ("item", "other", "similarity")
 
@@ -55,8 +58,8 @@ def read_similarities(source: Source) -> Similarities:
     Parameters
     ----------
     source
-        A square table with the items' names along its top and side, of which one triangle may be empty; or one row a
-        pair, with the columns item, other and similarity. Higher means more alike, on any scale. Where an item's
+        A square table with the items' names along its top and side, of which one triangle may be empty; or one row
+        per pair, with the columns item, other and similarity. Higher means more alike, on any scale. Where an item's
         similarity to itself is not given, it is the highest in the table, or 1 if that is higher.
 
     Returns
@@ -72,7 +75,7 @@ def read_similarities(source: Source) -> Similarities:
     >>> float(similar.to_frame().loc["bus", "pug"])
     0.1
     """
-    grid = read_grid(source)
+    grid = read_cells(source)
     name, cells = grid.attrs["source"], grid.head(50).map(fold)
     paired = any(len({*row} & {*PAIRS}) > 1 for row in cells.to_numpy())
     table = _from_pairs(read_table(source, PAIRS)) if paired else _from_square(grid)
@@ -118,6 +121,11 @@ def _from_pairs(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(square, names.tolist())
 
 
+def _r_name(label: str) -> str:
+    """What R's read.csv makes of a label in a header: "golden retriever" is golden.retriever, and "7" is X7."""
+    return "X" * bool(re.match(r"[\d_]|[^\w.]|\.\d", label)) + re.sub(r"[^\w.]", ".", composed(label))
+
+
 def _from_square(grid: pd.DataFrame) -> pd.DataFrame:
     """The header is the first row that names two items or more, which passes over a title."""
     name = grid.attrs["source"]
@@ -125,8 +133,10 @@ def _from_square(grid: pd.DataFrame) -> pd.DataFrame:
     header, body = grid.iloc[top].tolist(), grid.iloc[top + 1 :]
     named = {fold(cell) for cell in header if cell}
     # Names may follow a column of row numbers.
-    side = max(range(min(2, grid.shape[1])), key=lambda at: body[at].map(fold).isin(named).sum())
-    if not header[-1] and fold(header[side]) in {*body[side].map(fold)}:
+    spellings = [{fold(form(cell)): cell for form in (_r_name, str) for cell in body[at]} for at in grid.columns[:2]]
+    side = max(range(len(spellings)), key=lambda at: len(named.intersection(spellings[at])))
+    header = [spellings[side].get(fold(cell), cell) for cell in header]
+    if not header[-1] and header[side] in {*body[side]}:
         header = ["", *header[:-1]]  # R's write.table gives the corner no cell.
     rows, columns = body[side].tolist(), header[side + 1 :]
     for labels in (rows, columns):

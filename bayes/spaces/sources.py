@@ -9,14 +9,20 @@ import pandas as pd
 
 from bayes.limits import MAX_CATEGORIES, check_depth
 from bayes.messages import listed, quoted, shortened, warn
+from bayes.spaces.ranks import read_ranks
 from bayes.tables import MISSING, TRUTH, Source, each, fold, is_gap, numbers, read_table, where
 from bayes.tables.cells import CODE, ERRORS, as_numbers, warn_of_spellings
+from bayes.tables.header import NoHeader
 
 DESCRIBED = ("child", "parent", "name", "synonyms", "basic", "size", "weight")
 
 
 def table_edges(source: Source) -> pd.DataFrame:
-    table = read_table(source, ["child", "parent"], ["name", "basic", "size", "weight"])
+    """Read a user's table as one row per edge, with the columns that describe the child checked and typed."""
+    try:
+        table, leaves = read_table(source, ["child", "parent"], ["name", "basic", "size", "weight"]), set[str]()
+    except NoHeader as error:
+        table, leaves = read_ranks(source, error)
     if (blank := table["child"] == "").any():
         raise ValueError(f"{where(table, blank.idxmax())} has no child. Fill it in, or remove the row.")
     for column in ("child", "parent"):
@@ -28,7 +34,7 @@ def table_edges(source: Source) -> pd.DataFrame:
     edges = pd.DataFrame({"child": table["child"], "parent": _parents(table)})
     linked = edges[edges["parent"] != ""]
     below, above = (set(linked[column].tolist()) for column in ("child", "parent"))
-    if len(linked) and (alone := ~edges["child"].isin(below | above)).any():
+    if len(linked) and (alone := ~edges["child"].isin(below | above | leaves)).any():
         warn(
             f"{where(table, alone.idxmax())}: {listed(edges['child'][alone])} has neither parent nor children, and "
             "becomes a leaf under an added root. Remove the row if it is not a category."
@@ -49,10 +55,10 @@ def table_edges(source: Source) -> pd.DataFrame:
     for column in edges.columns[2:]:
         first = edges.groupby("child")[column].transform("first")
         if (differs := edges[column].notna() & (edges[column] != first)).any():
-            row = differs.idxmax()
+            at = differs.argmax()
             raise ValueError(
-                f"{where(table, row)}: the {column} of {quoted(edges['child'][row])} is "
-                f"{shortened(edges[column][row])} here and {shortened(first[row])} in an earlier row. "
+                f"{where(table, table.index[at])}: the {column} of {quoted(edges['child'].iloc[at])} is "
+                f"{shortened(edges[column].iloc[at])} here and {shortened(first.iloc[at])} in an earlier row. "
                 "It describes the child, so make its rows agree."
             )
         edges[column] = first
@@ -99,9 +105,8 @@ def _parents(table: pd.DataFrame) -> pd.Series:
             and (parent == "NA" or fold(parent) not in spellings)
             and (table["parent"] == parent).sum() == 1
         ):
-            meant[parent] = (
-                ""  # How R and SQL write the root's empty cell. Above several nodes, it serves as their root.
-            )
+            # This is how R and SQL write the root's empty cell. Above several nodes, it serves as their root.
+            meant[parent] = ""
         elif len(matches := spellings.setdefault(fold(parent), [parent])) == 1:
             meant[parent] = matches[0]
         else:
@@ -139,7 +144,7 @@ def _wordnet() -> pd.DataFrame:
 
 
 def wordnet_names() -> pd.Series:
-    """By id."""
+    """The name of each WordNet noun, by id."""
     return _wordnet()["name"]
 
 

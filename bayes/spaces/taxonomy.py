@@ -16,6 +16,7 @@ from bayes.spaces.lookup import Spellings
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.typos import warn_of_typos
 from bayes.tables import Source, as_text
+from bayes.tables.cells import spelt_alike
 
 
 class Taxonomy(HypothesisSpace):
@@ -120,13 +121,14 @@ class Taxonomy(HypothesisSpace):
 
     @classmethod
     def read(cls, path: Source) -> "Taxonomy":
-        """Read a table of edges.
+        """Read a table of edges, or of ranks.
 
         Parameters
         ----------
         path
             A file or a DataFrame with the columns child and parent, and optionally name, basic, size and weight.
-            Any other column is a feature of the child.
+            Any other column is a feature of the child. A table without child and parent is read as one row per leaf
+            and one column per rank, such as kingdom, family and species.
 
         Returns
         -------
@@ -171,7 +173,8 @@ class Taxonomy(HypothesisSpace):
         pairs = list(edges)
         if not pairs or any(isinstance(pair, str) or len(pair) != 2 or not as_text(pair[0]) for pair in pairs):
             raise ValueError("Give one or more (child, parent) pairs, such as [('pug', 'dog'), ('dog', 'animal')].")
-        return cls(pd.DataFrame([[*map(as_text, pair)] for pair in pairs], columns=["child", "parent"], dtype=object))
+        ids = spelt_alike(as_text(node) for pair in pairs for node in pair)
+        return cls(pd.DataFrame({"child": ids[::2], "parent": ids[1::2]}, dtype=object))
 
     @classmethod
     def from_folders(cls, path: str | Path) -> "Taxonomy":

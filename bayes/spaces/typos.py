@@ -1,4 +1,4 @@
-"""Slips of the hand in a taxonomy's table. One misspelt id splits a node in two, and leaves a valid taxonomy."""
+"""Typing errors in a taxonomy's table. One misspelt id splits a node in two, and still leaves a valid taxonomy."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from bayes.tables import fold, where
 
 
 def warn_of_typos(edges: pd.DataFrame) -> None:
-    """``edges`` has the parents spelt as the children that they name. A root with a row of its own is meant as one."""
+    """Point out two ids that look like one. A root that has a row of its own is taken to be intended."""
     children, parents = (dict.fromkeys(edges[column].tolist()) for column in ("child", "parent"))
     parents.pop("", None)
     nodes = [node for node in children | parents if len(node) <= LINE]
@@ -34,7 +34,7 @@ def warn_of_typos(edges: pd.DataFrame) -> None:
 
 
 def _near_a_root(roots: list[str], nodes: list[str], edges: pd.DataFrame) -> tuple[str, str] | None:
-    """Two spellings that are one slip apart become the same when each loses a letter or none."""
+    """Find a root that is one typing error from a node. Two such spellings agree once each loses at most a letter."""
     by_remainder: dict[str, list[str]] = {}
     for root in roots:
         for remainder in _remainders(_letters(root)):
@@ -49,7 +49,7 @@ def _near_a_root(roots: list[str], nodes: list[str], edges: pd.DataFrame) -> tup
 
 
 def _letters(text: str) -> str:
-    """Without accents, spaces and punctuation."""
+    """The text without accents, spaces and punctuation."""
     return re.sub(r"\W", "", unicodedata.normalize("NFKD", fold(text)))
 
 
@@ -58,7 +58,7 @@ def _remainders(text: str) -> list[str]:
 
 
 def _is_slip(root: str, node: str, inner: bool) -> bool:
-    """Ids in a series, such as group 1 and group 2, are none. Nor, unless one is an inner node, are cat and car."""
+    """Tell a typing error from ids in a series, such as group 1 and group 2, and from short words like cat and car."""
     marks = [re.findall(r"\d+|\b\w\b", fold(text)) for text in (root, node)]
     one, other = _letters(root), _letters(node)
     if marks[0] != marks[1] or one == other or min(len(one), len(other)) < 3:

@@ -4,17 +4,18 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from bayes.messages import LINE, listed, quoted, warn
-from bayes.tables.places import where
+from bayes.messages import LINE, quoted, warn
+from bayes.tables.places import row_of, where
 
-GAPS = ("", "na", "n/a", "nan", "null", "undefined", "#n/a", "<na>", "#null!")
+R_MISSING_INTEGER = "-2147483648"  # What NA becomes when reticulate passes a column of integers to Python.
+GAPS = ("", "na", "n/a", "nan", "null", "undefined", "#n/a", "<na>", "#null!", R_MISSING_INTEGER)
 MISSING = (*GAPS, "none")  # As an answer or a number. As a condition, "none" is a level.
 ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#error!", "#spill!")  # Of a spreadsheet's formula.
 TRUTH = {"1": 1, "1.0": 1, "+1": 1, "yes": 1, "y": 1, "true": 1, "t": 1}
@@ -30,12 +31,23 @@ _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 def fold(text: str) -> str:
     """Text without the differences that people do not mean: case, spacing, underscores and Unicode form.
 
-    Nor does an apostrophe count that only keeps a spreadsheet from taking the text for a formula.
+    A leading apostrophe is dropped too, where it only keeps a spreadsheet from taking the text for a formula.
     """
     text = text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "")
     return " ".join(text.casefold().replace("_", " ").split())
+
+
+def composed(text: str) -> str:
+    """Text with each accent joined to its letter. macOS keeps the two apart in the names of files and folders."""
+    return unicodedata.normalize("NFC", text)
+
+
+def spelt_alike(texts: Iterable[str]) -> list[str]:
+    """Give texts that differ only in their Unicode form the first one's spelling, which may be that of a file."""
+    spellings: dict[str, str] = {}
+    return [text if text.isascii() else spellings.setdefault(composed(text), text) for text in texts]
 
 
 def is_gap(cell: str) -> bool:
@@ -66,9 +78,9 @@ def _nested(cell: object) -> Any:
 def distinct(table: pd.DataFrame, column: str, function: Callable[[str], Any]) -> tuple[np.ndarray, list[Any]]:
     """Each row's number among the column's distinct cells, and a function's value for each of those.
 
-    A ValueError of the function's gets the file and row put before it.
+    If the function raises a ValueError, the file and row are put before its message.
     """
-    codes, cells = pd.factorize(table[column])
+    codes, cells = pd.factorize(table[column], use_na_sentinel=False)
     values: list[Any] = []
     try:
         values.extend(map(function, cells.tolist()))
@@ -111,7 +123,8 @@ def as_numbers(cells: Sequence[str], separator: str | None) -> tuple[np.ndarray,
 
 
 def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-")) if _NUMBER.fullmatch(cell) else math.nan
+    is_number = _NUMBER.fullmatch(cell) and cell != R_MISSING_INTEGER
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number else math.nan
 
 
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:
@@ -128,12 +141,14 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
 
 
 def warn_of_spellings(table: pd.DataFrame, column: str, cells: list[str]) -> None:
+    """Point out two cells that may be meant as one. They are named by row, since they may be personal text."""
     spellings: dict[str, str] = {}
     for cell in cells:
         if len(cell) <= LINE and (other := spellings.setdefault(_plain(cell), cell)) != cell:
+            first, second = (table.index[(table[column] == one).argmax()] for one in (other, cell))
             warn(
-                f"{table.attrs['source']}: in {column}, {listed([other, cell])} differ only in case or spacing, or by "
-                "a last point, and are kept apart. Spell them alike if they are one."
+                f"{where(table, second)}: {column} differs from that in {row_of(table, first)} only in case or "
+                "spacing, or by a last point, and the two are kept apart. Spell them alike if they are one."
             )
             return
 

@@ -1,7 +1,8 @@
-"""Which files a path, a folder, an archive, a pattern or a list stands for."""
+"""Step 1: a path, a folder, an archive, a pattern or a list becomes files, which are held to the size limits."""
 
 import glob
 import gzip
+import io
 import os
 import re
 import zipfile
@@ -15,6 +16,7 @@ from typing import IO, Any, TypeAlias
 
 import pandas as pd
 
+from bayes.limits import MAX_ROW_BYTES, check_memory, check_rows
 from bayes.messages import listed, warn
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -57,6 +59,17 @@ class File:
         except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise ValueError(f"{self} is damaged, or not what its ending says ({error}). Save it again.") from None
 
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        with self.open() as stream, io.TextIOWrapper(stream, "utf-8-sig") as text:
+            yield text
+
+    def is_json(self) -> bool:
+        """JATOS saves JSON as .txt, so the file's beginning counts as well as its ending."""
+        with self.open() as stream:
+            opening = re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[{[\]]|\{\s*["}])', stream.read(4096))
+        return bool(opening) or self.suffix in (".json", ".jsonl", ".ndjson")
+
 
 def one_file(source: str | Path) -> File:
     if not (path := Path(source).expanduser()).is_file():
@@ -98,7 +111,7 @@ def _files_in(path: Path, named: bool, stack: ExitStack) -> list[File]:
 
 
 def _folder(top: Path | zipfile.Path) -> list[File]:
-    """Its own tables. Subfolders beside tables hold what was set aside, so they are read only as JATOS's."""
+    """Return a folder's tables. Subfolders beside tables hold what was set aside, unless they are JATOS's results."""
     own, below = _tables(top, deep=False), _tables(top, deep=True)
     if results := [file for file in below if re.fullmatch(r"comp[-_]result_\d+", file.plain.parent.name)]:
         below = results
@@ -122,17 +135,17 @@ def _tables(folder: Path | zipfile.Path, deep: bool) -> list[File]:
 
 
 def _hidden(name: str) -> bool:
-    """Also what macOS adds to archives, and Excel's lock files."""
+    """Hidden files include what macOS adds to archives, and Excel's lock files."""
     return name.startswith((".", "~$", "__MACOSX"))
 
 
 def _natural(path: object) -> list[str]:
-    """Sorts s2 before s10."""
+    """A key that sorts s2 before s10."""
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]
 
 
 def owners(files: Sequence[File]) -> list[str]:
-    """Whose each file is: its name, with as much of its path as tells it from the others, or its JATOS result."""
+    """Name each file's participant by its JATOS result, or by as much of its path as tells it from the others."""
     stems = Counter(file.plain.stem for file in files)
     paths = [PurePath(os.path.abspath(file.plain)) for file in files]  # noqa: PTH100
     top = os.path.commonpath([path.parent for path in paths]) if len(stems) < len(files) else ""
@@ -142,3 +155,25 @@ def owners(files: Sequence[File]) -> list[str]:
         own = path.stem if stems[path.stem] == 1 else path.relative_to(top).with_suffix("").as_posix()
         names.append(result[-1] if result else own)
     return names
+
+
+def check_sizes(files: Sequence[File], source: str) -> None:
+    """Refuse files that are past a limit, before anything is parsed or held in memory."""
+    n_rows = 0
+    for file in (file for file in files if file.suffix not in WORKBOOKS + UNREAD):
+        check_rows(n_rows := n_rows + max(count_lines(file) - 1, 0), source)
+
+
+def count_lines(file: File) -> int:
+    """Count the lines of a text file. JSON has no rows to count, but is parsed whole, so it must fit in memory."""
+    is_json, n_lines, unended, ended = file.is_json(), 0, 0, True
+    with file.open() as stream:
+        while block := stream.read(1 << 22):
+            found = 0 if is_json else block.count(b"\n") or block.count(b"\r")
+            n_lines, unended, ended = n_lines + found, 0 if found else unended + len(block), block[-1:] in b"\r\n"
+            check_rows(n_lines - 1, str(file))
+            if is_json:
+                check_memory(unended / 2, f"Reading {file}", "Split it into several files, or save it as CSV.")
+            elif unended > MAX_ROW_BYTES:
+                raise ValueError(f"{file} has a row of over {MAX_ROW_BYTES:,} bytes, the limit. Is it a table?")
+    return n_lines + (not ended)

@@ -1,4 +1,4 @@
-"""Where a table's rows came from. Its index counts on through the files, and `Places` turns that back."""
+"""The file and row that each row of a table came from, for messages."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,12 +20,16 @@ class Places(Shared):
 
     files: list[str]
     units: list[str]  # "row" or "record"
-    before: np.ndarray  # (file,): what was added to its row numbers
-    parts: list[str]  # Whose answers a part holds, if no column says.
+    before: np.ndarray  # What was added to each file's row numbers to make the table's index.
+    parts: list[str]  # The name of each part's participant, for when no column gives one.
     part_starts: np.ndarray
 
     def file(self, rows: Any) -> Any:
         return np.searchsorted(self.before, rows) - 1
+
+    def export(self, rows: Any) -> Any:
+        """Number each row by its file, or by its result among those that JATOS exported together."""
+        return self.part(rows) if set(self.units) == {"record"} else self.file(rows)
 
     def part(self, rows: Any) -> Any:
         return np.searchsorted(self.part_starts, rows, side="right") - 1

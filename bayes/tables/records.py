@@ -1,21 +1,19 @@
-"""JSON as a table: jsPsych's list of trials, one record a line, or JATOS's results one after another."""
+"""JSON as a table: jsPsych's list of trials, one record per line, or JATOS's results one after another."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayes.limits import check_rows
-from bayes.messages import quoted
 
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 
-def read_records(text: str, name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """One row a record, and the positions at which results begin. JATOS puts one result on a line."""
+def read_records(text: str, name: str) -> tuple[pd.DataFrame, list[int]]:
+    """Return one row per record, and the positions at which results begin. JATOS puts one result on each line."""
     records, lines = [], []
     try:
         for line, value in _values(text):
@@ -25,17 +23,17 @@ def read_records(text: str, name: str) -> tuple[pd.DataFrame, np.ndarray]:
             check_rows(len(records), name)
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"{name}, line {error.lineno} is not JSON at character {error.colno:,}, "
-            f"{quoted(text[error.pos : error.pos + 30])} ({error.msg}). If it was cut short, export it again."
+            f"{name}, line {error.lineno} is not JSON at character {error.colno:,} ({error.msg}). "
+            "If it was cut short, export it again."
         ) from None
     except RecursionError:
         raise ValueError(f"{name} nests too deeply to be a list of trials.") from None
-    starts = np.flatnonzero(np.diff(lines, prepend=0))
+    starts = [at for at, line in enumerate(lines) if at == 0 or line != lines[at - 1]]
     return pd.DataFrame(records, dtype=object), starts if len(starts) < len(records) else starts[:1]
 
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each value with the line that it starts on."""
+    """Yield each JSON value with the line that it starts on."""
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()
@@ -48,7 +46,7 @@ def _records(value: Any, place: str) -> list[dict[str, Any]]:
     if isinstance(value, list):
         return [record for part in value for record in _records(part, place)]
     if not isinstance(value, dict):
-        raise ValueError(f"{place} holds {quoted(value)} where a record, {{...}}, belongs. Give one record a trial.")
+        raise ValueError(f"{place} holds a plain value where a record, {{...}}, belongs. Give one record per trial.")
     for key in ("trials", "data"):
         inner = value.get(key)
         if "trial_type" not in value and isinstance(inner, list) and inner and isinstance(inner[0], dict):

@@ -21,18 +21,18 @@ class LeftOut(NamedTuple):
 class Account(Shared):
     shape: str = ""
     n_files: int = 0
-    origins: dict[str, str] = field(default_factory=dict)  # Of the columns that the files do not have by that name.
+    origins: dict[str, str] = field(default_factory=dict)  # The source of each column that was renamed or derived.
     left_out: list[LeftOut] = field(default_factory=list)
     unclear: dict[str, str] = field(default_factory=dict)  # Why a column of numbers cannot serve in a formula.
 
 
 def account_of(table: pd.DataFrame) -> Account:
-    """Empty for trials that were loaded with a fit."""
+    """Return the table's account, which is empty for trials that were loaded with a fit."""
     return table.attrs.get("account") or Account()
 
 
 def without(table: pd.DataFrame, rows: np.ndarray, what: str, why: str) -> pd.DataFrame:
-    """The table less these rows, which are put down in its account."""
+    """Leave these rows out of the table, and record that in its account."""
     if not rows.any():
         return table
     account_of(table).left_out.append(LeftOut(what, int(rows.sum()), why, row_of(table, table.index[rows.argmax()])))

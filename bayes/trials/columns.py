@@ -1,16 +1,29 @@
-"""The columns that are kept beside the answers: numbers where every cell is one, and otherwise text."""
+"""Step 7: each column beside the answers becomes numbers where every cell is one, and otherwise stays text."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from bayes.messages import quoted
+from bayes.limits import check_memory
 from bayes.tables import is_gap, where
 from bayes.tables.cells import CODE, as_numbers, distinct, warn_of_spellings
 from bayes.trials.account import account_of
 from bayes.trials.shapes import TEXT
 
 
-def typed(table: pd.DataFrame, column: str, order: list[str] | None) -> np.ndarray | pd.Categorical:
+def typed(table: pd.DataFrame, orders: Mapping[str, list[str]]) -> pd.DataFrame:
+    check_memory(table.size / 2, f"The {len(table):,} answers", "Read a part of them, or fewer columns.")
+    columns = {}
+    for name, column in table.items():
+        values = column.to_numpy() if name in ("response", "n_answers") else _column(table, name, orders.get(name))
+        columns[name] = pd.Series(values, table.index, values.dtype, copy=False)
+    answers = pd.DataFrame(columns, copy=False)
+    answers.attrs = table.attrs
+    return answers
+
+
+def _column(table: pd.DataFrame, column: str, order: list[str] | None) -> np.ndarray | pd.Categorical:
     """A missing number is NaN, and missing text is empty. ``order`` is that of a DataFrame's categories."""
     codes, cells = distinct(table, column, str)
     if column in ("examples", "negatives", "query"):
@@ -36,8 +49,8 @@ def _numbers(table: pd.DataFrame, column: str, codes: np.ndarray, cells: list[st
         return None
     if ambiguous.any():
         account_of(table).unclear[column] = (
-            f"{where(table, table.index[ambiguous[codes].argmax()])}: {column} is {quoted(cells[ambiguous.argmax()])}, "
-            "which could be two numbers. Write a plain number, such as 1234 or 1.2340."
+            f"{where(table, table.index[ambiguous[codes].argmax()])}: {column} could be two numbers, since its mark "
+            "may separate thousands or decimals. Write a plain number, such as 1234 or 1.2340."
         )
         return None
     return values.astype(int) if all(cell.lstrip("+-−").isdecimal() for cell in cells) else values

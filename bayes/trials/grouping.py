@@ -1,17 +1,17 @@
-"""Which rows make one trial."""
+"""Step 8: the rows are grouped into trials."""
 
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from bayes.messages import listed, quoted, warn
+from bayes.messages import quoted, warn
 from bayes.tables import fold, row_of, where
 from bayes.tables.cells import coded, distinct
 from bayes.trials.lists import split_labels
 from bayes.trials.trials import PER_ANSWER, first_rows
 
-SEARCHED = 200_000  # rows. Trials that were merged show long before.
+SEARCHED = 200_000  # Trials that were merged by mistake show within this many rows.
 
 
 def example_sets(table: pd.DataFrame) -> np.ndarray:
@@ -35,23 +35,20 @@ def _codes(table: pd.DataFrame, column: str) -> np.ndarray:
     return table[column].cat.codes.to_numpy() if column in table else np.zeros(len(table), np.int8)
 
 
-def _export(table: pd.DataFrame) -> np.ndarray:
-    """Each row's file, or its result among JATOS's. No trial spans two."""
-    places = table.attrs["places"]
-    return places.part(table.index) if set(places.units) == {"record"} else places.file(table.index)
-
-
-def numbered_trials(table: pd.DataFrame, one_a_row: bool) -> pd.Categorical:
-    """For a table without a trial column: each person's runs of rows with the same examples, from 1."""
+def numbered_trials(table: pd.DataFrame, one_per_row: bool) -> pd.Categorical:
+    """Number each person's trials from 1. A trial is one row, or else a run of rows with the same examples."""
     person = _codes(table, "participant")
-    starts = np.diff(_together([person, example_sets(table), _export(table)]), prepend=-1) != 0
-    number = pd.Series(starts | one_a_row).groupby(person).cumsum().to_numpy()
+    starts = (
+        np.diff(_together([person, example_sets(table), table.attrs["places"].export(table.index)]), prepend=-1) != 0
+    )
+    number = pd.Series(starts | one_per_row).groupby(person).cumsum().to_numpy()
     return coded(number - 1, [str(n + 1) for n in range(number.max())])
 
 
 def trial_of_rows(table: pd.DataFrame) -> np.ndarray:
+    """Number each row by its trial. No trial spans two files, or two of JATOS's results."""
     named = _together([_codes(table, "participant"), _codes(table, "trial")])
-    trial = _together([named, export]) if (export := _export(table)).any() else named
+    trial = _together([named, export]) if (export := table.attrs["places"].export(table.index)).any() else named
     first, sets = first_rows(trial)[trial], example_sets(table)
     if (differs := sets != sets[first]).any():
         at = differs.argmax()
@@ -60,25 +57,12 @@ def trial_of_rows(table: pd.DataFrame) -> np.ndarray:
             f"than in {row_of(table, table.index[first[at]])}. A trial has one set: give each its own participant and "
             "trial."
         )
-    if "blicket_key" not in table:  # The experiment page's repeats are sorted out with its key.
-        _warn_of_repeats(table, named, trial)
-        _warn_of_merging(table[:SEARCHED], trial[:SEARCHED])
     return trial
 
 
-def _warn_of_repeats(table: pd.DataFrame, named: np.ndarray, trial: np.ndarray) -> None:
-    if trial.max() > named.max():
-        first = first_rows(named)[named]
-        at = (again := trial != trial[first]).argmax()
-        warn(
-            f"{where(table, table.index[at])} has the same participant and trial as "
-            f"{row_of(table, table.index[first[at]])}. Both count, as separate trials. If one is a copy, remove it; if "
-            f"they are two people, give them two ids. This concerns {listed(table['participant'][again].unique(), 5)}."
-        )
-
-
-def _warn_of_merging(table: pd.DataFrame, trial: np.ndarray) -> None:
-    """A query may recur within a trial. But where one column parts a trial into rounds of queries, it was several."""
+def warn_of_merging(table: pd.DataFrame, trial: np.ndarray) -> None:
+    """Point out a column that splits trials into rounds of the same queries, as an unnamed participant's would."""
+    table, trial = table[:SEARCHED], trial[:SEARCHED]
     asked = _together([trial, _codes(table, "query")])
     if asked.max() + 1 == len(table):
         return

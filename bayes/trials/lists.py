@@ -24,7 +24,7 @@ def join_labels(labels: tuple[str, ...]) -> str:
 
 
 def split_loosely(label: str) -> tuple[str, ...]:
-    """For what turned out to be no one label: its parts between commas or semicolons."""
+    """Split a cell at commas and semicolons. This is for text that has turned out not to be one label."""
     return tuple(filter(None, map(str.strip, re.split("[,;]", label))))
 
 

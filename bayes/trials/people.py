@@ -1,17 +1,24 @@
-"""Whose each row is: by the participant column, by a column that plainly is one, or by its file."""
+"""Step 2: each row gets its participant, from a column or else from the name of its file."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from bayes.messages import listed, quoted, warn
-from bayes.tables import each, fold, is_gap
-from bayes.tables.cells import coded, distinct
+from bayes.messages import quoted, warn
+from bayes.tables import each, fold, is_gap, where
+from bayes.tables.cells import ERRORS, R_MISSING_INTEGER, coded, distinct
 from bayes.trials.account import account_of
 from bayes.trials.privacy import redacted
 
-# The likeliest first. The last are Prolific's, MTurk's, JATOS's and Qualtrics's.
+# How programs write a missing id. Letter case counts, because Na and Nan are people's names.
+NO_ID = {"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "undefined", "<NA>", R_MISSING_INTEGER}
+NO_ID |= {error.upper() for error in ERRORS}
+_BY_FILE = "the files' names"
+PAGE_COLUMN = "blicket_key"  # It marks the files that blicket's own experiment page saved.
+
+# Names that plainly stand for the participant, the likeliest first.
+# The last are Prolific's, MTurk's, JATOS's and Qualtrics's.
 _NUMBERED = "(?:ids?|nr|no|num|number|code)"
 _NAMES = [
     rf"(?:participant|subject|subj|ppt|person|respondent){_NUMBERED}?",
@@ -44,47 +51,78 @@ def likely_participant(answers: pd.DataFrame) -> str | None:
     return None
 
 
+def warn_of_unnamed_people(answers: pd.DataFrame) -> None:
+    """Point out a column that may name the participant, where there is none or only the files' names stand in."""
+    by_file = account_of(answers).origins.get("participant") == _BY_FILE
+    column = likely_participant(answers.drop(columns="participant") if by_file else answers)
+    if column is None or (by_file and answers[column].nunique() <= answers["participant"].nunique()):
+        return
+    result = "each file counts as one person" if by_file else "the answers are not grouped by person"
+    warn(
+        f"{answers.attrs['source']} has no column participant, so {result}. {quoted(column)} looks like one. If it is, "
+        f"say so: {_mapping(column)}."
+    )
+
+
+def _mapping(column: str) -> str:
+    return f"columns={{{quoted(column)}: 'participant'}}, or --column {quoted(f'{column}=participant')}"
+
+
 def with_participants(table: pd.DataFrame, by_file: bool) -> pd.DataFrame:
+    """Fill in the participant column where that can be done. ``by_file`` allows a file's name to serve as an id."""
     places, origins = table.attrs["places"], account_of(table).origins
-    in_parts = by_file or len(places.parts) > 1
-    if "participant" not in table and (column := _stand_in(table)):
-        name, flag = quoted(column), quoted(f"{column}=participant")
+    if "participant" in table:
+        table = table.assign(participant=_spread(table, "participant"))
+    elif column := _stand_in(table):
         warn(
-            f"{table.attrs['source']} has no column participant, so {name} is taken for it. To say so, or to name "
-            f"another: columns={{{name}: 'participant'}}, or --column {flag}."
+            f"{table.attrs['source']} has no column participant, so {quoted(column)} is taken for it. To say so, or "
+            f"to name another: {_mapping(column)}."
         )
         origins["participant"] = f"the column {column}"
-        return table.assign(participant=table[column])
-    if not in_parts:
-        return table
+        table = table.assign(participant=_spread(table, column))
     part = places.part(table.index)
-    codes, names = distinct(table, "participant", str) if "participant" in table else (np.zeros_like(part), [""])
-    unnamed = (np.bincount(part, np.array([name != "" for name in names])[codes]) == 0)[part]
+    codes, ids = distinct(table, "participant", str) if "participant" in table else (np.zeros_like(part), [""])
+    unnamed = np.array([one in NO_ID for one in ids])[codes]
+    if {PAGE_COLUMN, "run"} <= set(table):  # The page may have saved several files of one run.
+        part, names = distinct(table, "run", str)
+    elif by_file or len(places.parts) > 1:
+        unnamed, names = (np.bincount(part, ~unnamed) == 0)[part], places.parts
+    else:
+        return table
     if not unnamed.any():
         return table
     if "participant" not in table:
-        origins["participant"] = "the files' names" if by_file else "the parts of the file"
-    if not by_file and places.units[0] == "row":
+        origins["participant"] = _BY_FILE if by_file else "the parts of the file"
+    if (written := unnamed & np.array([one != "" for one in ids])[codes]).any():
+        warn(
+            f"{where(table, table.index[written.argmax()])}: participant is {quoted(ids[codes[written.argmax()]])}, "
+            "which means missing. Each file or run with such an id counts as a participant of its own."
+        )
+    elif not by_file and places.units[0] == "row":
         warn(
             f"{table.attrs['source']} repeats its header, and names no participant under it, so each such part is "
             "taken for one participant. If that is wrong, fill in a participant column."
         )
-    _warn_of_copies([places.parts[at] for at in np.unique(part[unnamed])])
-    return table.assign(participant=coded(np.where(unnamed, len(names) + part, codes), [*names, *places.parts]))
+    return table.assign(participant=coded(np.where(unnamed, len(ids) + part, codes), [*ids, *names]))
+
+
+def _spread(table: pd.DataFrame, column: str) -> pd.Categorical:
+    """Give all rows of a file the id that it states once, as lab.js does on the screen that asks for it."""
+    codes, ids = distinct(table, column, str)
+    named = np.array([one not in NO_ID for one in ids])[codes]
+    if named.any() and not named.all():
+        part = table.attrs["places"].part(table.index)
+        rows = pd.DataFrame({"code": codes, "on_trial": ~each(table, "examples", is_gap)})[named].groupby(part[named])
+        once = rows["code"].first()[(rows["code"].nunique() == 1) & (rows["on_trial"].sum() < 2)]
+        codes = np.where(np.isin(part, once.index), once.reindex(part, fill_value=0), codes)
+    return coded(codes, ids)
 
 
 def _stand_in(table: pd.DataFrame) -> str | None:
-    """A column with a name for people, that tells some of them apart."""
+    """Find a column whose name plainly stands for the participant, and which tells some of them apart."""
     plain = {column: re.sub(r"\W", "", fold(column)) for column in table}
     for column in (column for name in _NAMES for column in table if re.fullmatch(name, plain[column])):
-        values = table[column][~each(table, "examples", is_gap)].unique()
+        values = _spread(table, column)[~each(table, "examples", is_gap)].unique()
         if sum(not is_gap(value) for value in values) > 1:
             return column
     return None
-
-
-def _warn_of_copies(names: list[str]) -> None:
-    known = set(names)
-    originals = {name: re.sub(r"(?i)(?: ?\(\d+\)|(?: -)? copy(?: \d+)?)$", "", name) for name in names}
-    if copies := [name for name, original in originals.items() if original != name and original in known]:
-        warn(f"{listed(copies)} is named like a copy of another file, and counts as a participant. Remove it if it is.")

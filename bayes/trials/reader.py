@@ -1,30 +1,24 @@
-"""Reading trials: the steps from a lab's files to `Trials`."""
+"""Reading trials: the steps from a lab's files to `Trials`, in order. Each step has a module of its own."""
 
 from collections.abc import Mapping
 
-import pandas as pd
-
-from bayes.limits import MAX_EXAMPLES, check_memory
-from bayes.messages import quoted, warn
-from bayes.tables import MISSING, Sources, each
-from bayes.tables import where as place
-from bayes.tables.cells import ERRORS, coded, distinct
-from bayes.tables.filters import Filter
-from bayes.trials.account import account_of, without
+from bayes.messages import warn
+from bayes.tables import TRUTH, Sources
+from bayes.tables.reading import FRAME, Gathered
+from bayes.trials.account import account_of
 from bayes.trials.columns import typed
-from bayes.trials.grids import one_row_an_answer
-from bayes.trials.grouping import example_sets, numbered_trials, trial_of_rows
-from bayes.trials.lists import join_labels, split_labels
-from bayes.trials.people import with_participants
-from bayes.trials.responses import as_meant, with_counts, with_responses
+from bayes.trials.copies import check_files
+from bayes.trials.filters import rows_meeting
+from bayes.trials.grouping import example_sets, numbered_trials, trial_of_rows, warn_of_merging
+from bayes.trials.people import PAGE_COLUMN, warn_of_unnamed_people, with_participants
+from bayes.trials.responses import as_meant, response_codes, with_counts, with_responses
 from bayes.trials.screens import only_trials
+from bayes.trials.selections import one_row_per_answer
 from bayes.trials.shapes import ANSWERS, CHOICES, TEXT, Shape, has_answers, read_shaped
+from bayes.trials.stimuli import with_stimuli
 from bayes.trials.trials import Trials
 
-__all__ = ["TEXT", "as_trials", "example_sets", "has_responses", "read_trials"]
-
-# As programs write a missing id. Na and Nan are people's names.
-NO_ID = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "undefined", "<NA>", *map(str.upper, ERRORS))
+__all__ = ["TEXT", "as_trials", "example_sets", "has_responses", "read_trials", "trials_from"]
 
 
 def read_trials(
@@ -32,6 +26,8 @@ def read_trials(
     columns: Mapping[str, str] | None = None,
     *,
     where: str | None = None,
+    yes: str | int | None = None,
+    no: str | int | None = None,
     ratings: bool = False,
     responses: bool = True,
 ) -> Trials:
@@ -41,13 +37,15 @@ def read_trials(
     ----------
     source
         A DataFrame, a file, a folder, a .zip, a pattern such as ``"data/*.csv"``, or a list of paths. Where files name
-        no participant, each is one. They have one row an answer (``examples``, ``query``, ``response``), or one row a
-        trial (``examples``, ``queries``, ``selected``; or ``examples``, ``options``, ``choice``). Missing answers are
-        left out, with a warning that counts them.
+        no participant, each is one. They have one row per answer (``examples``, ``query``, ``response``), or one row
+        per trial (``examples``, ``queries``, ``selected``; or ``examples``, ``options``, ``choice``). Missing answers
+        are left out, with a warning that counts them.
     columns
         Your names for those columns: ``{"theirs": "ours"}``.
     where
         Keeps the rows that are trials: ``"trial_type == 'survey-multi-select'"``. It runs no code.
+    yes, no
+        The two responses, where they are keys or words of your own: ``yes="f", no="j"``.
     ratings
         The responses are numbers on a scale, such as ratings or group means, not yes and no.
     responses
@@ -68,67 +66,49 @@ def read_trials(
     1
     """
     gathered, shape = read_shaped(source, columns, responses)
+    return trials_from(gathered, shape, where=where, yes=yes, no=no, ratings=ratings, responses=responses)
+
+
+def trials_from(
+    gathered: Gathered,
+    shape: Shape,
+    *,
+    where: str | None = None,
+    yes: str | int | None = None,
+    no: str | int | None = None,
+    ratings: bool = False,
+    responses: bool = True,
+) -> Trials:
+    """Take the table from `read_shaped` through the remaining steps. The options are those of `read_trials`."""
+    source, truth = gathered.table.attrs["source"], response_codes(yes, no)
     if responses and ratings and shape is CHOICES:
-        raise ValueError(f"{gathered.table.attrs['source']} holds choices. Leave out ratings=True, or --scale.")
-    table, decided = with_participants(gathered.table, gathered.by_file), set()
-    if where is not None:
-        kept = Filter(table, where, columns or {})
-        table, decided = without(table, ~kept.keep, "rows", f"do not meet {where}"), kept.columns
-    table = _with_stimuli(only_trials(table, shape, decided), shape)
+        raise ValueError(f"{source} holds choices. Leave out ratings=True, or --scale.")
+    if responses and truth is not TRUTH and (ratings or shape is not ANSWERS or "n_answers" in gathered.table):
+        raise ValueError(f"yes= and no= are for one yes or no per row, which {source} does not hold. Leave them out.")
+
+    table = with_participants(gathered.table, gathered.by_file)
+    table, decided = rows_meeting(table, where, gathered.header.columns)
+    table = with_stimuli(only_trials(table, shape, decided), shape)
     if "trial" not in table:
-        table["trial"] = numbered_trials(table, one_a_row=shape is not ANSWERS)
+        table["trial"] = numbered_trials(table, one_per_row=shape is not ANSWERS)
         account_of(table).origins["trial"] = "runs of the same examples" if shape is ANSWERS else "the rows"
     if shape is not ANSWERS:
-        if responses and isinstance(source, pd.DataFrame) and "<NA>" in table[shape.answered].unique():
+        if responses and source == FRAME and "<NA>" in table[shape.answered].unique():
             warn("In selected, None and NaN are trials without an answer. If none was chosen on them, fillna('').")
-        table = one_row_an_answer(table, shape, responses)
+        table = one_row_per_answer(table, shape, responses)
     elif responses:
-        table = as_meant(table, ratings)
-    table = with_responses(table, ratings) if responses else table.drop(columns="response", errors="ignore")
+        table = as_meant(table, ratings, truth)
+    table = with_responses(table, ratings, truth) if responses else table.drop(columns="response", errors="ignore")
     if "n_answers" in table:
         table = with_counts(table, ratings)
-    return Trials(_typed(table, gathered.orders), trial_of_rows(table), ratings)
+    trials = Trials(typed(table, gathered.orders), trial_of_rows(table), ratings)
 
-
-def _with_stimuli(table: pd.DataFrame, shape: Shape) -> pd.DataFrame:
-    """Lists are written one way, and no cell that a trial needs is missing."""
-    lists = {
-        column: distinct(table, column, _examples) for column in table.columns.intersection(["examples", "negatives"])
-    }
-    if "negatives" in lists:
-        # NA is R's empty cell, unless the study has such a label.
-        cells = [*lists["examples"][1], *table[shape.asked].unique()]
-        gaps = {cell for cell in lists["negatives"][1] if cell.lower() in MISSING}
-        gaps -= {label for cell in cells for label in cell.split("|")} if gaps - {""} else set()
-        lists["negatives"] = lists["negatives"][0], ["" if cell in gaps else cell for cell in lists["negatives"][1]]
-    table = table.assign(**{column: coded(*found) for column, found in lists.items()})
-    for column in table.columns.intersection(["examples", shape.asked, "participant", "trial"]):
-        if (blank := each(table, column, (NO_ID if column in ("participant", "trial") else ("",)).__contains__)).any():
-            cell = table[column].iloc[blank.argmax()]
-            raise ValueError(
-                f"{place(table, table.index[blank.argmax()])}: {column} is "
-                f"{f'{quoted(cell)}, which means missing' if cell else 'empty'}. Fill it in on every row; or if such "
-                f'rows are no trials, leave them out: where="{column} != None", or --where.'
-            )
-    return table
-
-
-def _examples(cell: str) -> str:
-    endless = max(map(cell.count, "|,")) > 100 * MAX_EXAMPLES  # Not worth the memory to split.
-    if endless or len(labels := split_labels(cell)) > MAX_EXAMPLES:
-        raise ValueError(f"it lists too many examples or negatives; the limit is {MAX_EXAMPLES:,}.")
-    return join_labels(labels)
-
-
-def _typed(table: pd.DataFrame, orders: Mapping[str, list[str]]) -> pd.DataFrame:
-    check_memory(table.size / 2, f"The {len(table):,} answers", "Read a part of them, or fewer columns.")
-    columns = {}
-    for name, column in table.items():
-        values = column.to_numpy() if name in ("response", "n_answers") else typed(table, name, orders.get(name))
-        columns[name] = pd.Series(values, table.index, values.dtype, copy=False)
-    answers = pd.DataFrame(columns, copy=False)
-    answers.attrs = table.attrs
-    return answers
+    if PAGE_COLUMN not in table:  # The repeats in the page's files are sorted out with its key.
+        if responses:
+            check_files(trials)
+            warn_of_unnamed_people(trials.answers)
+        warn_of_merging(table, trials.row_trial)
+    return trials
 
 
 def has_responses(source: Sources, columns: Mapping[str, str] | None = None) -> bool:
@@ -137,7 +117,7 @@ def has_responses(source: Sources, columns: Mapping[str, str] | None = None) -> 
 
 
 def as_trials(source: Trials | Sources, ratings: bool, responses: bool | None = True) -> Trials:
-    """Trials as they are, or else read. ``responses=None`` reads them if there are any."""
+    """Return trials as they are, and read anything else. ``responses=None`` reads responses if there are any."""
     if isinstance(source, Trials):
         return source
     return read_trials(source, ratings=ratings, responses=has_responses(source) if responses is None else responses)

@@ -1,6 +1,7 @@
-"""The response column as numbers: yes and no, counts of yeses, or ratings."""
+"""Step 6: the response column becomes numbers: yes and no, counts of yeses, or ratings."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,25 @@ from bayes.trials.account import account_of, without
 from bayes.trials.lists import split_labels, split_loosely, survey_answers
 
 
-def as_meant(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
-    """jsPsych saves a survey's answer in an object, and a button's as its place among the ``choices``, from 0."""
+def response_codes(yes: object, no: object) -> Mapping[str, int]:
+    """Map each response that is allowed to 1 or 0: the two that the user names, or else the usual spellings."""
+    if yes is None and no is None:
+        return TRUTH
+    codes = {_key(as_text(yes)): 1, _key(as_text(no)): 0}
+    if len(codes) < 2 or "" in codes:
+        raise ValueError("Give both yes= and no= (--yes and --no), as two different responses, such as 'f' and 'j'.")
+    return codes
+
+
+def _key(cell: str) -> str:
+    return re.sub(r"(?<=\d)[.,]0+$", "", fold(cell) or cell)
+
+
+def as_meant(table: pd.DataFrame, ratings: bool, truth: Mapping[str, int]) -> pd.DataFrame:
+    """Unwrap what jsPsych saves: a survey's answer in an object, and a button's place among the ``choices``, from 0."""
     table = table.assign(response=rewritten(table, "response", _unwrapped))
+    if truth is not TRUTH and any(map(str.isdecimal, truth)):  # The user has said what the numbers mean.
+        return table
     origin = account_of(table).origins.get("response", "button_pressed")
     if "n_answers" in table or not origin.endswith("button_pressed"):  # Any other column was coded by the user.
         return table
@@ -26,12 +43,12 @@ def as_meant(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
         place = f"{where(table, table.index[unlisted.argmax()])}: the response is the number of a button, and"
         if not ratings:
             warn(
-                f"{place} 0, the first, is read as no. If your first button says yes, add a column choices, such as "
-                '["Yes", "No"].'
+                f"{place} 0, the first, is read as no. If your first button says yes, pass yes=0 and no=1 (--yes 0 "
+                '--no 1), or add a column choices, such as ["Yes", "No"].'
             )
         elif not each(table, "response", "0".__eq__)[unlisted].any():  # A 0 would be off a scale that starts at 1.
             warn(f"{place} the first is 0. Give a scale that starts at 0, such as 0 to 6 for seven points.")
-    return _by_labels(table, listing, ratings) if listing.any() else table
+    return _by_labels(table, listing, ratings, truth) if listing.any() else table
 
 
 def on_buttons(table: pd.DataFrame) -> np.ndarray:
@@ -40,31 +57,33 @@ def on_buttons(table: pd.DataFrame) -> np.ndarray:
 
 
 def _unwrapped(cell: str) -> str:
-    values = survey_answers(cell)
+    is_list = re.fullmatch(r"""\[(?:(['"])[^'"]*\1)?\]""", cell)  # PsychoPy lists the keys that were pressed.
+    values = split_labels(cell) if is_list else survey_answers(cell)
     return cell if values is None or len(values) > 1 else as_text(values[0] if values else None)
 
 
-def _by_labels(table: pd.DataFrame, rows: np.ndarray, ratings: bool) -> pd.DataFrame:
+def _by_labels(table: pd.DataFrame, rows: np.ndarray, ratings: bool, truth: Mapping[str, int]) -> pd.DataFrame:
+    """In these rows, replace the number of a button by its label in ``choices``."""
     (shown, buttons), (codes, cells) = distinct(table[rows], "choices", _buttons), distinct(table, "response", str)
     pair, pairs = pd.factorize(shown * len(cells) + codes[rows])
     labels = []
     for at, code in enumerate(pairs.tolist()):
         own, cell = buttons[code // len(cells)], cells[code % len(cells)]
-        readable = not np.isnan(as_numbers(own, None)[0]).any() if ratings else {*map(fold, own)} <= TRUTH.keys()
+        readable = not np.isnan(as_numbers(own, None)[0]).any() if ratings else {*map(_key, own)} <= truth.keys()
         if readable and int(cell) < len(own):
             labels.append(own[int(cell)])
         elif "trial_type" in table and not ratings:
             raise ValueError(
                 f"{where(table, table.index[rows][(pair == at).argmax()])}: the response {cell} is the number of a "
-                f"button, from 0, and choices is {listed(own)}, which does not show whether that is yes. Write "
-                'choices as ["Yes", "No"] in the order of the buttons, or leave such rows out with where=.'
+                f"button, from 0, and choices is {listed(own)}, which does not show whether that is yes. Name "
+                "the two labels with yes= and no= (--yes and --no), or leave such rows out with where=."
             )
         else:
             return table
     if ratings and "trial_type" not in table and "0" not in cells:  # These are the labels already.
         return table
     before = [cells[code % len(cells)] for code in pairs]
-    changed = [(old, new) for old, new in zip(before, labels, strict=True) if old != str(TRUTH.get(fold(new), new))]
+    changed = [(old, new) for old, new in zip(before, labels, strict=True) if old != str(truth.get(_key(new), new))]
     if changed:
         account_of(table).origins["response"] = "the button's label in choices"
         warn(
@@ -82,8 +101,9 @@ def _buttons(cell: str) -> tuple[str, ...]:
     return tuple(re.sub(r"<[^<>]*>", "", label).strip() for label in labels)
 
 
-def with_responses(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
-    missing = each(table, "response", lambda cell: cell.lower() in MISSING)
+def with_responses(table: pd.DataFrame, ratings: bool, truth: Mapping[str, int]) -> pd.DataFrame:
+    """Leave out missing answers, and turn the others into numbers."""
+    missing = each(table, "response", lambda cell: cell.lower() in MISSING and _key(cell) not in truth)
     if missing.all():
         raise ValueError(f"{table.attrs['source']} has no responses. To read a design, pass responses=False.")
     if missing.any():
@@ -94,10 +114,10 @@ def with_responses(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     table = without(table, missing, "answers", "missing")
     if ratings or "n_answers" in table:
         return table.assign(response=numbers(table, "response").to_numpy() if ratings else _whole(table, "response"))
-    codes, values = distinct(table, "response", _truth)
+    codes, values = distinct(table, "response", lambda cell: _yes_or_no(cell, truth))
     signs = np.array([cell[0] for cell in distinct(table, "response", str)[1]])
     minus, zero = np.isin(signs, ["-", "−"]), signs == "0"
-    if minus.any() and zero.any():
+    if truth is TRUTH and minus.any() and zero.any():
         raise ValueError(
             f"{where(table, table.index[minus[codes].argmax()])} has the response -1 and "
             f"{row_of(table, table.index[zero[codes].argmax()])} has 0, so one of them may not mean no. Use one code "
@@ -106,14 +126,16 @@ def with_responses(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     return table.assign(response=np.array(values)[codes])
 
 
-def _truth(cell: str) -> int:
-    if (value := TRUTH.get(re.sub(r"(?<=\d)[.,]0+$", "", cell.lower()))) is None:
-        raise ValueError(
-            f"the response {quoted(cell)} cannot be read. Write 0/1, -1/1, yes/no or true/false. Counts need an "
-            "n_answers column; ratings and group means need ratings=True, or --scale. Leave out rows that are no "
-            "trials with where=."
-        )
-    return value
+def _yes_or_no(cell: str, truth: Mapping[str, int]) -> int:
+    if (value := truth.get(_key(cell))) is not None:
+        return value
+    if truth is not TRUTH:
+        raise ValueError(f"the response {quoted(cell)} is neither of {listed(truth)}. Leave such rows out with where=.")
+    raise ValueError(
+        f"the response {quoted(cell)} cannot be read. Write 0/1, -1/1, yes/no or true/false, or name your own keys "
+        "with yes= and no= (--yes and --no). Counts need an n_answers column; ratings and group means need "
+        "ratings=True, or --scale. Leave out rows that are not trials with where=."
+    )
 
 
 def _whole(table: pd.DataFrame, column: str) -> np.ndarray:
@@ -130,7 +152,7 @@ def _whole(table: pd.DataFrame, column: str) -> np.ndarray:
 def with_counts(table: pd.DataFrame, ratings: bool) -> pd.DataFrame:
     if ratings:
         raise ValueError(
-            f"{table.attrs['source']}: ratings cannot be counted with n_answers. Give one row a rating. Group means "
+            f"{table.attrs['source']}: ratings cannot be counted with n_answers. Give one row per rating. Group means "
             "are not weighted by their number of people: rename that column."
         )
     table = table.assign(n_answers=_whole(table, "n_answers"))

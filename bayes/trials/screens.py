@@ -1,4 +1,4 @@
-"""Rows that are no trials. Experiment software writes one for every screen that it shows."""
+"""Step 3: rows that are not trials are left out. Experiment software writes a row for every screen that it shows."""
 
 import re
 from collections.abc import Callable, Collection
@@ -12,12 +12,23 @@ from bayes.trials.account import without
 from bayes.trials.shapes import ANSWERS, SELECTIONS, Shape
 
 # What jsPsych, lab.js, Gorilla and their users call the kind of a screen.
-KINDS = ("trial type", "trial part", "sender", "zone type", "screen", "screen name", "display", "phase", "task")
+KINDS = {"trial type", "trial part", "sender", "screen", "screen name", "display", "phase", "task"}
+KINDS |= {"zone type", "response type"}
+# The columns and values that mark a screen which nobody answered: lab.js's, then Gorilla's, then those that labs add.
+UNANSWERED = [
+    ("ended on", "skipped|abort(?:ed)?"),
+    ("ended on", "timeout"),
+    ("response type", "timed ?out"),
+    ("timed ?out|timeout|skipped", r"1|1\.0|true|yes"),
+]
 _PLUGIN = re.compile(r"(?:html|image|audio|video|canvas)-\w+-response|survey(?:-[\w-]+)?|instructions")
 
 
 def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> pd.DataFrame:
-    """Leaves out what shows no stimuli, and refuses what may only show them, unless ``where=`` has ``decided``."""
+    """Leave out screens without stimuli or without an answer, and refuse those that may only have shown the stimuli.
+
+    Columns that ``where=`` names are ``decided``: the user has said which of their rows are trials.
+    """
     other = _both(table, shape, "".__eq__)
     gaps = _both(table, shape, is_gap)
     if shape is ANSWERS and "response" in table:  # NA may be a label.
@@ -31,6 +42,7 @@ def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> 
         )
     table = without(table, other, "rows", "neither examples nor a query")
     if shape.answered in table:
+        table = _without_timeouts(table, shape, decided)
         for column in table:
             if fold(column) in KINDS and column not in decided:
                 _refuse_unanswered_kind(table, shape, column)
@@ -46,6 +58,25 @@ def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> 
 
 def _both(table: pd.DataFrame, shape: Shape, test: Callable[[str], bool]) -> np.ndarray:
     return each(table, "examples", test) & each(table, shape.asked, test)
+
+
+def _without_timeouts(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> pd.DataFrame:
+    """Leave out screens that timed out or were skipped, unless all did, as where each is shown for a fixed time."""
+    marks = [(column, mark) for name, mark in UNANSWERED for column in table if re.fullmatch(name, fold(column))]
+    if shape is SELECTIONS and {"trial_type", "rt"} <= set(table):
+        marks.append(("rt", "|null|nan?"))  # jsPsych saves no time when a trial ends without a response.
+    for column, mark in marks:
+        rows = each(table, column, re.compile(mark, re.IGNORECASE).fullmatch)
+        if column == "rt":
+            rows &= each(table, "selected", ("", "[]").__contains__)
+        if column not in decided and rows.any() and not rows.all():
+            warn(
+                f"{table.attrs['source']}: left out {rows.sum():,} rows that timed out or were skipped, as {column} "
+                f"shows (the first is {row_of(table, table.index[rows.argmax()])}). To choose the rows yourself, name "
+                f"{column} in where=, or --where."
+            )
+            table = without(table, rows, "rows", f"timed out or skipped, as {column} shows")
+    return table
 
 
 def _refuse_unanswered_kind(table: pd.DataFrame, shape: Shape, column: str) -> None:

@@ -15,18 +15,22 @@ from typing import Any
 
 import pandas as pd
 
-from bayes import Trials, read_trials
+from bayes import Trials
 from bayes.messages import listed
+from bayes.tables import Sources
+from bayes.trials.filters import rows_meeting
+from bayes.trials.people import PAGE_COLUMN
+from bayes.trials.reader import trials_from
+from bayes.trials.shapes import read_shaped
 from bayes.trials.trials import join_labels, row_named, split_labels
 
 FORMAT = {"blicket_format": "key", "format_version": 1}
-COLUMN = "blicket_key"
 
 Place = str | os.PathLike[str]
 
 
 def digest(value: object) -> str:
-    """A short name for a JSON value. It starts with a letter, so that no program takes it for a number."""
+    """Return a short name for a JSON value. It starts with a letter, so that no program takes it for a number."""
     return "x" + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:11]
 
 
@@ -60,7 +64,8 @@ def read_answers(source: Place, experiment: Place | None = None, **options: Any)
     experiment
         The folder that ``stimuli`` wrote. It is not needed where the answers lie in it or beside it.
     **options
-        For `bayes.read_trials`, such as ``where``.
+        For `bayes.read_trials`, such as ``where``. It is applied once each person's runs have been merged, so
+        ``finished`` and ``checks_failed`` describe the person.
 
     Returns
     -------
@@ -73,22 +78,42 @@ def read_answers(source: Place, experiment: Place | None = None, **options: Any)
     >>> from experiments.stimuli import read_answers
     >>> trials, labels = read_answers("experiment/answers", where="finished == 1")  # doctest: +SKIP
     """
-    trials, labels = decoded(read_trials(Path(source), **options), near=[experiment, source])
+    trials, labels = read_study(Path(source), [experiment, source], **options)
     if labels is None:
-        raise ValueError(f"{source} has no column {COLUMN}, so the page did not save it. Use bayes.read_trials.")
+        raise ValueError(f"{source} has no column {PAGE_COLUMN}, so the page did not save it. Use bayes.read_trials.")
     return trials, labels
 
 
-def decoded(trials: Trials, near: Iterable[Place | None]) -> tuple[Trials, dict[str, str] | None]:
-    """The page's answers in the design's terms, and each photo's label. Other trials come back as they are."""
-    if COLUMN not in trials.answers:
+def read_study(
+    source: Sources,
+    near: Iterable[Place | None],
+    columns: Mapping[str, str] | None = None,
+    *,
+    where: str | None = None,
+    responses: bool = True,
+    **options: Any,
+) -> tuple[Trials, dict[str, str] | None]:
+    """Read trials from any program. If the page saved them, decode them with a key that lies ``near`` these paths."""
+    gathered, shape = read_shaped(source, columns, responses)
+    before = None if PAGE_COLUMN in gathered.table else where
+    return decoded(trials_from(gathered, shape, where=before, responses=responses, **options), near, where)
+
+
+def decoded(
+    trials: Trials, near: Iterable[Place | None], where: str | None = None
+) -> tuple[Trials, dict[str, str] | None]:
+    """Return the page's answers in the design's terms, and each photo's label. Other trials come back as they are.
+
+    Only a person's first answers are kept, and of those the ones that meet ``where``.
+    """
+    if PAGE_COLUMN not in trials.answers:
         return trials, None
     places = [Path(place).absolute() for place in near if place]
-    keys = {name: _read_key(str(name), places) for name in trials.answers[COLUMN].unique()}
+    keys = {name: _read_key(str(name), places) for name in trials.answers[PAGE_COLUMN].unique()}
     rows = []
     labels: dict[str, str] = {}
     for position, (name, trial, examples, query) in enumerate(
-        trials.answers[[COLUMN, "trial", "examples", "query"]].values
+        trials.answers[[PAGE_COLUMN, "trial", "examples", "query"]].values
     ):
         photos, known = keys[name]["photos"], keys[name]["trials"].get(trial)
         shown = split_labels(examples)
@@ -111,7 +136,8 @@ def decoded(trials: Trials, near: Iterable[Place | None]) -> tuple[Trials, dict[
     answers = trials.answers.assign(**{name: column.to_numpy() for name, column in pd.DataFrame(rows).items()})
     for level in ("example_level", "query_level"):
         answers[level] = pd.Categorical(answers[level], ordered=True)
-    answers = _with_clicks(_first_answers(answers)).drop(columns=COLUMN)
+    answers = _with_clicks(_first_answers(_with_totals(answers)))
+    answers = rows_meeting(_with_selection(answers), where, {})[0].drop(columns=[PAGE_COLUMN, "selected"])
     _warn_of_people(answers)
     trial = answers.groupby(["participant", "run", "trial"], sort=False).ngroup().to_numpy()
     return Trials(answers, trial), labels
@@ -128,7 +154,7 @@ def _candidates(file: str, places: list[Path]) -> Iterator[Path]:
 def _read_key(name: str, places: list[Path]) -> dict[str, Any]:
     if not re.fullmatch(r"x[0-9a-f]{11}", name):
         raise ValueError(
-            f"The column {COLUMN} holds {name[:40]!r}, which the page did not write. Keep the page's files as it "
+            f"The column {PAGE_COLUMN} holds {name[:40]!r}, which the page did not write. Keep the page's files as it "
             "saved them, in a folder with no other trials."
         )
     file = f"key-{name}.json"
@@ -149,26 +175,45 @@ def _read_key(name: str, places: list[Path]) -> dict[str, Any]:
     return key
 
 
+def _with_totals(answers: pd.DataFrame) -> pd.DataFrame:
+    """Make finishing and the attention checks describe the person, over all their runs and all copies of each."""
+    runs = answers.groupby(["participant", "run"])[["finished", "checks_passed", "checks_failed"]].max()
+    people = runs.groupby("participant").agg({"finished": "max", "checks_passed": "sum", "checks_failed": "sum"})
+    return answers.assign(**{name: totals[answers["participant"]].to_numpy() for name, totals in people.items()})
+
+
 def _first_answers(answers: pd.DataFrame) -> pd.DataFrame:
-    """A reopened tab may save its run a second time, and a second browser starts the same person on a new run."""
-    for column in ("finished", "checks_passed", "checks_failed"):
-        answers[column] = answers.groupby(["participant", "run"])[column].transform("max").to_numpy()
-    answers = answers[~answers.duplicated(["participant", "run", "trial", "query"]).to_numpy()]
-    later = (answers["started"] != answers.groupby(["participant", "concept"])["started"].transform("min")).to_numpy()
+    """Keep each person's first answers to a concept.
+
+    A reload or a second tab may save a run again, and a second browser starts the same person on a new run.
+    """
+    saved = answers[~answers.index.duplicated()]  # One row per trial, as the page saved it.
+    when = (
+        saved["answered"].where(saved["answered"] != "", saved["started"]) if "answered" in saved else saved["started"]
+    )
+    saved = saved.loc[when.sort_values(kind="stable").index].drop_duplicates(["participant", "run", "trial"])
+    later = saved["run"] != saved.groupby(["participant", "concept"])["run"].transform("first")
     if later.any():
         warnings.warn(
-            f"{listed(answers['participant'][later].unique(), 5)} started more than once. "
+            f"{listed(saved['participant'][later].unique(), 5)} started more than once. "
             "Of a concept that one person met again, only the first answers are kept.",
-            stacklevel=4,
+            stacklevel=5,
         )
-    return answers[~later]
+    return answers[answers.index.isin(saved.index[~later])]
 
 
 def _with_clicks(answers: pd.DataFrame) -> pd.DataFrame:
-    """Each query's place on the screen, and when it was selected."""
+    """Add each query's place on the screen, and the time at which it was selected."""
     place = answers.groupby(["participant", "run", "trial"]).cumcount().to_numpy()
     clicks = [str(cell).split("|")[at] for cell, at in zip(answers["clicks_ms"], place, strict=True)]
     return answers.drop(columns="clicks_ms").assign(query_position=place + 1, click_ms=pd.to_numeric(clicks))
+
+
+def _with_selection(answers: pd.DataFrame) -> pd.DataFrame:
+    """Put back the saved column ``selected``, so that ``where`` can leave out the trials on which none was."""
+    chosen = answers["query"].where(answers["response"] == 1, "") if "response" in answers else answers["query"].str[:0]
+    lists = chosen.groupby(level=0).agg(lambda photos: "|".join(filter(None, photos)) or "[]")
+    return answers.assign(selected=lists[answers.index].to_numpy())
 
 
 def _warn_of_people(answers: pd.DataFrame) -> None:
@@ -181,5 +226,5 @@ def _warn_of_people(answers: pd.DataFrame) -> None:
             warnings.warn(
                 f"{flagged.sum():,} of {len(people):,} participants {what}: {listed(people.index[flagged], 5)}. "
                 f'Their answers are kept. To leave them out, add --where "{condition}".',
-                stacklevel=4,
+                stacklevel=5,
             )

@@ -15,7 +15,7 @@ from bayes.trials.shapes import are_choices
 from experiments import datasets
 from experiments.datasets import Dataset
 from experiments.inputs import load_taxonomy
-from experiments.stimuli.key import decoded
+from experiments.stimuli.key import read_study
 from experiments.study.options import pairs
 
 
@@ -54,9 +54,11 @@ def load_items(args: argparse.Namespace) -> Any:
 def load_data(
     args: argparse.Namespace, sources: Sequence[Path], responses: bool | None = True, needs_taxonomy: bool = True
 ) -> Data:
-    """``responses=None`` reads them if there are any."""
+    """Read everything that the options name. With ``responses=None``, responses are read if there are any."""
     if bool(sources) == bool(args.dataset) or (args.data_dir and not args.dataset):
         raise ValueError("Give either files of trials, or --dataset NAME (with --data-dir for a local copy).")
+    if args.dataset and (args.yes or args.no):
+        raise ValueError("--yes and --no are for your own files. Leave them out with --dataset.")
     if args.family in ("rating", "mean") and not (args.scale or args.dataset):
         raise ValueError(f"--family {args.family} needs --scale LOW HIGH.")
     taxonomy: Any = _taxonomy(args)
@@ -76,8 +78,8 @@ def load_data(
         taxonomy, items, similar = (y if x is None else x for x, y in zip((taxonomy, items, similar), own, strict=True))
         return Data(trials, taxonomy, items, dataset, similar)
     responses = has_responses(sources, columns) if responses is None else responses
-    trials = bayes.read_trials(sources, columns, where=where, ratings=bool(args.scale), responses=responses)
-    trials, labels = decoded(trials, near=[*sources, args.taxonomy])
+    options = {"where": where, "yes": args.yes, "no": args.no, "ratings": bool(args.scale), "responses": responses}
+    trials, labels = read_study(sources, [*sources, args.taxonomy], columns, **options)
     return Data(trials, taxonomy, labels if items is None else items, None, similar)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from experiments.run import main
-from tests.bayes.reading.study import EDGES, answers
+from tests.bayes.trials.study import EDGES, answers
 
 FIXED = ["--fix", "sigma=3", "noise=0", "lapse=0.1", "guess=0.5"]
 

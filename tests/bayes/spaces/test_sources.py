@@ -3,7 +3,7 @@ import pytest
 
 import bayes
 from bayes import limits
-from tests.bayes.reading.study import EDGES, answers
+from tests.bayes.trials.study import EDGES, answers
 
 
 @pytest.mark.parametrize("typo", ["tree.", "trees", "tre", "tere", "trree", "tred", "trée", "'tree'"])
@@ -88,7 +88,7 @@ def test_features_keep_codes_and_gaps_and_show_slips(put):
     features = bayes.Taxonomy.read(put(text)).features
     assert features["code"].tolist() == ["007", "010", "2"]
     assert features["price"].dropna().to_dict() == {"a": 1.5, "c": 2}
-    with pytest.warns(UserWarning, match="in use, 'Pet', 'pet' differ only"):
+    with pytest.warns(UserWarning, match="row 3: use differs from that in row 2 only"):
         bayes.Taxonomy.read(put(text.replace("pet", "Pet", 1)))
 
 

@@ -67,7 +67,7 @@ def test_own_column_names(read):
     assert trials.to_frame().loc[0, ["examples", "response", "response_original"]].tolist() == ["pug", 1, "f"]
 
 
-def test_one_row_a_trial(read):
+def test_one_row_per_trial(read):
     text = 'examples,queries,selected,rt\n,,,5\na,a|b|b|c,b|A,6\na,"[""a"", ""b""]",,7\na,"[1, 2.50]","[2.50]",8\n'
     with pytest.warns(UserWarning, match="left out 1 rows with neither"):
         trials = read(text)
@@ -100,7 +100,7 @@ def test_missing_answers_are_counted_aloud(read):
         ("examples,query,response,n_answers\na,a,3,2\n", "larger than n_answers"),
         ("examples,query,response,n_answers\na,a,0.5,2\n", "whole number"),
         ("examples,query,response,n_answers\na,a,1,1.000\n", "whole number"),
-        ("examples,queries,selected\na,a|b,b|b\n", "row 2: 'b' is selected more often"),
+        ("examples,queries,selected\na,a|b,b|c\n", "row 2: 'c' is selected, but is not among"),
     ],
 )
 def test_bad_files(read, text, message):
@@ -125,7 +125,7 @@ def test_any_labels_survive_a_round_trip_through_csv(tmp_path_factory, rows):
     assert first["query"].tolist() == [query for _, query, _ in rows]
 
 
-def test_a_choice_is_one_row_an_option(read):
+def test_a_choice_is_one_row_per_option(read):
     with pytest.warns(UserWarning, match="left out 2 missing answers"):
         trials = read("Examples,Options,Choice\na,a|b|c,B\na,a|b,\nb,c|c|a,c\n")
     assert trials.to_frame()["query"].tolist() == [*"abccca"]

@@ -11,7 +11,7 @@ import pytest
 import bayes
 from bayes.trials.account import account_of
 from bayes.trials.reader import has_responses
-from tests.bayes.reading.study import EDGES, PEOPLE, answers, as_jspsych_csv, assert_clean, grids, records
+from tests.bayes.trials.study import EDGES, PEOPLE, answers, as_jspsych_csv, assert_clean, grids, records
 
 SURVEYS = "trial_type == 'survey-multi-select'"
 
@@ -40,12 +40,6 @@ def test_what_else_lies_in_the_folder_is_named(folder, put):
 def test_a_fault_is_placed_in_its_own_file(folder):
     (folder / "s2.csv").write_text((folder / "s2.csv").read_text().replace("rose,1", "rose,maybe"))
     with pytest.raises(ValueError, match=r"s2.csv, row 4: the response 'maybe'"):
-        bayes.read_trials(folder)
-
-
-def test_a_second_download_is_pointed_out(folder):
-    shutil.copy(folder / "s1.csv", folder / "s1 (1).csv")
-    with pytest.warns(UserWarning, match=r"'s1 \(1\)' is named like a copy"):
         bayes.read_trials(folder)
 
 
@@ -178,7 +172,7 @@ def test_a_missing_condition_is_no_level(put, gap):
 def test_a_decimal_comma(put):
     trials = bayes.read_trials(put(answers(), sep=";", decimal=","))
     assert trials.to_frame()["age"].tolist() == answers()["age"].tolist()
-    with pytest.raises(ValueError, match="row 2: age is '4,375', which could be two numbers"):
+    with pytest.raises(ValueError, match="row 2: age could be two numbers"):
         effects_of(bayes.read_trials(put(answers().assign(age=["4,375"] * 12 + ["5"] * 12))), "age")
 
 
@@ -193,7 +187,7 @@ def test_a_slope_does_not_become_a_factor_in_silence(put, ages, named):
 
 @pytest.mark.parametrize(("column", "cells"), [("order", ["after", "after."]), ("participant", ["7", "7.0"])])
 def test_two_spellings_of_one_level_are_pointed_out(put, column, cells):
-    with pytest.warns(UserWarning, match=f"in {column}, '{cells[0]}', '{cells[1]}' differ only"):
+    with pytest.warns(UserWarning, match=f"row 10: {column} differs from that in row 2 only"):
         bayes.read_trials(put(answers()[:16].assign(**{column: np.repeat(cells, 8)})))
 
 

@@ -1,17 +1,20 @@
 """``where=``: comparisons of columns with values, joined by and, or and not. The text is parsed and never run."""
 
 import ast
+import difflib
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes.messages import listed, quoted, suggest, warn
-from bayes.tables.cells import MISSING, TRUTH, as_numbers, distinct, each, fold, is_gap
+from bayes.tables.cells import MISSING, TRUTH, as_numbers, as_text, distinct, each, fold, is_gap
 from bayes.tables.places import where
+from bayes.trials.account import without
+from bayes.trials.privacy import redacted
 
 ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
@@ -30,19 +33,21 @@ CONSTANTS = {"true": True, "false": False, "na": None, "null": None, "nan": None
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[=!<>]=|&&|\|\||%in%|[&|~!=]""")
 
 
-class Filter:
-    """A condition on a table's rows.
+def rows_meeting(table: pd.DataFrame, text: str | None, renamed: Mapping[str, str]) -> tuple[pd.DataFrame, set[str]]:
+    """Return the rows that meet a condition, and the columns that it names.
 
-    Attributes
-    ----------
-    keep
-        Whether each row meets it.
-    columns
-        Those that it names.
+    A column may also go by the name that it had before it was ``renamed``, ``{"theirs": "ours"}``.
     """
+    if text is None:
+        return table, set()
+    condition = _Condition(table, text, renamed)
+    return without(table, ~condition.keep, "rows", f"do not meet {text}"), condition.columns
+
+
+class _Condition:
+    """Evaluates a condition: ``keep`` says whether each row meets it, and ``columns`` are those that it names."""
 
     def __init__(self, table: pd.DataFrame, text: str, renamed: Mapping[str, str]) -> None:
-        """A column may go by its name before ``renamed``, ``{"theirs": "ours"}``."""
         self.columns: set[str] = set()
         self._table, self._text = table, text
         self._names = {fold(theirs): ours for theirs, ours in renamed.items()} | {fold(name): name for name in table}
@@ -102,7 +107,7 @@ class Filter:
         return ~found if op in (ast.NotEq, ast.NotIn, ast.IsNot) else found
 
     def _column(self, node: ast.expr) -> str:
-        """PsychoPy's names have dots."""
+        """A name may have dots, as PsychoPy's do."""
         if not isinstance(node, ast.Name | ast.Attribute) or not re.fullmatch(r"[\w.]+", name := ast.unparse(node)):
             raise self._unreadable()
         name = self._backticked.get(name, name)
@@ -124,35 +129,43 @@ class Filter:
         )
 
     def _equal(self, column: str, value: str | float | None) -> np.ndarray:
-        table = self._table
         if value is None or value == "":
-            return each(table, column, lambda cell: cell.lower() in MISSING if value is None else is_gap(cell))
+            return self._each(column, lambda cell: cell.lower() in MISSING if value is None else is_gap(cell))
         if isinstance(value, bool):
-            return each(table, column, lambda cell: TRUTH.get(cell.lower()) == value)
+            return self._each(column, lambda cell: TRUTH.get(cell.lower()) == value)
         if not isinstance(value, str):
             return self._numbers(column) == value
         wanted = fold(value)
-        if not (found := each(table, column, lambda cell: fold(cell) == wanted)).any():
-            self._unmatched.append(f"{column} is never {quoted(value)}. It is {listed(table[column].unique())}.")
+        if not (found := self._each(column, lambda cell: fold(cell) == wanted)).any():
+            # The column may hold personal text, so only single words that resemble the user's own are quoted.
+            cells = distinct(self._table, column, as_text)[1]
+            words = [cell for cell in cells if re.fullmatch(r"[\w.-]{1,40}", cell) and redacted(cell) == cell]
+            near = difflib.get_close_matches(value[:40], words)
+            self._unmatched.append(
+                f"{column} is never {quoted(value)}." + f" Did you mean {listed(near)}?" * bool(near)
+            )
         return found
+
+    def _each(self, column: str, test: Callable[[str], Any]) -> np.ndarray:
+        return each(self._table, column, lambda cell: test(as_text(cell)))
 
     def _ordered(self, column: str, order: Any, value: str | float | None) -> np.ndarray:
         """Text is compared as text, which serves dates such as 2025-03-01. A missing value meets no bound."""
         if value is None:
             raise self._unreadable()
         if isinstance(value, str) and np.isnan(number := as_numbers([value], None)[0][0]):
-            return each(self._table, column, lambda cell: not is_gap(cell) and order(cell, value))
+            return self._each(column, lambda cell: not is_gap(cell) and order(cell, value))
         return order(self._numbers(column), number if isinstance(value, str) else value)
 
     def _numbers(self, column: str) -> np.ndarray:
-        """NaN for text, which other screens' rows may hold."""
-        codes, cells = distinct(self._table, column, str)
-        values, ambiguous = as_numbers(cells, self._table.attrs["separator"])
+        """The column as numbers, with NaN for text, which the rows of other screens may hold."""
+        codes, cells = distinct(self._table, column, as_text)
+        values, ambiguous = as_numbers(cells, self._table.attrs.get("separator"))
         if ambiguous.any():
             raise ValueError(
                 f"{where(self._table, self._table.index[ambiguous[codes].argmax()])}: {column} is "
                 f"{quoted(cells[ambiguous.argmax()])}, which could be two numbers. Write a plain number."
             )
         if np.isnan(values).all():
-            self._unmatched.append(f"{column} holds no number. It is {listed(cells)}.")
+            self._unmatched.append(f"{column} holds no number.")
         return values[codes]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes
-from tests.bayes.reading.study import answers
+from tests.bayes.trials.study import answers
 
 comparisons = st.one_of(
     st.builds("age {} {}".format, st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), st.sampled_from([5, 5.25, 6])),

@@ -1,4 +1,4 @@
-"""From one row a trial to one row an answer."""
+"""Step 5: a table with one row per trial, of selections or choices, becomes one with one row per answer."""
 
 import itertools
 from collections import Counter
@@ -7,22 +7,27 @@ import numpy as np
 import pandas as pd
 
 from bayes.limits import check_rows
-from bayes.messages import listed, quoted
+from bayes.messages import listed, quoted, warn
 from bayes.tables import MISSING, as_text, each, fold, is_gap, where
 from bayes.tables.cells import coded, distinct
+from bayes.trials.account import account_of
 from bayes.trials.lists import split_labels, split_loosely, survey_answers
 from bayes.trials.responses import on_buttons
 from bayes.trials.shapes import CHOICES, Shape
 
 NO, YES, UNANSWERED = 0, 1, 2
 Labels = tuple[str, ...]
+_PSYCHOPY = (
+    " PsychoPy's clicked_name holds the names of components, not of stimuli. See 'PsychoPy' in the manual's page on "
+    "lab files."
+)
 
 
-def one_row_an_answer(table: pd.DataFrame, shape: Shape, responses: bool) -> pd.DataFrame:
+def one_row_per_answer(table: pd.DataFrame, shape: Shape, responses: bool) -> pd.DataFrame:
     if responses and "n_answers" in table and not each(table, "n_answers", "1".__eq__).all():
         raise ValueError(
             f"{table.attrs['source']} has n_answers beside {shape.answered}, where a row is one person's trial. For "
-            "counts, give one row a query, with the columns query, response and n_answers. Otherwise rename n_answers."
+            "counts, give one row per query, with the columns query, response and n_answers. Or rename n_answers."
         )
     asked, lists = distinct(table, shape.asked, split_labels)
     if all(len(one) == 1 and len(split_loosely(one[0])) > 1 for one in lists):
@@ -55,12 +60,24 @@ def _outcomes(
     outcome, pairs = pd.factorize(asked * len(cells) + answered)
     numbered = shape is CHOICES and _numbers_buttons(table, cells, lists)
     marks: list[list[int]] = []
-    try:
-        for pair in pairs.tolist():
-            queries, cell = lists[pair // len(cells)], cells[pair % len(cells)]
-            marks.append(_choice(queries, cell, numbered) if shape is CHOICES else _selection(queries, cell))
-    except ValueError as error:
-        raise ValueError(f"{where(table, table.index[(outcome == len(marks)).argmax()])}: {error}") from None
+    repeats = np.zeros(len(pairs), bool)
+    for at, pair in enumerate(pairs.tolist()):
+        queries, cell = lists[pair // len(cells)], cells[pair % len(cells)]
+        try:
+            own, repeats[at] = (
+                (_choice(queries, cell, numbered), False) if shape is CHOICES else _selection(queries, cell)
+            )
+        except ValueError as error:
+            by_name = account_of(table).origins.get(shape.answered, "").endswith("clicked_name")
+            raise ValueError(
+                f"{where(table, table.index[(outcome == at).argmax()])}: {error}{_PSYCHOPY * by_name}"
+            ) from None
+        marks.append(own)
+    if (rows := repeats[outcome]).any():
+        warn(
+            f"{where(table, table.index[rows.argmax()])}: a query is selected more than once, which counts as one yes "
+            f"({rows.sum():,} such trials). If a second click took the selection back, remove both from the list."
+        )
     return outcome, marks
 
 
@@ -75,8 +92,8 @@ def _numbers_buttons(table: pd.DataFrame, cells: list[str], lists: list[Labels])
 def _choice(options: Labels, cell: str, numbered: bool) -> list[int]:
     if (values := survey_answers(cell)) is not None and len(values) == 1:
         cell = as_text(values[0])
-    if cell not in options and cell.startswith("[") and len(labels := split_labels(cell)) < 2:
-        cell = "".join(labels)  # PsychoPy lists what was clicked.
+    if cell not in options and cell.startswith("[") and len(labels := set(split_labels(cell))) < 2:
+        cell = "".join(labels)  # PsychoPy lists every click.
     if numbered and cell.isdecimal() and int(cell) < len(options):
         return [int(at == int(cell)) for at in range(len(options))]
     marks, stray = _marks(options, (cell,))
@@ -90,25 +107,26 @@ def _choice(options: Labels, cell: str, numbered: bool) -> list[int]:
     )
 
 
-def _selection(queries: Labels, cell: str) -> list[int]:
+def _selection(queries: Labels, cell: str) -> tuple[list[int], bool]:
+    """Return a mark for each query, and whether one was clicked more often than it was on offer."""
     if (values := survey_answers(cell)) is None:
         selected = split_labels(cell)
     elif not values or None in values:
-        return [UNANSWERED] * len(queries)
+        return [UNANSWERED] * len(queries), False
     else:
         parts = (part for value in values for part in (value if isinstance(value, list) else [value]))
         selected = tuple(filter(None, map(as_text, parts)))
     marks, stray = _marks(queries, selected)
     if stray and is_gap(cell):
-        return [UNANSWERED] * len(queries)
+        return [UNANSWERED] * len(queries), False
     if stray and len(selected) == 1:
         marks, stray = _marks(queries, split_loosely(selected[0]))
-    if stray:
+    if unknown := [label for label in stray if label not in queries]:
         raise ValueError(
-            f"{listed(stray, 3)} is selected more often than it is among the queries. "
+            f"{listed(unknown, 3)} is selected, but is not among the queries. "
             "List the labels chosen, or leave the cell empty if none was."
         )
-    return marks
+    return marks, bool(stray)
 
 
 def _marks(queries: Labels, selected: Labels) -> tuple[list[int], list[str]]:

@@ -1,0 +1,1 @@
+from tests.bayes.tables.conftest import put  # noqa: F401
