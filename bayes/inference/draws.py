@@ -49,8 +49,17 @@ class Draws:
     def rows(self, rows: np.ndarray) -> list[Values]:
         return [{name: x[row] for name, x in self.values.items()} for row in rows]
 
+    def evenly_spaced(self, most: int) -> np.ndarray:
+        """The positions of at most so many draws."""
+        return np.linspace(0, len(self) - 1, min(len(self), most)).astype(int)
+
     def thinned(self, most: int) -> Values:
-        return {name: x[:: -(-len(self) // most)] for name, x in self.values.items()}
+        return {name: x[self.evenly_spaced(most)] for name, x in self.values.items()}
+
+    def replaced(self, values: Values, info: dict[str, Any]) -> "Draws":
+        """A copy with other draws of some variables, given with their chains joined."""
+        changed = {name: self.posterior[name].copy(data=x.reshape(self.posterior[name].shape)) for name, x in values.items()}
+        return Draws(self.bound, self.posterior.assign(changed), self.statistics, info)
 
     def scalars(self, participants: bool) -> Values:
         varying = [term for term in self.bound.population.terms if term.level_dim]
@@ -113,8 +122,9 @@ class Draws:
         Returns (draw, distinct row), and which of those each row is.
         """
         first, which = distinct_rows(taken)
-        _check_room(len(self) * len(first))
-        batches = self._joint(taken[first], values or self.values)
+        values = values or self.values
+        _check_room(len(next(iter(values.values()))) * len(first))
+        batches = self._joint(taken[first], values)
         return np.concatenate([x[:, 0] if x.shape[1] == 1 else NUMPY.logsumexp(x, axis=1) for x in batches]), which
 
     def pointwise(self, by: str) -> tuple[np.ndarray, np.ndarray]:

@@ -34,6 +34,8 @@ def grid(kind: np.ndarray, group: np.ndarray, entry: np.ndarray) -> Grid:
     n_rows = -(-lengths // width)
     row, query = np.divmod(width * (n_rows.cumsum() - n_rows)[unit] + np.arange(len(first)) - start[unit], width)
     leader = np.repeat(first[start], n_rows)
+    if 16 < len(leader) <= 256:  # Spare rows let similar studies, such as resampled ones, share compiled code.
+        leader = np.resize(leader, rounded_up(len(leader)))
     entries = np.repeat(entry[leader, None], width, axis=1)
     entries[row, query] = entry[first]
     return Grid(kind[leader], group[leader], entries, (query * len(leader) + row)[request])
