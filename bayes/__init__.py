@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bayes.spaces.similarities import read_similarities
     from bayes.spaces.space import HypothesisSpace
     from bayes.spaces.taxonomy import Taxonomy
+    from bayes.trials.privacy import participant_codes
     from bayes.trials.reader import read_trials
     from bayes.trials.trials import Trials
     from bayes.workflow.comparison import compare
@@ -38,6 +39,7 @@ __all__ = [
     "compare",
     "example_fit",
     "load_fit",
+    "participant_codes",
     "plots",
     "read_items",
     "read_percepts",
@@ -60,6 +62,7 @@ _HOMES = {
     "compare": "workflow.comparison",
     "example_fit": "models.example",
     "load_fit": "models.loading",
+    "participant_codes": "trials.privacy",
     "read_items": "spaces.items",
     "read_percepts": "spaces.percepts",
     "read_similarities": "spaces.similarities",

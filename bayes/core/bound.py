@@ -23,7 +23,7 @@ from bayes.core.specification import Model
 from bayes.messages import warn
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
-from bayes.trials.trials import Trials, columns_named, row_named, with_responses
+from bayes.trials.trials import Trials, columns_named, row_named
 
 
 class BoundModel:
@@ -69,12 +69,6 @@ class BoundModel:
         p = self.defined(self.tables.drawn(theta, rng))
         own = at(theta, self.tables.group[self.trials.row_trial])
         return self.spec.family.draw(rng, own, p.clip(0, 1), self.trials)
-
-    def with_responses(self, responses: np.ndarray) -> "BoundModel":
-        """The same design with other responses, sharing the tables."""
-        other = BoundModel(self.model, with_responses(self.trials, responses, self.spec.family.ratings))
-        other.effects, other.tables = self.effects, self.tables
-        return other
 
     @cached_property
     def effects(self) -> Effects:

@@ -12,7 +12,7 @@ from scipy import special
 
 from bayes.core.arrays import NUMPY, Array, Ops
 
-Setting: TypeAlias = float | Literal["infer"] | dist.Distribution
+Setting: TypeAlias = float | Literal["infer", "default"] | dist.Distribution
 
 
 @dataclass(frozen=True)

@@ -113,5 +113,9 @@ class Learner(ABC):
         """About parameters that the data can say nothing of."""
         return []
 
+    def columns_read(self, trials: Trials) -> list[str]:
+        """The trials' further columns on which its beliefs depend. A stored fit keeps these."""
+        return []
+
     def check_pymc(self) -> None:  # noqa: B027
         """Raise if the beliefs cannot be written in PyTensor."""

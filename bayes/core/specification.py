@@ -13,7 +13,7 @@ from bayes.core.effects.formulas import parse
 from bayes.core.families import ENDS, PRECISION, Choice, Mean, choose_family
 from bayes.core.protocol import Learner
 from bayes.core.responses import EXPONENT, GUESS, LAPSE
-from bayes.limits import MAX_CLASSES
+from bayes.limits import MAX_CLASSES, whole_number
 from bayes.messages import listed, suggest
 
 
@@ -41,9 +41,15 @@ class Specification:
             if one.name not in [own.name for own in self.family.parameters] and settings[one.name] is not None:
                 uses = "continuous ratings" if one is ENDS else "ratings and means"
                 raise ValueError(f"{one.name} is for {uses}. Leave it out.")
-        given = {**settings} | {one.name: "infer" for one in self.family.parameters if settings[one.name] is None}
         declared = (*learner.parameters, LAPSE, GUESS, EXPONENT, *self.family.parameters)
         self.parameters = {one.name: one for one in declared}
+        optional = [one.name for one in self.family.parameters if settings[one.name] is None]
+        self.unstated = [name for name in self.parameters if name in optional or _is_default(settings[name])]
+        # An effect is measured from its parameter's value, so a value that nobody chose would decide the effect.
+        inferred = [*self.effects, *(one.name for one in self.family.parameters)]
+        given = {**settings} | {
+            name: "infer" if name in inferred else self.parameters[name].default for name in self.unstated
+        }
         self.settings = {name: one.resolved(given[name]) for name, one in self.parameters.items()}
         for name, formula in self.effects.items():
             if name not in self.settings:
@@ -73,9 +79,9 @@ class Specification:
         self.whole_trials = learner.whole_trials and not isinstance(self.family, Choice)
 
     def _divide(self, classes: int, by_class: Sequence[str] | None) -> None:
-        if not isinstance(classes, int | np.integer) or not 1 <= classes <= MAX_CLASSES:
-            raise ValueError(f"classes is {classes!r}. Give a whole number from 1 to {MAX_CLASSES}.")
-        self.classes, self._listed = int(classes), None if by_class is None else list(by_class)
+        if (classes := whole_number("classes", classes, 1)) > MAX_CLASSES:
+            raise ValueError(f"classes is {classes}. Give a whole number from 1 to {MAX_CLASSES}.")
+        self.classes, self._listed = classes, None if by_class is None else list(by_class)
         if held := [name for name in by_class or () if name not in self.free]:
             raise ValueError(f"by_class names {listed(held)}, which is not inferred. {suggest(held[0], self.free)}")
         self.by_class = [name for name in self.free if classes > 1 and (by_class is None or name in by_class)]
@@ -127,6 +133,10 @@ class Specification:
             line += f", in {self.classes} classes" * (name in self.by_class)
             lines[name] = line + (f", by {self.effects[name]}" if name in self.effects else "")
         return pd.Series(lines)
+
+
+def _is_default(setting: object) -> bool:
+    return isinstance(setting, str) and setting == "default"
 
 
 @runtime_checkable

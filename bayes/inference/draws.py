@@ -58,7 +58,9 @@ class Draws:
 
     def replaced(self, values: Values, info: dict[str, Any]) -> "Draws":
         """A copy with other draws of some variables, given with their chains joined."""
-        changed = {name: self.posterior[name].copy(data=x.reshape(self.posterior[name].shape)) for name, x in values.items()}
+        changed = {
+            name: self.posterior[name].copy(data=x.reshape(self.posterior[name].shape)) for name, x in values.items()
+        }
         return Draws(self.bound, self.posterior.assign(changed), self.statistics, info)
 
     def scalars(self, participants: bool) -> Values:

@@ -22,10 +22,8 @@ def as_arviz(groups: dict[str, Any]) -> Any:
     return xr.DataTree.from_dict(groups)
 
 
-def observations(draws: Draws, by: str, n_draws: int | None, seed: int) -> dict[str, xr.Dataset]:
-    """ArviZ's three groups about ``response``, all over the one dim ``by``."""
-    if n_draws is not None and n_draws < 1:
-        raise ValueError("draws must be 1 or more.")
+def observations(draws: Draws, reported: Draws, by: str, n_draws: int | None, seed: int) -> dict[str, xr.Dataset]:
+    """ArviZ's three groups about ``response``, all over the one dim ``by``. Studies are simulated from ``reported``."""
     bound, trials, (n_chains, length) = draws.bound, draws.bound.trials, draws.shape
     log_likelihood = draws.labelled_log_likelihood(by)
     unit = {"answer": np.arange(len(trials.answers)), "trial": trials.row_trial}.get(
@@ -39,7 +37,7 @@ def observations(draws: Draws, by: str, n_draws: int | None, seed: int) -> dict[
     kept = np.linspace(0, length - 1, np.clip(wanted // n_chains, 1, length)).astype(int)
     simulated, rng = np.empty((n_chains, len(kept), pooled.shape[0]), dtype), np.random.default_rng(seed)
     for chain in range(n_chains):
-        for at, values in enumerate(draws.rows(chain * length + kept)):
+        for at, values in enumerate(reported.rows(chain * length + kept)):
             simulated[chain, at] = pooled @ bound.simulate(bound.population.theta(NUMPY, values), rng)
     observed = log_likelihood[0, 0].copy(data=(pooled @ trials.answers["response"].to_numpy(float)).astype(dtype))
     sampled = {"chain": draws.posterior["chain"], "draw": draws.posterior["draw"]}

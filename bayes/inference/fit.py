@@ -11,14 +11,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes.inference import diagnostics, export, questions
-from bayes.inference.cautions import cautions
+from bayes.core import simulation
+from bayes.inference import diagnostics, estimates, export, heterogeneity, new_people, questions
 from bayes.inference.draws import Draws
-from bayes.inference.levels import Levels
+from bayes.inference.levels import Levels, from_unit
+from bayes.inference.model_checks import model_checks
 from bayes.inference.predictive import predictive
-from bayes.inference.saving import save_fit
+from bayes.inference.sharing import shared
+from bayes.inference.units import describe_intervals
+from bayes.limits import whole_number
+from bayes.storage.fits import Results, write_fit
+from bayes.tables import Source
 from bayes.trials.design import Labels, Question
-from bayes.trials.trials import columns_named
+from bayes.trials.people import likely_participant
+from bayes.trials.privacy import redacted
+from bayes.trials.reader import as_trials
+from bayes.trials.trials import Trials, columns_named
 
 By = str | Sequence[str] | None
 
@@ -31,11 +39,15 @@ class Fit:
     model, trials
         What was fitted to what.
     posterior
-        An `xarray.Dataset` over (chain, draw).
+        An `xarray.Dataset` over (chain, draw). By default its draws are robust: see `intervals`.
+    model_posterior
+        The model's own posterior, which held-out scores and `log_likelihood` rest on.
     info
-        The sampler's settings. After ``method="importance"`` also ``pareto_k``, ``importance_ess``,
-        ``log_marginal_likelihood`` and ``log_marginal_likelihood_se``. After NUTS, ``modes``: each mode's share of the
-        posterior, and with several their standard errors, ``modes_se``. ``device`` is what the fit ran on.
+        The sampler's settings, and ``device``, which is what the fit ran on. ``intervals`` is ``"robust"`` or
+        ``"model"``, and ``unit`` and ``n_units`` say what robust intervals took as independent. After
+        ``method="importance"`` also ``pareto_k``, ``importance_ess``, ``log_marginal_likelihood`` and
+        ``log_marginal_likelihood_se``, which take the model as true. After NUTS, ``modes``: each mode's share of the
+        posterior, and with several their standard errors, ``modes_se``.
 
     Examples
     --------
@@ -45,17 +57,28 @@ class Fit:
     ['sigma', 'lapse']
     """
 
-    def __init__(self, draws: Draws) -> None:
-        self.draws, self.posterior, self.info, self.trials = draws, draws.posterior, draws.info, draws.bound.trials
+    def __init__(self, draws: Draws, reported: Draws) -> None:
+        """``draws`` are the model's own, and ``reported`` are those that users see."""
+        self.draws, self.reported, self.trials = draws, reported, draws.bound.trials
+        self.posterior, self.model_posterior, self.info = reported.posterior, draws.posterior, reported.info
         self.model: Any = draws.bound.model
+
+    @cached_property
+    def intervals(self) -> str:
+        """What this fit's intervals allow for, in words. Its tables and arrays carry the same text in their attrs."""
+        named = "participant" in self.trials.table and self.model.family != "mean"
+        return describe_intervals(self.info, named, likely_participant(self.trials.answers))
 
     @cached_property
     def idata(self) -> Any:
         """The posterior and the sampler's statistics, in the form that the installed ArviZ's functions take."""
-        return export.as_arviz({"posterior": self.posterior, "sample_stats": self.draws.statistics})
+        posterior = self.posterior.assign_attrs(intervals=self.intervals)
+        return export.as_arviz({"posterior": posterior, "sample_stats": self.draws.statistics})
 
     def to_arviz(self, by: str = "trial", *, draws: int | None = None, seed: int = 0) -> Any:
         """`idata` with the groups that ArviZ's ``loo``, ``compare`` and posterior predictive plots need.
+
+        The log likelihood is at the draws of `model_posterior`, as ``loo`` requires.
 
         Parameters
         ----------
@@ -80,8 +103,13 @@ class Fit:
         >>> fit.to_arviz(draws=20)["log_likelihood"]["response"].dims
         ('chain', 'draw', 'trial')
         """
-        groups = {"posterior": self.posterior, "sample_stats": self.draws.statistics}
-        return export.as_arviz(groups | export.observations(self.draws, by, draws, seed))
+        groups = {
+            "posterior": self.posterior.assign_attrs(intervals=self.intervals),
+            "sample_stats": self.draws.statistics,
+        }
+        n_draws = None if draws is None else whole_number("draws", draws, 1)
+        observed = export.observations(self.draws, self.reported, by, n_draws, whole_number("seed", seed))
+        return export.as_arviz(groups | observed)
 
     def summary(self, prob: float = 0.95, *, participants: bool = False) -> pd.DataFrame:
         """The estimates, with their diagnostics.
@@ -97,6 +125,7 @@ class Fit:
         -------
         DataFrame
             One row a parameter: mean, sd, the central interval (lower, upper), r_hat, ess_bulk, ess_tail and median.
+            Where the data do not say who answered, a column ``caveat`` says so, and an effect has no interval.
 
         Examples
         --------
@@ -105,10 +134,35 @@ class Fit:
         >>> fit.summary().index.tolist()
         ['sigma', 'lapse']
         """
-        draws = self.draws.scalars(participants)
-        rows = [(x.mean(), x.std(ddof=1), *diagnostics.interval(x.ravel(), prob)) for x in draws.values()]
-        table = pd.DataFrame(rows, pd.Index(list(draws), name="parameter"), ["mean", "sd", "lower", "upper"])
-        return table.join(self.draws.convergence).assign(median=[np.median(x) for x in draws.values()])
+        table = estimates.summary(self.reported, prob, participants)
+        table.attrs["intervals"] = self.intervals
+        return table
+
+    def by_condition(self, prob: float = 0.95) -> pd.DataFrame:
+        """The value in each condition of every parameter that has effects, on the parameter's own scale.
+
+        An effect in `summary` is on the scale of its link, such as log sigma. These values are for a typical person.
+
+        Parameters
+        ----------
+        prob
+            The intervals' probability.
+
+        Returns
+        -------
+        DataFrame
+            By parameter and condition: median, lower and upper. A column of numbers with over six values is shown at
+            its 10th, 50th and 90th percentile. At most 100 conditions are shown for a parameter.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> varied = fit.model.replace(effects={"sigma": "order"}).fit(fit.trials, method="importance")
+        >>> varied.by_condition().loc["sigma"].index.tolist()
+        ['order = early', 'order = late']
+        """
+        return estimates.by_condition(self.reported, prob)
 
     def problems(self) -> list[str]:
         """Why this posterior should not be trusted.
@@ -125,12 +179,12 @@ class Fit:
         >>> fit.problems()
         []
         """
-        return self.draws.problems() + self.cautions
+        return self.reported.problems() + self.cautions
 
     @cached_property
     def cautions(self) -> list[str]:
         """The problems that are not the sampler's."""
-        return cautions(self.draws)
+        return model_checks(self.reported)
 
     def classes(self) -> xr.DataArray:
         """Which kind of person each participant is, for a model with ``classes``.
@@ -178,7 +232,8 @@ class Fit:
         Returns
         -------
         DataArray
-            Over ``query``, with the central interval in the coords lower and upper.
+            Over ``query``, with the central interval in the coords lower and upper. For ratings P(yes) is the mean
+            rating on a 0–1 scale, and the coord ``rating`` has it on your own.
 
         Examples
         --------
@@ -189,7 +244,7 @@ class Fit:
         """
         whom = {} if participant is None else {"participant": participant}
         question = Question.of(examples, negatives, queries, {**(conditions or {}), **whom})
-        theta, labels = self.draws.theta(conditions, participant), np.array(question.queries, object)
+        theta, labels = self.reported.theta(conditions, participant), np.array(question.queries, object)
         summaries = []
         apart = self.model.family != "choice"  # An option's chance depends on all the others.
         for part in np.array_split(labels, 1 + apart * len(labels) * len(self.draws) // 20_000_000):
@@ -197,7 +252,9 @@ class Fit:
             summaries.append([p.mean(axis=0), *diagnostics.interval(p, prob)])
         mean, lower, upper = np.concatenate(summaries, axis=1)
         coords = {"query": labels, "lower": ("query", lower), "upper": ("query", upper)}
-        return xr.DataArray(mean, coords, "query", name="p_yes")
+        if self.trials.ratings:
+            coords["rating"] = ("query", from_unit(mean, self.model.spec.family))
+        return xr.DataArray(mean, coords, "query", name="p_yes", attrs={"intervals": self.intervals})
 
     def hypotheses(
         self,
@@ -228,7 +285,7 @@ class Fit:
         >>> fit.hypotheses(["pug", "collie"])["name"].values[0]
         'dog'
         """
-        theta = self.draws.theta(conditions, participant)
+        theta = self.reported.theta(conditions, participant)
         return self.draws.bound.spec.learner.hypotheses(Question.of(examples, negatives), theta)
 
     def per_level(self, by: By = None, prob: float = 0.95) -> xr.Dataset:
@@ -256,10 +313,11 @@ class Fit:
         ('order', 'example_level', 'query_level')
         """
         levels = Levels(self.trials, by)
-        return levels.dataset(self.draws.beside_people(levels, prob), self.model.spec.family)
+        cells = levels.dataset(self.reported.beside_people(levels, prob), self.model.spec.family)
+        return cells.assign_attrs(intervals=self.intervals)
 
     def log_likelihood(self, by: str = "trial") -> xr.DataArray:
-        """The log likelihood at each draw.
+        """The log likelihood at each draw of `model_posterior`.
 
         Parameters
         ----------
@@ -307,32 +365,122 @@ class Fit:
         >>> fit.posterior_predictive(draws=20)["simulated"].sizes["draw"]
         20
         """
+        draws, seed = whole_number("draws", draws, 1), whole_number("seed", seed)
         rows = np.random.default_rng(seed).choice(len(self.draws), draws, replace=draws > len(self.draws))
-        return predictive(self.draws.bound, self.draws.rows(rows), by, seed)
+        return predictive(self.draws.bound, self.reported.rows(rows), by, seed)
 
-    def save(self, path: str | Path) -> None:
-        """Write one netCDF file that holds all that `load_fit` needs: the posterior, the model and the trials.
+    def simulate(
+        self,
+        design: Trials | Source | None = None,
+        seed: int = 0,
+        *,
+        values: Mapping[str, Any] | None = None,
+        participants: int | None = None,
+    ) -> Trials:
+        """Simulate a study with new people, as this fit expects them.
+
+        The seed picks one draw of the population's parameters. People then differ as the model lets them, and as the
+        fitted people did in any way that the model lacks.
 
         Parameters
         ----------
-        path
-            An earlier file there is replaced only once the new one is whole.
+        design
+            Trials, with the columns that the effects use. By default the fitted ones. Any responses are ignored.
+        seed
+            For the draws.
+        values
+            Values to use in place of the fitted ones, under the names in `summary`. A stated effect is the same for
+            everyone, so ``{"sigma_order": 0}`` gives a study with no effect.
+        participants
+            How many people, who take the trials of the design's participants in turn. By default as in the design.
+
+        Returns
+        -------
+        Trials
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.example_fit().simulate(participants=10).n_answers
+        150
+        """
+        rng = np.random.default_rng(whole_number("seed", seed))
+        design = self.trials if design is None else as_trials(design, self.trials.ratings, responses=False)
+        draw = self.reported.rows(rng.integers(len(self.reported), size=1))[0]
+        people = simulation.with_participants(design, participants)
+        return new_people.simulated(self.draws.bound, draw, values or {}, self.heterogeneity, people, rng)
+
+    @cached_property
+    def heterogeneity(self) -> heterogeneity.Heterogeneity:
+        """How the fitted people differ in ways that the model lacks. Its ``sd`` has the spreads on the link scales."""
+        return heterogeneity.unmodelled(self.draws.bound, self.draws)
+
+    def shareable(self, *, by: By = None, keep: By = None) -> "Fit":
+        """This fit as `save` and the reports hold it: without the columns that it does not use, and without ids.
+
+        Ids from recruiting platforms, e-mail addresses and IP addresses become codes such as ``anon7``, which
+        `participant_codes` maps back. Your own codes, such as ``17`` or ``s03``, stay.
+
+        Parameters
+        ----------
+        by
+            Further columns to hold, with any such ids replaced.
+        keep
+            Further columns to hold just as they are. ``"participant"`` keeps the participants' ids.
+
+        Returns
+        -------
+        Fit
 
         Examples
         --------
         >>> import bayes
         >>> fit = bayes.example_fit()
-        >>> fit.save("fit.nc")
+        >>> "order" in fit.shareable().trials.table, "order" in fit.shareable(keep="order").trials.table
+        (False, True)
         """
-        save_fit(self.draws, self.cautions, path)
+        by, keep = columns_named(self.trials, by), columns_named(self.trials, keep)
+        fit = Fit(*shared([self.draws, self.reported], by, keep))
+        fit.intervals, fit.cautions = self.intervals, [redacted(text) for text in self.cautions]
+        if self.model.spec.learner.holds_code and "first_p_yes" in vars(self.draws):
+            fit.draws.first_p_yes = self.draws.first_p_yes
+        return fit
+
+    def save(self, path: str | Path, *, keep: By = None) -> None:
+        """Write one netCDF file that holds all that `load_fit` needs: the posterior, the model and the trials.
+
+        It holds only the trials' columns that the fit uses, and no ids that identify people: see `shareable`.
+
+        Parameters
+        ----------
+        path
+            An earlier file there is replaced only once the new one is whole.
+        keep
+            Further columns to store, just as they are.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> fit.save("fit.nc", keep=["order"])
+        """
+        fit = self.shareable(keep=keep)
+        first_p_yes = fit.draws.first_p_yes if self.model.spec.learner.holds_code else None
+        results = Results(fit.posterior, fit.model_posterior, fit.draws.statistics, fit.info, fit.cautions, first_p_yes)
+        write_fit(path, fit.draws.bound, results)
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(float_format="{:.4g}".format) if self.posterior else "No free parameters."
-        return "\n".join([self._headline(), table, *self.problems()])
+        tables = [table.to_string(float_format="{:.4g}".format) for table in self._tables()]
+        notes = [self.intervals] if tables else ["No free parameters."]
+        return "\n".join([self._headline(), "\n\n".join(tables), *notes, *self.problems()])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{html.escape(problem)}</p>" for problem in self.problems())
-        return f"<b>{html.escape(self._headline())}</b>{self.summary().to_html(float_format='{:.4g}'.format)}{notes}"
+        tables = "".join(table.to_html(float_format="{:.4g}".format) for table in self._tables())
+        notes = "".join(f"<p>{html.escape(text)}</p>" for text in [self.intervals, *self.problems()])
+        return f"<b>{html.escape(self._headline())}</b>{tables}{notes}"
+
+    def _tables(self) -> list[pd.DataFrame]:
+        return [table for table in (self.summary(), self.by_condition()) if len(table)]
 
     def _headline(self) -> str:
         return f"Fit to {self.trials.n_answers:,} answers in {len(self.trials):,} trials, {len(self.draws):,} draws"

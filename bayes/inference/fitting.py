@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import jax
@@ -21,6 +20,7 @@ from bayes.core.posterior import Posterior
 from bayes.inference import importance, labels, nuts, strata, target
 from bayes.inference.draws import Draws, Values
 from bayes.inference.modes import find_modes
+from bayes.limits import whole_number
 
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 # For a fit that nobody watches.
@@ -46,9 +46,7 @@ class Settings:
         for name, least in (("seed", 0), ("draws", 10), ("chains", 1), ("warmup", 10)):
             if name == "warmup" and self.warmup is None:
                 continue
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
-                raise ValueError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-            object.__setattr__(self, name, int(value))
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
         if not 0 < self.target_accept < 1:
             raise ValueError(f"target_accept is {self.target_accept}. Give a number between 0 and 1, such as 0.95.")
         if (self.method, self.backend) not in (("nuts", "numpyro"), ("nuts", "pymc"), ("importance", "numpyro")):
@@ -81,6 +79,7 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, persist:
     population = posterior.population
     settings = replace(settings, warmup=settings.warmup or settings.default_warmup(population))
     record = {name: value for name, value in asdict(settings).items() if name != "progress"}
+    record |= {"intervals": "model", "unit": None, "n_units": 0}
     record["device"] = "cpu" if settings.backend == "pymc" else jax.devices()[0].device_kind
     if not population.sites:
         empty, likelihood = xr.Dataset(coords={"chain": [0], "draw": [0]}), posterior.likelihood

@@ -44,7 +44,10 @@ def marginal_log_likelihood(draws: Draws, taken: sparse.csr_array, rows: np.ndar
         return logs[:, which]
     group = draws.bound.likelihood.group[taken.indices[taken.indptr[:-1]]]
     levels = [term.level[group] for term in terms]
-    parts = [draws.values[term.z][:, level].reshape(len(draws), len(level), -1) for term, level in zip(terms, levels, strict=True)]
+    parts = [
+        draws.values[term.z][:, level].reshape(len(draws), len(level), -1)
+        for term, level in zip(terms, levels, strict=True)
+    ]
     centres, offsets, log_proposal = _proposal(np.concatenate(parts, axis=2), shared, rows, draws.info["seed"])
     ends, found = np.cumsum([part.shape[2] for part in parts])[:-1], []
     for some in np.array_split(np.arange(len(rows)), min(len(rows), 1 + len(rows) * offsets.size // AT_ONCE)):

@@ -8,9 +8,9 @@ unit's score and its share of H:
     d_p = (H − H_p)⁻¹ s_p                              how far the estimate moves when unit p is left out
     V   = (n − 1) / n · Σ_p d_p d_pᵀ + H⁻¹ H_prior H⁻¹
 
-The scores and curvatures come from regressing each unit's log likelihood on the draws, as in the infinitesimal jackknife
-(Giordano & Broderick 2023). That needs no derivatives, so it serves every model and both back ends. All of it is worked
-out on the links' scales, in coordinates in which the posterior's covariance, H⁻¹, is the identity.
+The scores and curvatures come from regressing each unit's log likelihood on the draws, as in the infinitesimal
+jackknife (Giordano & Broderick 2023). That needs no derivatives, so it serves every model and both back ends. It is
+worked out on the links' scales, in coordinates in which the posterior's covariance, H⁻¹, is the identity.
 """
 
 from typing import NamedTuple
@@ -27,8 +27,8 @@ from bayes.inference.units import Units, independent_units
 
 MOST_LEVERAGE = 0.7  # A unit is taken to hold no more of the information in any direction, which keeps d_p finite.
 # The most that is added, as an sd on a log or logit scale. More would turn "about 0" into "anything".
-MOST_ADDED = 1.0
-ERRORS = 15
+MOST_ADDED = 1.3
+ERRORS = 15  # for each draw
 MOST_CROSSED = 50  # parameters. With more, the curvatures leave out the products of two parameters.
 
 
@@ -147,10 +147,14 @@ def _stretched_effects(draws: Draws, term: Term, likelihoods: UnitLikelihoods) -
     """
     effects = draws.posterior[term.name].to_numpy().reshape(draws.values[term.z].shape)
     rows, logs, counts = likelihoods
-    standard = ((effects - effects.mean(axis=0)) / (effects.std(axis=0) + 1e-300))[rows].reshape(len(rows), effects.shape[1], -1)
+    standard = ((effects - effects.mean(axis=0)) / (effects.std(axis=0) + 1e-300))[rows].reshape(
+        len(rows), effects.shape[1], -1
+    )
     halves = np.array_split(np.arange(len(rows)), 2)
     if term.name in [own.name for own in personal_terms(draws.bound)]:
-        logs, which = draws.marginal(draws.bound.scores_taken("trial"), {name: x[rows] for name, x in draws.values.items()})
+        logs, which = draws.marginal(
+            draws.bound.scores_taken("trial"), {name: x[rows] for name, x in draws.values.items()}
+        )
         level, logs = term.level[draws.bound.effects.group], (logs - logs.mean(axis=0))[:, which]
         n_trials = np.bincount(level)[:, None]
         moves = [np.einsum("dt,dtk->tk", logs[half], standard[half][:, level]) / len(half) for half in halves]

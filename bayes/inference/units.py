@@ -38,27 +38,27 @@ def independent_units(bound: BoundModel) -> Units | None:
     return next((units for units in answered if units.taken.shape[0] >= FEWEST), None)
 
 
-def allow_for_people(info: Mapping[str, Any]) -> bool:
-    """Whether the intervals of a fit with this record allow for people who differ."""
-    return info["intervals"] == "robust" and info["unit"] == "participant"
+def lack_people(info: Mapping[str, Any]) -> bool:
+    """Whether a fit with this record was to have robust intervals, and had no participants to base them on."""
+    return info["intervals"] == "robust" and info["unit"] != "participant"
 
 
-def describe_intervals(info: Mapping[str, Any], n_people: int | None, likely_column: str | None) -> str:
-    """What a fit's intervals allow for. ``n_people`` is None where the data do not say who answered."""
+def describe_intervals(info: Mapping[str, Any], named: bool, likely_column: str | None) -> str:
+    """What a fit's intervals allow for. ``named`` is whether the data say who answered."""
     if info["intervals"] == "model":
         return (
             "The intervals are the model's own. They hold only if the model is true, and are too narrow where people "
             "differ, or answers go together, in ways that it lacks. A new fit gives robust ones by default."
         )
-    if allow_for_people(info):
+    if not lack_people(info):
         return (
             f"The intervals are robust, with the {info['n_units']:,} participants as the units: they allow for people "
             "who differ and for answers that go together."
         )
-    if n_people is None:
+    if not named:
         cause, mend = "The data do not say who answered", "Fit each person's answers, with a participant column."
     else:
-        cause, mend = f"The data hold {n_people} of the {FEWEST} participants that it takes", "Add participants."
+        cause, mend = f"The data hold the answers of fewer than {FEWEST} participants", "Add participants."
     if likely_column:
         mend = (
             f"If the column {likely_column!r} says who answered, read the trials with columns={{{likely_column!r}: "

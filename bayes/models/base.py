@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import xarray as xr
 
+from bayes.core import simulation
 from bayes.core.bound import BoundModel
 from bayes.core.effects.formulas import FirstCoding
 from bayes.core.programs.compiled import CompiledModel
@@ -16,6 +17,8 @@ from bayes.inference import questions
 from bayes.inference.fit import Fit
 from bayes.inference.fitting import Settings, sample
 from bayes.inference.predictive import predictive, prior_draws
+from bayes.inference.robust import with_robust_intervals
+from bayes.limits import whole_number
 from bayes.messages import warn
 from bayes.tables import Source
 from bayes.trials.design import Labels, Question
@@ -95,8 +98,15 @@ class Model:
         theta = self.spec.all_fixed("log_likelihood")
         return BoundModel(self, trials).log_prob(theta, by)
 
-    def simulate(self, trials: Trials | Source, seed: int = 0) -> Trials:
-        """Draw responses. Every parameter must be fixed.
+    def simulate(
+        self,
+        trials: Trials | Source,
+        seed: int = 0,
+        *,
+        values: Mapping[str, Any] | None = None,
+        participants: int | None = None,
+    ) -> Trials:
+        """Simulate new people's responses.
 
         Parameters
         ----------
@@ -104,6 +114,13 @@ class Model:
             The design. Its responses, if any, are ignored.
         seed
             For the draws.
+        values
+            A value for everything that the model infers, under the names that a fit's summary gives them:
+            ``{"sigma": 3, "sigma_order": -0.5}``. A spread between people, such as ``sigma_participant_sd``, may be
+            stated for any parameter, whether or not the model has that term.
+        participants
+            How many people. They take the trials of the design's participants in turn, and a design without
+            participants is one person's. By default the design is used as it is.
 
         Returns
         -------
@@ -114,11 +131,15 @@ class Model:
         --------
         >>> import bayes
         >>> fit = bayes.example_fit()
-        >>> fit.model.replace(sigma=3, lapse=0.1).simulate(fit.trials, seed=1).n_answers
-        600
+        >>> model = fit.model.replace(lapse=0.1, effects={"sigma": "order"})
+        >>> values = {"sigma": 3, "sigma_order": -0.5, "sigma_participant_sd": 1}
+        >>> model.simulate(fit.trials, seed=1, values=values, participants=80).n_answers
+        1200
         """
-        theta, bound = self.spec.all_fixed("simulate"), BoundModel(self, trials, responses=False)
-        return bound.with_responses(bound.simulate(theta, np.random.default_rng(seed))).trials
+        design = simulation.with_participants(as_trials(trials, self.spec.family.ratings, False), participants)
+        bound, stated = simulation.with_stated(self, design, values or {})
+        rng = np.random.default_rng(whole_number("seed", seed))
+        return simulation.simulated(bound.model, design, simulation.by_trial(bound), stated, {}, rng)
 
     def fit(
         self,
@@ -132,6 +153,7 @@ class Model:
         method: Literal["nuts", "importance"] = "nuts",
         backend: Literal["numpyro", "pymc"] = "numpyro",
         progress: bool = True,
+        intervals: Literal["robust", "model"] = "robust",
     ) -> Fit:
         """Sample the posterior, in double precision, and warn if the result cannot be trusted.
 
@@ -150,6 +172,9 @@ class Model:
             Whose NUTS sampler runs.
         progress
             Show a progress bar, where the output is a terminal or a notebook.
+        intervals
+            ``"robust"`` widens the posterior so that it allows for people who differ and answers that go together.
+            ``"model"`` gives the model's own posterior, which holds only if the model is true.
 
         Returns
         -------
@@ -162,10 +187,13 @@ class Model:
         >>> fit.model.fit(fit.trials, method="importance").summary().index.tolist()
         ['sigma', 'lapse']
         """
+        if intervals not in ("robust", "model"):
+            raise ValueError(f"intervals is {intervals!r}. Use 'robust' or 'model'.")
         settings = Settings(seed, draws, chains, warmup, target_accept, method, backend, progress)
         outdated = any(isinstance(formula, FirstCoding) for formula in self.effects.values())
         bound = BoundModel(self.replace() if outdated else self, trials)
-        fit = Fit(sample(bound, bound.posterior, settings))
+        draws_found = sample(bound, bound.posterior, settings)
+        fit = Fit(draws_found, with_robust_intervals(draws_found) if intervals == "robust" else draws_found)
         for message in fit.problems():
             warn(message)
         return fit
@@ -195,6 +223,7 @@ class Model:
         ('draw', 'example_level', 'query_level')
         """
         bound = BoundModel(self, trials, responses=None)
+        draws, seed = whole_number("draws", draws, 1), whole_number("seed", seed)
         return predictive(bound, prior_draws(bound, draws, seed), by, seed)
 
     def compile(self, trials: Trials | Source) -> CompiledModel:
@@ -311,8 +340,8 @@ class Model:
         return f"{type(self).__name__} {self.spec.learner}" + (f", ratings on {self.scale}" if self.scale else "")
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments that a copy inherits."""
-        return self.spec.arguments
+        """The arguments that a copy inherits. A parameter that was left out stays so."""
+        return {name: value for name, value in self.spec.arguments.items() if name not in self.spec.unstated}
 
     def _one_draw(self, method: str) -> dict[str, np.ndarray]:
         return {name: np.atleast_1d(value) for name, value in self.spec.all_fixed(method, responses=False).items()}

@@ -17,7 +17,7 @@ from bayes.core.families import FamilyName
 from bayes.core.parameters import IDENTITY, Link, Parameter, Setting, checked_prior
 from bayes.core.priors import UnsavedPrior
 from bayes.core.protocol import Learner, Tables
-from bayes.core.responses import EXPONENT, GUESS, LAPSE, Beliefs
+from bayes.core.responses import Beliefs
 from bayes.core.specification import Specification
 from bayes.messages import listed
 from bayes.models.base import Model
@@ -95,6 +95,26 @@ class CustomLearner(Learner):
     def stored(self) -> dict[str, xr.Dataset]:
         return {"model": xr.Dataset(attrs={"function": self.label})}
 
+    def columns_read(self, trials: Trials) -> list[str]:
+        """Each column is left out in turn, and is needed if the function then fails or gives other beliefs."""
+        rows = trials.to_frame().drop(columns="response", errors="ignore")
+        tried = {name: _tried(setting, seed)[:3] for seed, (name, setting) in enumerate(self.settings.items())}
+
+        def beliefs(rows: pd.DataFrame) -> np.ndarray | None:
+            try:
+                believe = self.function(rows.copy())
+                return np.array([believe(**{name: JAX.array(x[at]) for name, x in tried.items()}) for at in range(3)])
+            except Exception:  # The user's own code may raise anything.
+                return None
+
+        with double_precision():
+            if (whole := beliefs(rows)) is None:  # The fit was opened without its function.
+                return list(rows)
+            for name in list(rows):
+                fewer = beliefs(rows.drop(columns=name))
+                rows = rows.drop(columns=name) if fewer is not None and np.array_equal(fewer, whole) else rows
+        return list(rows)
+
     def check_pymc(self) -> None:
         raise ValueError("A CustomModel's function is written in JAX, so it cannot go to PyMC. Use NumPyro.")
 
@@ -165,8 +185,8 @@ class CustomLearner(Learner):
 
 
 def _tried(setting: float | dist.Distribution, seed: int) -> np.ndarray:
-    if isinstance(setting, float):
-        return np.full(TRIED, setting)
+    if isinstance(setting, float | UnsavedPrior):
+        return np.full(TRIED, setting if isinstance(setting, float) else 0.5)
     return np.asarray(setting.sample(jax.random.key(seed), (TRIED,)), float)
 
 
@@ -213,9 +233,9 @@ class CustomModel(Model):
         self,
         function: Function,
         *,
-        lapse: Setting = LAPSE.default,
-        guess: Setting = GUESS.default,
-        exponent: Setting = EXPONENT.default,
+        lapse: Setting = "default",
+        guess: Setting = "default",
+        exponent: Setting = "default",
         family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,

@@ -1,17 +1,12 @@
 """Opening a fit's file."""
 
-import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-import xarray as xr
 
-from bayes.core import priors
 from bayes.core.bound import BoundModel
-from bayes.core.effects.formulas import FirstCoding, other_calls
-from bayes.inference import saving
+from bayes.core.effects.formulas import other_calls
 from bayes.inference.draws import Draws
 from bayes.inference.fit import Fit
 from bayes.messages import listed
@@ -20,9 +15,8 @@ from bayes.models.custom import CustomModel
 from bayes.models.generalization.model import GeneralizationModel
 from bayes.models.similarity.distances import stored_source
 from bayes.models.similarity.model import SimilarityModel
-from bayes.netcdf import check_format, is_sealed, read_whole, unpack
 from bayes.spaces.storage import stored_items, stored_space
-from bayes.trials.trials import Trials
+from bayes.storage.fits import StoredFit, check_coding, read_fit
 
 
 def load_fit(path: str | Path, *, model: Model | None = None, trust: bool = False) -> Fit:
@@ -51,16 +45,9 @@ def load_fit(path: str | Path, *, model: Model | None = None, trust: bool = Fals
     >>> bayes.load_fit("fit.nc").summary().equals(fit.summary())
     True
     """
-    tree = read_whole(path, "fit")
-    check_format(tree.attrs, path, "fit", saving.FORMAT_VERSION)
-    groups = {name.removeprefix("blicket_"): node.to_dataset() for name, node in tree.children.items()}
-    if tree.attrs["format_version"] > 1 and not (trust or is_sealed(path)):
-        raise ValueError(
-            f"{path} has lost its checksum, so it is damaged or another program has changed it. Copy it again, or if "
-            "you changed it yourself, pass trust=True (--trust)."
-        )
-    stored = _stored_model(groups, path)
-    for name, formula in stored.effects.items():
+    stored = read_fit(path)
+    own = _stored_model(stored, path)
+    for name, formula in own.effects.items():
         if (calls := other_calls(formula)) and not (
             trust or (model is not None and model.effects.get(name) == formula)
         ):
@@ -68,40 +55,28 @@ def load_fit(path: str | Path, *, model: Model | None = None, trust: bool = Fals
                 f"{path}: the effects on {name} call {listed(calls)}, and opening a file runs no such code. If you "
                 f"trust the file and its formula, {formula[:200]!r}, pass trust=True (--trust)."
             )
-    answers = unpack(groups["answers"]).set_axis(groups["answers"]["source_row"].to_numpy())
-    trials = Trials(answers, groups["answers"]["trial"].to_numpy(), stored.spec.family.ratings)
-    order = json.loads(groups["posterior"].attrs.pop("variables"))
-    posterior = xr.Dataset({name: groups["posterior"][name] for name in order}, groups["posterior"].coords)
-
-    def draws(model: Model) -> Draws:
-        return Draws(BoundModel(model, trials), posterior, groups["sample_stats"], json.loads(tree.attrs["info"]))
-
-    own = draws(stored)
-    saving.check_coding(own.bound, groups.get("coding"), path)
-    if "p_yes" in groups:
-        own.first_p_yes = groups["p_yes"]["p_yes"].to_numpy()
+    results = stored.results
+    draws = Draws(BoundModel(own, stored.trials), results.model_posterior, results.statistics, results.info)
+    check_coding(draws.bound, stored, path)
+    if results.first_p_yes is not None:
+        draws.first_p_yes = results.first_p_yes
     if model is not None:
-        same = {name: stored.effects[name] if x == stored.effects.get(name) else x for name, x in model.effects.items()}
-        _check_same(given := draws(model.replace(effects=same)), own, path)
-    fit = Fit(own if model is None else given)
-    if "cautions" in tree.attrs:
-        fit.cautions = json.loads(tree.attrs["cautions"])
+        same = {name: own.effects[name] if x == own.effects.get(name) else x for name, x in model.effects.items()}
+        bound = BoundModel(model.replace(effects=same), stored.trials)
+        _check_same(given := Draws(bound, draws.posterior, draws.statistics, draws.info), draws, path)
+        draws = given
+    fit = Fit(draws, Draws(draws.bound, results.posterior, results.statistics, results.info))
+    if results.cautions is not None:
+        fit.cautions = results.cautions
     return fit
 
 
-def _stored_model(groups: Mapping[str, xr.Dataset], path: str | Path) -> Model:
-    attrs = groups["model"].attrs
-    arguments = json.loads(attrs["arguments"])
-    coding, formulas = json.loads(attrs.get("coding", "{}")), arguments.pop("effects")
-    effects: dict[str, Any] = {
-        "effects": {name: FirstCoding(x) if coding.get(name, 1) == 1 else x for name, x in formulas.items()}
-    }
-    effects["effect_priors"] = {name: priors.decode(prior) for name, prior in arguments.pop("effect_priors").items()}
-    arguments = {name: priors.decode(x) if isinstance(x, dict) else x for name, x in arguments.items()} | effects
-    if (kind := attrs.get("kind", "generalization")) == "custom":
-        return CustomModel(_Unsaved(attrs["function"], path), **arguments)
+def _stored_model(stored: StoredFit, path: str | Path) -> Model:
+    groups, arguments = stored.groups, stored.arguments
+    if stored.kind == "custom":
+        return CustomModel(_Unsaved(groups["model"].attrs["function"], path), **arguments)
     space, items = stored_space(groups), stored_items(groups)
-    if kind == "generalization":
+    if stored.kind == "generalization":
         return GeneralizationModel(space, items, **arguments)
     source: Any = stored_source(groups)
     return SimilarityModel(

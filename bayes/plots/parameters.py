@@ -125,4 +125,4 @@ def recovery(table: pd.DataFrame, *, ax: Target = None) -> Figure:
 
 def _draws(fit: Fit) -> dict[str, np.ndarray]:
     """Each population parameter's values, over (chain, draw)."""
-    return fit.draws.scalars(participants=False)
+    return fit.reported.scalars(participants=False)

@@ -1,11 +1,16 @@
 """Keeping values that identify a person out of stored fits and reports."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from bayes.tables import as_text
+from bayes.trials.account import account_of
+from bayes.trials.trials import Trials, columns_named
+
+STIMULI = ("examples", "negatives", "query", "example_level", "query_level")
+ALWAYS_NEEDED = ("participant", "trial", *STIMULI, "response", "n_answers")
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
 _GROUP = r"[0-9a-fA-F]{1,4}"
@@ -35,6 +40,8 @@ def pseudonyms(values: Iterable[object], column: str) -> dict[str, str]:
     A code is the value's place in order of appearance. Unlike a hash, it cannot be traced by trying likely values.
     """
     distinct = [as_text(value) for value in pd.unique(pd.Series(list(values), dtype=object))]
+    if all(re.fullmatch(r"anon_*\d+", value) for value in distinct):
+        return {}
     prefix = "anon"
     while any(re.fullmatch(rf"{prefix}\d+", value) for value in distinct):
         prefix += "_"
@@ -44,3 +51,59 @@ def pseudonyms(values: Iterable[object], column: str) -> dict[str, str]:
         for place, value in enumerate(distinct, 1)
         if value and (from_platform or _IDENTIFIER.search(value))
     }
+
+
+def participant_codes(trials: Trials) -> pd.DataFrame:
+    """Which participant each code such as ``anon7`` stands for, in a stored fit or a report.
+
+    Keep this table as private as the trials themselves. It can always be made again from the same trials.
+
+    Parameters
+    ----------
+    trials
+        As they were read for the fit, with the same exclusions.
+
+    Returns
+    -------
+    DataFrame
+        With the columns ``code`` and ``participant``. It is empty where the trials have only your own codes.
+
+    Examples
+    --------
+    >>> import bayes
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"participant": ["s01", "kim@example.org"], "examples": "a", "query": "a", "response": 1})
+    >>> bayes.participant_codes(bayes.read_trials(rows)).values.tolist()
+    [['anon2', 'kim@example.org']]
+    """
+    codes = _codes(trials, "participant") if "participant" in trials.answers else {}
+    return pd.DataFrame({"code": list(codes.values()), "participant": list(codes)})
+
+
+def shareable(trials: Trials, needed: Sequence[str] = (), keep: Sequence[str] = ()) -> Trials:
+    """The trials with only the columns that any model needs, those ``needed`` and those to ``keep``.
+
+    Values that identify people are replaced by codes, except in the columns to ``keep``.
+    """
+    keep = columns_named(trials, keep)
+    wanted = {*ALWAYS_NEEDED, *columns_named(trials, needed), *keep}
+    answers = trials.answers[[name for name in trials.answers if name in wanted]].copy()
+    for name in [name for name in answers if name not in (*keep, *STIMULI, "response", "n_answers")]:
+        if codes := _codes(trials, name):
+            column = pd.Categorical(answers[name])  # Its order decides how a formula codes it, so that is kept.
+            column = column.rename_categories(
+                [codes.get(as_text(level), as_text(level)) for level in column.categories]
+            )
+            answers[name] = column.as_ordered()
+    return Trials(answers, trials.row_trial, trials.ratings)
+
+
+def _codes(trials: Trials, name: str) -> dict[str, str]:
+    values, origin = trials.answers[name].unique(), account_of(trials.answers).origins.get(name, name)
+    if name != "participant" and pd.api.types.is_numeric_dtype(values) and not _is_participant(trials, name):
+        return {}  # A number is a measure, whatever its name.
+    return pseudonyms(values, origin)
+
+
+def _is_participant(trials: Trials, name: str) -> bool:
+    return account_of(trials.answers).origins.get("participant") == f"the column {name}"

@@ -138,7 +138,11 @@ def columns_named(trials: Trials, names: str | Iterable[str] | None) -> list[str
     found = []
     for name in [names] if isinstance(names, str) else names or ():
         if name not in trials.answers and fold(name) not in spelling:
-            raise ValueError(f"The trials have no column {name!r}. {suggest(name, trials.answers)}")
+            stored = " A saved fit holds only the columns that it used, unless it was saved with keep= (--keep)."
+            raise ValueError(
+                f"The trials have no column {name!r}. {suggest(name, trials.answers)}"
+                + stored * ("source" not in trials.answers.attrs)
+            )
         found.append(name if name in trials.answers else spelling[fold(name)])
     return found
 

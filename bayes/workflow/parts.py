@@ -18,8 +18,8 @@ import xarray as xr
 
 from bayes.core.specification import Model
 from bayes.inference.fitting import Settings, progress_bar
-from bayes.inference.saving import model_groups
 from bayes.netcdf import check_format, is_sealed, read_whole, write_whole
+from bayes.storage.fits import model_groups
 from bayes.trials.trials import Trials
 
 FORMAT = {"blicket_format": "part", "format_version": 1}

@@ -6,20 +6,25 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import stats
 
-from bayes.core.arrays import NUMPY
+from bayes.core import simulation
 from bayes.core.bound import BoundModel
-from bayes.core.numbering import members
 from bayes.core.parameters import LOG
 from bayes.core.specification import Model
-from bayes.inference import diagnostics, labels
+from bayes.inference import diagnostics, heterogeneity, labels
 from bayes.inference.fitting import Settings, sample_unattended
+from bayes.inference.heterogeneity import Heterogeneity
+from bayes.inference.marginal import personal_terms
 from bayes.inference.predictive import Draw, prior_draws
+from bayes.inference.robust import with_robust_intervals
+from bayes.limits import whole_number
+from bayes.messages import listed
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
 from bayes.trials.trials import Trials
@@ -28,6 +33,9 @@ from bayes.workflow import parts, scoring
 MIN_CONTRACTION = 0.5
 MAX_CORRELATION = 0.7
 MIN_HIT_RATE = 0.7
+COVERAGE_ALARMS = 0.005  # how often a parameter with true intervals is said to have too few hold
+
+People = Literal["observed", "alike"] | Mapping[str, float]
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,16 +54,19 @@ class Recovery:
         For data from each model (rows), how often each model (columns) has the best PSIS-LOO score.
     findings
         What the design cannot identify or tell apart, in plain words.
+    people
+        What was assumed about the simulated people, in a sentence.
     """
 
     parameters: pd.DataFrame
     summary: pd.DataFrame
     confusion: pd.DataFrame
     findings: list[str]
+    people: str
 
     def __repr__(self) -> str:
         tables = [self.summary, self.confusion] if len(self.confusion) > 1 else [self.summary]
-        return "\n\n".join([*(table.round(2).to_string() for table in tables), *self.findings])
+        return "\n\n".join([self.people, *(table.round(2).to_string() for table in tables), *self.findings])
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
@@ -67,6 +78,7 @@ def recover(
     *,
     n_sets: int = 50,
     participants: int | None = None,
+    people: People = "observed",
     prob: float = 0.9,
     seed: int = 0,
     sampler: Mapping[str, Any] | None = None,
@@ -80,21 +92,25 @@ def recover(
     models
         A model, or several by name. True values are drawn from each one's priors.
     design
-        Trials. Their responses, if any, are ignored.
+        Trials. Their responses, if any, serve only to show how people differ.
     n_sets
         Simulated data sets for each model.
     participants
         The sample size. The design's participants are taken in turn, again and again; a design without participants
         is one person's. By default the design is used as it is.
+    people
+        How the simulated people differ, beyond the model's own classes and terms with a bar. ``"observed"``: as the
+        design's own people do, if it holds their responses. ``"alike"``: not at all. Or a standard deviation for some
+        inferred parameters, on their links' scales: ``{"sigma": 1.0}``.
     prob
-        The intervals' probability.
+        The probability of the intervals, which are robust, as a fit's are by default.
     seed, sampler, executor, store
         As for `compare`.
 
     Returns
     -------
     Recovery
-        With ``parameters``, ``summary``, ``confusion`` and ``findings``.
+        With ``parameters``, ``summary``, ``confusion``, ``findings`` and ``people``.
 
     Examples
     --------
@@ -105,34 +121,57 @@ def recover(
     ['coverage', 'correlation', 'contraction']
     """
     named = {"model": models} if isinstance(models, Model) else dict(models)
-    if not named or n_sets < 2 or len({model.spec.family for model in named.values()}) > 1:
-        raise ValueError("Give one or more models of one family and scale, and n_sets of 2 or more.")
+    if not named or len({model.spec.family for model in named.values()}) > 1:
+        raise ValueError("Give one or more models of one family and scale.")
+    n_sets, seed = whole_number("n_sets", n_sets, 2), whole_number("seed", seed)
     diagnostics.interval(np.zeros(1), prob)
-    trials = as_trials(design, next(iter(named.values())).spec.family.ratings, responses=False)
-    trials = trials if participants is None else _with_participants(trials, participants)
+    given = as_trials(design, next(iter(named.values())).spec.family.ratings, None if people == "observed" else False)
+    trials = simulation.with_participants(given, participants)
+    bounds = [BoundModel(model, trials) for model in named.values()]
+    for bound in bounds:
+        bound.refuse_counts()
+    differences, assumed = _people(people, [BoundModel(model, given) for model in named.values()], seed)
     marks = [parts.fingerprint(model, trials) for model in named.values()] if store else []
     jobs, spreads = [], {}
-    for source, (name, model) in enumerate(named.items()):
-        bound = BoundModel(model, trials)
-        bound.refuse_counts()
+    for source, (name, bound) in enumerate(zip(named, bounds, strict=True)):
         truths = prior_draws(bound, max(n_sets, 500), parts.part_settings(None, seed, source).seed)
         spreads[name] = pd.DataFrame(_linked(bound, _scalars(bound, _stacked(truths[:500])))).var()
         for number, truth in enumerate(truths[:n_sets]):
             settings = parts.part_settings(sampler, seed, source, number + 1)
-            arguments = (list(named.values()), source, trials, truth, prob, settings)
-            jobs.append(parts.Part(_one_study, arguments, (marks, source, number, seed, prob, settings)))
+            offsets = differences[source].drawn(trials.person.max() + 1, np.random.default_rng([settings.seed, 2]))
+            arguments = (list(named.values()), source, trials, truth, offsets, prob, settings)
+            jobs.append(parts.Part(_one_study, arguments, (marks, source, number, seed, prob, settings, assumed)))
     done = iter(parts.run(jobs, executor, store, "Simulating and refitting", sampler))
-    return _summarised({name: list(itertools.islice(done, n_sets)) for name in named}, spreads, named)
+    return _summarised({name: list(itertools.islice(done, n_sets)) for name in named}, spreads, named, prob, assumed)
 
 
-def _with_participants(trials: Trials, n: int) -> Trials:
-    if n < 1:
-        raise ValueError(f"participants is {n}. Give 1 or more.")
-    person = trials.person if "participant" in trials.table else np.zeros(len(trials), int)
-    chosen = list(itertools.islice(itertools.cycle(members(person[trials.row_trial])), n))
-    rows, new = np.concatenate(chosen), np.repeat(np.arange(n), [len(rows) for rows in chosen])
-    answers = trials.answers.iloc[rows].assign(participant=[f"p{number + 1}" for number in new])
-    return Trials(answers, new * len(trials) + trials.row_trial[rows], trials.ratings)
+def _people(people: People, bounds: Sequence[BoundModel], seed: int) -> tuple[list[Heterogeneity], str]:
+    """For each model, how its simulated people differ beyond what it says itself; and that in a sentence."""
+    if isinstance(people, Mapping):
+        found = [heterogeneity.stated(bound, people, seed) for bound in bounds]
+        if unknown := [name for name in people if not any(name in one.sd for one in found)]:
+            raise ValueError(f"people names {listed(unknown)}, which no model infers. Infer it, or leave it out.")
+    elif people == "observed":  # A simulated effect is the same for everyone, so that it has one true value.
+        found = [
+            heterogeneity.unmodelled(bound).without([term.name for term in bound.effects.terms]) for bound in bounds
+        ]
+    elif people == "alike":
+        found = [heterogeneity.ALIKE] * len(bounds)
+    else:
+        raise ValueError(f"people is {people!r}. Use 'observed', 'alike', or spreads such as {{'sigma': 1.0}}.")
+    own = any(bound.spec.by_class or personal_terms(bound) for bound in bounds)
+    if spreads := next((one.sd for one in found if one.sd), None):
+        how = "as stated" if isinstance(people, Mapping) else "as those in the trials do"
+        text = f"The simulated people differ {how} ({heterogeneity.described(spreads)})"
+        return found, text + (", and as the model's own terms say." if own else ".")
+    if own:
+        return found, "The simulated people differ only as the model's own terms say."
+    if people == "observed" and heterogeneity.can_show_people(bounds[0]):
+        return found, "The simulated people are all alike, since those in the trials show no clear differences."
+    return found, (
+        "The simulated people are all alike, which real people are not, so this is a best case. Give trials with "
+        "people's responses, or state spreads, as in people={'sigma': 1} (--people sigma=1)."
+    )
 
 
 def _stacked(draws: Sequence[Draw]) -> Draw:
@@ -156,13 +195,13 @@ def _linked(bound: BoundModel, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _one_study(
-    models: Sequence[Model], source: int, design: Trials, truth: Draw, prob: float, settings: Settings
+    models: Sequence[Model], source: int, design: Trials, truth: Draw, offsets: Draw, prob: float, settings: Settings
 ) -> xr.Dataset:
     generator = BoundModel(models[source], design)
-    responses = generator.simulate(generator.population.theta(NUMPY, truth), np.random.default_rng([settings.seed, 1]))
-    simulated, elpd = generator.with_responses(responses), np.zeros(len(models))
+    rng, elpd = np.random.default_rng([settings.seed, 1]), np.zeros(len(models))
+    simulated = simulation.simulated(models[source], design, simulation.by_trial(generator), truth, offsets, rng)
     for at, model in enumerate(models):
-        bound = simulated if at == source else BoundModel(model, simulated.trials)
+        bound = BoundModel(model, simulated)
         if at != source and bound.impossible().any():
             elpd[at] = -np.inf
             continue
@@ -170,7 +209,7 @@ def _one_study(
         if len(models) > 1:
             elpd[at] = scoring.loo(fit)["score"].sum()
         if at == source:
-            draws, troubled = _scalars(bound, fit.values), bool(fit.problems())
+            draws, troubled = _scalars(bound, with_robust_intervals(fit).values), bool(fit.problems())
     linked = pd.DataFrame(_linked(generator, draws))
     columns = {
         "truth": [x.item() for x in _scalars(generator, _stacked([truth])).values()],
@@ -186,7 +225,11 @@ def _one_study(
 
 
 def _summarised(
-    results: dict[str, list[xr.Dataset]], spreads: dict[str, pd.Series], models: Mapping[str, Model]
+    results: dict[str, list[xr.Dataset]],
+    spreads: dict[str, pd.Series],
+    models: Mapping[str, Model],
+    prob: float,
+    people: str,
 ) -> Recovery:
     tables, rows, findings, wins = [], [], [], []
     for model, studies in results.items():
@@ -201,6 +244,12 @@ def _summarised(
             contraction = float(1 - stacked["variance"].sel(parameter=name).median() / spreads[model][name])
             covered = (one["lower"] <= one["truth"]) & (one["truth"] <= one["upper"])
             rows.append((model, name, covered.mean(), one["truth"].corr(one["mean"], "spearman"), contraction))
+            if stats.binom.cdf(covered.sum(), len(covered), prob) < COVERAGE_ALARMS:
+                findings.append(
+                    f"{prefix}the {prob:.0%} intervals of {name} held the true value in only {covered.mean():.0%} of "
+                    "the data sets. A model that pools people who differ estimates a blend of them, and not the "
+                    "typical person. Let the parameters vary, with (1 | participant)."
+                )
             if contraction < MIN_CONTRACTION:
                 findings.append(
                     f"{prefix}{name} is not identified: the data remove only {max(contraction, 0):.0%} of its prior "
@@ -228,4 +277,4 @@ def _summarised(
     parameters = pd.concat(tables, ignore_index=True)
     declared = (one for model in models.values() for one in model.spec.parameters.values())
     parameters.attrs["log_scale"] = sorted({one.name for one in declared if one.link == LOG})
-    return Recovery(parameters, summary.set_index(["model", "parameter"]), confusion, findings)
+    return Recovery(parameters, summary.set_index(["model", "parameter"]), confusion, findings, people)

@@ -1,9 +1,11 @@
 """Find out what a design can identify: simulate it from the priors, and refit.
 
-Responses in TRIALS, if any, are ignored. Finished refits are kept in DIR/parts, from which a stopped run goes on.
+Responses in TRIALS, if any, show how much the simulated people should differ. Finished refits are kept in DIR/parts,
+from which a stopped run goes on.
 """
 
 import argparse
+from typing import Any
 
 from experiments.report import Report
 from experiments.study import options
@@ -13,6 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_trials(parser, "the design, of examples and queries")
     parser.add_argument("--sets", type=int, default=50, metavar="N", help="simulated data sets a model (default: 50)")
     parser.add_argument("--participants", type=int, metavar="N", help="the sample size (default: as in TRIALS)")
+    parser.add_argument(
+        "--people",
+        nargs="+",
+        default=["observed"],
+        metavar="HOW",
+        help="how simulated people differ: observed (default), alike, or sds on the link scale, as in sigma=1 lapse=2",
+    )
     options.add_variants(parser, "that one alone; give two or more to see whether they can be told apart")
     options.add_data(parser)
     options.add_model(parser)
@@ -26,7 +35,7 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.study.reports import report_recovery
     from experiments.study.workers import workers
 
-    base, data = load_study(args, args.trials, responses=False)
+    base, data = load_study(args, args.trials, responses=None if args.people == ["observed"] else False)
     models = variants(base, args.model) or {"model": base}
     with workers(args.jobs, args.scheduler) as executor:
         recovery = bayes.recover(
@@ -34,9 +43,20 @@ def run(args: argparse.Namespace) -> Report:
             data.trials,
             n_sets=args.sets,
             participants=args.participants,
+            people=_people(args.people),
             seed=args.seed,
             sampler=options.sampler(args),
             executor=executor,
             store=args.out / "parts",
         )
     return report_recovery(recovery, models, args.sets)
+
+
+def _people(texts: list[str]) -> Any:
+    if texts in (["observed"], ["alike"]):
+        return texts[0]
+    spreads = options.pairs(texts, "--people")
+    try:
+        return {name: float(text) for name, text in spreads.items()}
+    except ValueError:
+        raise ValueError("--people takes observed, alike, or numbers, as in sigma=1.") from None

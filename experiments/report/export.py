@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(drop=counter)
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def write_csv(frame: pd.DataFrame, path: Path | BinaryIO) -> None:
     """Write a table, with an apostrophe before any text that a spreadsheet would take for a formula."""
     frame.map(_inert).rename(columns=_inert).to_csv(path, index=False)
 

@@ -9,7 +9,7 @@ _WRITTEN = {
     "compare": f"{_UNDERSTOOD} parts/ standings.csv comparison.csv models.csv comparison.svg",
     "concepts": """classifier.safetensors methods.csv precision_recall.csv per_level.csv regressions.csv per_fold.csv
         tuned.csv confusion.csv sigma.csv precision-recall.svg per-level.svg regressions.svg""",
-    "fit": f"""{_UNDERSTOOD} fit.nc model.csv parameters.csv participants.csv per_level.csv membership.csv
+    "fit": f"""{_UNDERSTOOD} fit.nc model.csv estimates.csv conditions.csv parameters.csv participants.csv per_level.csv membership.csv
         per_level.svg scatter.svg predictive.svg hypotheses.svg posterior.svg classes.svg gradients.svg number_game.svg
         arguments.svg weights.svg""",
     "main-job": """lewis-frank-models.csv lewis-frank-parameters.csv lewis-frank-cells.csv lewis-frank-*.svg
@@ -17,7 +17,7 @@ _WRITTEN = {
     "perceive": "percepts.nc classifier.safetensors taxonomy.csv top_classes.csv photos.svg",
     "predict": "queries.csv hypotheses.csv model.csv hypotheses.svg concept.svg queries.svg photos.csv",
     "recover": "parts/ recovery.csv data_sets.csv confusion.csv models.csv recovery.svg",
-    "speed": """gradient.csv gradient_release.csv posterior.csv agreement.csv scaling.csv commands.csv reading.csv
+    "speed": """gradient.csv posterior.csv agreement.csv scaling.csv commands.csv reading.csv
         samplers.csv large.csv studies.csv features.csv ssltt.csv""",
     "ssltt": """checkpoints/ results.nc accuracy.csv runs.csv odd_one_out.csv sparsity.csv losses.csv generalization.csv
         objects.csv figure[3457].svg figure6[ab].svg losses.svg generalization.svg""",

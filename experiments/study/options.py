@@ -91,10 +91,10 @@ def add_variants(parser: argparse.ArgumentParser, default: str) -> None:
 
 def add_sampler(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the sampler")
-    group.add_argument("--draws", type=int, help="draws a chain (default: 1000)")
+    group.add_argument("--draws", type=int, help="draws per chain (default: 1000)")
     group.add_argument("--chains", type=int, help="(default: 4)")
     group.add_argument(
-        "--warmup", type=int, help="tuning steps a chain (default: 150, or up to 300 where people differ; PyMC 1000)"
+        "--warmup", type=int, help="tuning steps per chain (default: 150, or up to 300 where people differ; PyMC 1000)"
     )
     group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
     group.add_argument("--method", choices=("nuts", "importance"), help="importance is quick for a few parameters")
@@ -109,6 +109,12 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 
 def add_trust(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--trust", action="store_true", help="open a saved fit whose formulas could run any code")
+
+
+def add_privacy(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("privacy (results hold only the columns that they use, and no platform's ids)")
+    _repeated(group, "--keep", "COLUMN", "hold this column too, as it is; participant keeps the participants' ids")
+    group.add_argument("--id-table", type=Path, metavar="FILE", help="write who each code such as anon7 is. Keep it private")
 
 
 def add_by(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,6 @@
-"""What was understood of a study's files: the report of `check`, and the opening of a fit's."""
+"""What was understood of a study's files: the report of `check`, and the last section of a fit's."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from bayes.spaces.items import Items
 from bayes.spaces.taxonomy import Taxonomy
 from bayes.tables import as_text, row_of
 from bayes.trials.account import account_of
+from bayes.trials.privacy import participant_codes, redacted, shareable
 from bayes.trials.trials import Trials, split_labels
 from experiments.report import Report
 
@@ -24,13 +27,14 @@ ROLES = {
 }
 NOUNS: dict[str | None, str] = {"choice": "option", "mean": "group mean"}
 LABELLED = ("examples", "negatives", "query")
-MOST_LEVELS = 6  # Of a column with more, which may hold names or addresses, no cell is shown.
+MOST_LEVELS = 6  # A column with more levels has them counted, not listed.
 MOST_ADVICE = 20  # Near matches are slow to find in a large taxonomy.
 
 
-def report_check(trials: Trials, items: Items | None, family: str | None = None) -> Report:
+def report_check(trials: Trials, items: Items | None, family: str | None = None, keep: Sequence[str] = ()) -> Report:
+    """Every column is listed, but only the values of those that any model needs, and of those to ``keep``."""
     report = Report("Check of the trials", _counted(trials, family))
-    describe(report, trials, items, family, show=True)
+    describe(report, trials, items, family, keep=keep, show=True)
     if items is None:
         report.answer += " To check the labels too, add --taxonomy."
     elif unmatched := report.summary["understood"]["unmatched"]:
@@ -43,12 +47,28 @@ def report_check(trials: Trials, items: Items | None, family: str | None = None)
 
 
 def describe(
-    report: Report, trials: Trials, items: Items | None = None, family: str | None = None, show: bool = False
+    report: Report,
+    trials: Trials,
+    items: Items | None = None,
+    family: str | None = None,
+    *,
+    used: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    show: bool = False,
 ) -> None:
-    """Add the section that says what was read. With ``show`` its tables are printed too."""
-    account, columns, steady = account_of(trials.answers), _columns(trials, family), _always_the_same(trials, family)
+    """Add the section that says what was read, without the values that `privacy.shareable` leaves out.
+
+    With ``show``, its tables are printed too, and the other columns are listed by name.
+    """
+    private, trials = trials, shareable(trials, used, keep)
+    account, columns, steady = account_of(private.answers), _columns(trials, family), _always_the_same(trials, family)
+    others = [name for name in private.answers if name not in trials.answers]
+    if show:
+        columns = pd.concat([columns, _columns(private, family, hidden=True).query("column in @others")], ignore_index=True)
     left_out = pd.DataFrame(account.left_out, columns=["left out", "n", "why", "first"])
     unmatched = pd.DataFrame(_unmatched(trials, items) if items else [], columns=["label", "trials", "first", "why"])
+    for table in (left_out, unmatched):  # A file's name or a condition may hold a participant's id.
+        table[["why", "first"]] = table[["why", "first"]].map(redacted)
     report.section("What was understood")
     report.text(_counted(trials, family) + (f" {_space(items)}" if items else ""))
     report.table("columns", columns, "Each column's role and type. A condition can serve in effects", show=show)
@@ -60,6 +80,10 @@ def describe(
         if len(table):
             report.table(name, table, caption, show=show)
     clear = {
+        f"The values of {_some(len(others), 'other column')} may be private, and are left out. --keep adds them.": others,
+        "Codes such as anon1 stand for participants' ids. --id-table FILE writes which is which.": (
+            "participant" not in keep and len(participant_codes(private))
+        ),
         "Nothing was left out.": account.shape and left_out.empty,
         "Every label is matched.": items and unmatched.empty,
         "Nobody always gave one answer.": {"participant", "response"} <= {*trials.answers} and steady.empty,
@@ -71,7 +95,7 @@ def describe(
         "n_trials": len(trials),
         "n_answers": trials.n_answers,
         "columns": columns.set_index("column").to_dict("index"),
-        "left_out": [one._asdict() for one in account.left_out],
+        "left_out": left_out.rename(columns={"left out": "what"}).to_dict("records"),
         "unmatched": unmatched["label"].tolist() if items else None,
         "one_answer": dict(zip(steady["participant"], steady["always answered"], strict=True)),
     }
@@ -109,7 +133,8 @@ def _space(items: Items) -> str:
     return f"The taxonomy has {sizes}" + (f", with {listed(top)} directly under its root." if len(top) else ".")
 
 
-def _columns(trials: Trials, family: str | None) -> pd.DataFrame:
+def _columns(trials: Trials, family: str | None, hidden: bool = False) -> pd.DataFrame:
+    """With ``hidden``, a column's values are counted and not shown."""
     origins, rows = account_of(trials.answers).origins, []
     for name in sorted(trials.answers, key=lambda name: list(ROLES).index(name) if name in ROLES else len(ROLES)):
         column = trials.answers[name]
@@ -119,7 +144,8 @@ def _columns(trials: Trials, family: str | None) -> pd.DataFrame:
         role = ROLES.get(name) or ("a condition" if name in trials.table else "varies within a trial")
         role += f", from {origins[name]}" if name in origins else ""
         n_missing = 0 if name == "negatives" else len(column) - tally.sum()
-        rows.append((name, role, _kind(trials, name, family) if len(given) else "empty", _values(given), n_missing))
+        values = f"{len(given):,} different" if hidden else _values(given)
+        rows.append((name, role, _kind(trials, name, family) if len(given) else "empty", values, n_missing))
     return pd.DataFrame(rows, columns=["column", "role", "type", "values", "missing"])
 
 

@@ -61,7 +61,7 @@ def test_the_tables_give_the_reported_errors(job):
     assert np.sqrt(by_row.mean()) == pytest.approx(summary["jia"]["without_anchor"]["rmse"]["held_out"])
 
 
-@pytest.mark.parametrize("caveat", ["too narrow", "far larger taxonomy", "five parameters on 20 numbers"])
+@pytest.mark.parametrize("caveat", ["five parameters on 20 numbers", "Jia et al."])
 def test_the_caveats_are_printed_and_reported(job, caveat):
     out, printed, _ = job
     assert caveat in printed
@@ -73,3 +73,11 @@ def test_a_shallow_taxonomy_is_refused_and_nothing_written(tmp_path, capsys):
     assert main(["--taxonomy", str(tmp_path / "flat.csv"), "--out", str(tmp_path / "out")]) == 2
     assert "deeper taxonomy" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_counts_get_no_intervals(job):
+    out, _, summary = job
+    assert "no intervals are given" in (out / "report.html").read_text(encoding="utf-8")
+    assert "lower" not in summary["lewis_frank"]["inferred"]["parameters"]["sigma"]
+    for name in ("cells", "parameters"):
+        assert "lower" not in (out / f"lewis-frank-{name}.csv").read_text(encoding="utf-8")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes.messages import listed, quoted, suggest, warn
+from bayes.messages import listed, suggest, warn
 from bayes.tables import as_text, row_of
 from bayes.tables.cells import as_numbers
 from bayes.trials.account import account_of
@@ -30,10 +30,6 @@ def conditions_of(trials: Trials, names: list[str], predictors: Collection[str])
             raise _missing(trials, column, missing.to_numpy())
         if name in predictors and column in (unclear := account_of(trials.answers).unclear):
             raise ValueError(unclear[column])
-        if values.nunique() < 2:
-            raise ValueError(
-                f"{column} is {quoted(values.iloc[0])} in every trial, so has no effect. Drop it from effects."
-            )
         if isinstance(values.dtype, pd.CategoricalDtype):
             table[name] = values.cat.remove_unused_categories()
         elif not pd.api.types.is_numeric_dtype(values):

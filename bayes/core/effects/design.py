@@ -15,7 +15,7 @@ from bayes.core.effects.conditions import conditions_of, new_row
 from bayes.core.effects.formulas import Block, FirstCoding, columns_of, evaluated, parse
 from bayes.core.numbering import distinct
 from bayes.core.parameters import Link
-from bayes.messages import warn
+from bayes.messages import quoted, warn
 from bayes.tables import as_text
 from bayes.trials.trials import Trials
 
@@ -84,6 +84,11 @@ class Effects:
         self.conditions = {name for _, block in blocks for name in columns_of(block)}
         names = self.conditions.union(*(block.factors for _, block in blocks))
         self.table = conditions_of(trials, sorted(names), () if self._first_coding else self.conditions)
+        for name, column in self.table.items():
+            if column.nunique() < 2:
+                raise ValueError(
+                    f"{name} is {quoted(column.iloc[0])} in every trial, so has no effect. Drop it from effects."
+                )
         for parameter, block in blocks:
             self._add(parameter, block)
         terms = self._evaluate(self.table)
@@ -98,6 +103,19 @@ class Effects:
             return self._evaluate(row)
         except ValueError as error:
             raise ValueError(f"The fit cannot predict for the conditions {conditions}: {error}") from None
+
+    def on(self, design: Trials) -> tuple[Term, ...]:
+        """The terms for other trials, one row per trial. Levels that the fit has not met are numbered after its own."""
+        table = conditions_of(design, list(self.table), () if self._first_coding else self.conditions)
+        try:
+            terms = self._evaluate(table)
+        except ValueError as error:
+            raise ValueError(f"The fit's effects cannot be applied to this design: {error}") from None
+        for term, source in zip(terms, self._sources, strict=True):
+            if term.level_dim and (new := np.flatnonzero(term.level < 0)).size:
+                labels = np.array(_levels(table, source.block.factors), object)[new]
+                term.level[new] = len(self.coords[term.level_dim]) + pd.factorize(labels)[0]
+        return terms
 
     def _add(self, parameter: str, block: Block) -> None:
         matrix = evaluated(block, self.table, f"The effects on {parameter} cannot be evaluated on these trials")

@@ -13,6 +13,11 @@ from bayes.spaces.space import HypothesisSpace
 from bayes.trials.design import Design
 
 
+def world_size(space: HypothesisSpace) -> float:
+    """The number of leaves, or the largest size where the hypotheses have sizes of their own."""
+    return float(len(space.leaves) if (space.sizes == space.n_leaves).all() else space.sizes.max())
+
+
 class Hypotheses(NamedTuple):
     """All that the parameters see of hypotheses, which run along the last axis."""
 
@@ -28,7 +33,7 @@ class Hypotheses(NamedTuple):
     def of(cls, space: HypothesisSpace, features: Mapping[str, np.ndarray]) -> "Hypotheses":
         """With arrays of its own, since JAX remembers an array in the precision in which it first traced it."""
         sizes, n_leaves = space.sizes.copy(), len(space.leaves)
-        world = np.log([n_leaves if (sizes == space.n_leaves).all() else sizes.max()])
+        world = np.log([world_size(space)])
         own = {name: values.copy() for name, values in features.items()}
         return cls(
             NUMPY.log(space.weights), sizes, np.log(sizes), space.basic.copy(), space.n_leaves / n_leaves, own, world

@@ -14,7 +14,7 @@ from bayes.core.arrays import Theta, at, mix
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Parameter
 from bayes.core.protocol import Learner, Story, Tables
 from bayes.models.generalization import features, generative
-from bayes.models.generalization.arrays import Experiment, Hypotheses
+from bayes.models.generalization.arrays import Experiment, Hypotheses, world_size
 from bayes.models.generalization.direct import posterior_given
 from bayes.models.generalization.fast.outcomes import AveragedTables
 from bayes.models.generalization.fast.sampled import SampledTables
@@ -55,7 +55,8 @@ class BayesianLearner(Learner):
         self.options |= {} if prior is None else {"prior": prior}
         self.features = features.coded(items.space, prior)
         low, high = math.log(items.space.sizes.min()), math.log(items.space.sizes.max())
-        sigma = replace(SIGMA, prior=partial(dist.LogNormal, (low + high) / 2, max(1.5, (high - low) / 3)))
+        prior_of_sigma = partial(dist.LogNormal, (low + high) / 2, max(1.5, (high - low) / 3))
+        sigma = replace(SIGMA, default=min(SIGMA.default, world_size(items.space) / 5), prior=prior_of_sigma)
         self.parameters = (*[sigma] * size_prior, NOISE, STRENGTH, WEAK, BASIC_BIAS, EXEMPLAR)
         self.parameters += tuple(features.weight(name, values) for name, values in self.features.items())
         self.absent = () if size_prior else ("sigma",)

@@ -13,22 +13,24 @@ from bayes.core.ordered_priors import Priors
 from bayes.core.parameters import Setting
 from bayes.core.population import Population, Site
 from bayes.core.programs.in_numpyro import sample_parameters
-from bayes.core.responses import EXPONENT, GUESS, LAPSE
 from bayes.core.specification import Specification
+from bayes.limits import whole_number
 from bayes.messages import listed, suggest
 from bayes.models.base import Model
 from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Hypotheses, World
-from bayes.models.generalization.learner import BASIC_BIAS, EXEMPLAR, NOISE, SIGMA, STRENGTH, WEAK, BayesianLearner
+from bayes.models.generalization.learner import BayesianLearner
 from bayes.spaces.items import Items, ItemsLike
 from bayes.spaces.space import HypothesisSpace, extension
 from bayes.trials.design import Labels, Question
 
 
 class GeneralizationModel(Model):
-    """Bayesian generalization from examples. The defaults are the model of Jia et al. (2013).
+    """Bayesian generalization from examples. By default it is the model of Jia et al. (2013).
 
     Each parameter is a number (fixed), ``"infer"`` (the default prior) or a NumPyro distribution (your own prior).
+    One that you leave out is fixed at its default, unless it has effects: then it is inferred. The defaults are 0 for
+    noise, weak, basic_bias, exemplar and lapse, 1 for strength and exponent, and 0.5 for guess.
 
     Parameters
     ----------
@@ -37,7 +39,8 @@ class GeneralizationModel(Model):
     items
         A mapping from stimulus name to label (or a table of item and label), or percepts.
     sigma
-        The size of hypothesis, in leaves, that the prior favours. None drops size from the prior.
+        The size of hypothesis, in leaves, that the prior favours. By default it is a fifth of the world's size, and
+        at most 200, the paper's value for its 1,000 leaves. None drops size from the prior.
     noise
         The chance that an item is taken for a random leaf.
     strength
@@ -85,16 +88,16 @@ class GeneralizationModel(Model):
         space: HypothesisSpace,
         items: ItemsLike = None,
         *,
-        sigma: Setting | None = SIGMA.default,
-        noise: Setting = NOISE.default,
-        strength: Setting = STRENGTH.default,
-        weak: Setting = WEAK.default,
+        sigma: Setting | None = "default",
+        noise: Setting = "default",
+        strength: Setting = "default",
+        weak: Setting = "default",
         prior: str | None = None,
-        basic_bias: Setting = BASIC_BIAS.default,
-        exemplar: Setting = EXEMPLAR.default,
-        lapse: Setting = LAPSE.default,
-        guess: Setting = GUESS.default,
-        exponent: Setting = EXPONENT.default,
+        basic_bias: Setting = "default",
+        exemplar: Setting = "default",
+        lapse: Setting = "default",
+        guess: Setting = "default",
+        exponent: Setting = "default",
         decision: Literal["average", "sample"] = "average",
         family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
@@ -176,9 +179,7 @@ class GeneralizationModel(Model):
         >>> fit.model.space.leaves.to_numpy()[lessons["label"]].shape
         (100, 3)
         """
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise ValueError(f"n is {n!r}. Give the number of examples, 1 or more.")
-        spec, items = self.spec, self._learner.items
+        n, spec, items = whole_number("n", n, 1), self.spec, self._learner.items
         own = [name for name in ("sigma", "noise", "basic_bias", *self._learner.features) if name in spec.settings]
         inner = [item for item, label in items.labelled.items() if len(extension(self.space, label)) > 1]
         causes = {
@@ -198,11 +199,11 @@ class GeneralizationModel(Model):
         sites = tuple(Site(name, "population") for name in own if name in spec.free)
         population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, Priors(spec.free), (), sites)
         h, world = Hypotheses.of(self.space, self._learner.features), World.of(items)
-        return lambda: generative.teacher(sample_parameters(population), h, world, int(n))
+        return lambda: generative.teacher(sample_parameters(population), h, world, n)
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The weights that the copy's prior no longer has stay behind."""
-        arguments = self.spec.arguments
+        arguments = super()._kept(changes)
         if "prior" not in changes and "space" not in changes:
             return arguments
         weights = features.coded(changes.get("space", self.space), (arguments | dict(changes)).get("prior"))

@@ -13,7 +13,6 @@ import xarray as xr
 from bayes.core.families import FamilyName
 from bayes.core.parameters import LOG, LOGIT, Parameter, Setting
 from bayes.core.protocol import Learner, Tables
-from bayes.core.responses import EXPONENT, GUESS, LAPSE
 from bayes.core.specification import Specification
 from bayes.messages import listed
 from bayes.models.base import Model
@@ -70,6 +69,7 @@ class SimilarityModel(Model):
     """Generalization by similarity to the examples, which is exp(−sensitivity · distance).
 
     Each parameter is a number (fixed), ``"infer"`` (the default prior) or a NumPyro distribution (your own prior).
+    One that you leave out is fixed at its default, unless it has effects: then it is inferred.
 
     Parameters
     ----------
@@ -112,12 +112,12 @@ class SimilarityModel(Model):
         rule: Literal["max", "sum", "prototype", "coverage"] = "max",
         taxonomy: HypothesisSpace | None = None,
         distance: Literal["linear", "log"] | None = None,
-        sensitivity: Setting = SENSITIVITY.default,
+        sensitivity: Setting = "default",
         background: Setting | None = None,
         alpha: Setting | None = None,
-        lapse: Setting = LAPSE.default,
-        guess: Setting = GUESS.default,
-        exponent: Setting = EXPONENT.default,
+        lapse: Setting = "default",
+        guess: Setting = "default",
+        exponent: Setting = "default",
         family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,
@@ -133,13 +133,13 @@ class SimilarityModel(Model):
         for one, setting, its_rule in ((BACKGROUND, background, "sum"), (ALPHA, alpha, "coverage")):
             if setting is not None and rule != its_rule:
                 raise ValueError(f"{one.name} is for rule={its_rule!r}. Leave it out.")
-            settings[one.name] = one.default if setting is None else setting
+            settings[one.name] = "default" if setting is None else setting
         spec = Specification(
             learner, settings | {"sensitivity": sensitivity}, family, scale, effects, effect_priors, classes, by_class
         )
         super().__init__(spec, {"similar": similar, "items": learner.items.labels, "taxonomy": taxonomy})
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        arguments = self.spec.arguments
+        arguments = super()._kept(changes)
         dropped = RULES[arguments["rule"]] if changes.get("rule", arguments["rule"]) != arguments["rule"] else ()
         return arguments | {one.name: None for one in dropped}

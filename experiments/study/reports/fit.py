@@ -1,83 +1,130 @@
 """The report of a fit."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import bayes
+from bayes.core.parameters import IDENTITY
 from bayes.inference.levels import Levels
-from bayes.trials.trials import split_labels
+from bayes.inference.units import lack_people
+from bayes.trials.trials import columns_named, split_labels
 from experiments.report import Report
 from experiments.study.paradigm_figures import add_figures
 from experiments.study.reports.models import describe_model
 from experiments.study.understood import describe
 
-if TYPE_CHECKING:
-    pass
-
 MAX_CELLS = 200_000
 MAX_DRAWN = 2_000
+IN_THE_ANSWER = 6  # estimates
+
+TERMS = {
+    "median": "the estimate: half of the posterior lies on either side of it",
+    "lower": "the lower end of the 95% interval",
+    "upper": "its upper end",
+    "mean": "the posterior's mean",
+    "sd": "the posterior's standard deviation",
+    "r_hat": "how far the sampler's chains disagree. It should be at most 1.01",
+    "ess_bulk": "how many independent draws the estimate is worth. It should be at least 400",
+    "ess_tail": "the same for the ends of the interval",
+    "people": "people's mean response",
+    "model": "the mean response that the fit predicts",
+}
 
 
-def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0) -> Report:
-    """Parameters, people beside the model, a predictive check and diagnostics. Writes ``fit.nc`` too."""
-    model, table, problems = fit.model, fit.summary(), fit.draws.problems()
-    estimates = [
-        f"{name} = {row['mean']:.3g}"
-        if row["lower"] <= row["mean"] <= row["upper"]
-        else f"{name} = {row['median']:.3g} (median)"
-        for name, row in table.head(8).iterrows()
-    ]
-    if model.spec.by_class:
-        estimates = [
-            f"{model.spec.classes} classes, of "
-            + ", ".join(f"{x:.0%}" for x in fit.classes().mean("participant").values)
-            + " of people"
-        ]
-    inferred = f"Inferred {', '.join(model.spec.varying)}" if model.spec.varying else "Scored the fixed model"
-    report = Report(
-        f"Fit of the {model.spec.learner.name} model",
-        f"{inferred} from {fit.trials.n_answers:,} answers in {len(fit.trials):,} trials"
-        + (f": {', '.join(estimates)}." if estimates else "."),
-    )
-    report.file("fit.nc", fit.save)
+def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0, keep: Sequence[str] = ()) -> Report:
+    """The estimates, people beside the model, a predictive check and diagnostics. It writes ``fit.nc`` too.
+
+    The report and the file hold only the columns that the model and ``by`` use, and those to ``keep``.
+    """
+    private, by, keep = fit.trials, columns_named(fit.trials, by), columns_named(fit.trials, keep)
+    fit = fit.shareable(by=by, keep=keep)
+    model, table, problems = fit.model, fit.summary(), fit.reported.problems()
+    report = Report(f"Fit of the {model.spec.learner.name} model", _answer(fit, table, problems))
+    report.file("fit.nc", partial(fit.save, keep=[*by, *keep]))
     report.summary |= {"parameters": table.to_dict("index"), "inferred": model.spec.varying, "fixed": model.spec.fixed}
     report.summary |= {"n_answers": fit.trials.n_answers, "n_trials": len(fit.trials), "sampler": fit.info}
-    report.summary |= {"converged": not problems, "cautions": fit.cautions}
+    report.summary |= {"converged": not problems, "cautions": fit.cautions, "intervals": fit.intervals}
     for problem in fit.problems():
         report.warn(problem)
-    if (fit.trials.counts > 1).any():
-        report.warn("Counts treat all answers as independent, so the intervals are too narrow.")
-    describe(report, fit.trials, getattr(model.spec.learner, "items", None), model.family)
-    _against_people(report, fit, by, seed)
-    add_figures(report, fit, list(by))
-    if model.spec.by_class:
-        report.section("Kinds of people")
-        if _drawable(Levels(fit.trials, None)):
-            report.figure(
-                "classes", bayes.plots.classes(fit), "Each class's members beside its model, with 95% intervals"
-            )
-        membership = fit.classes().to_pandas().add_prefix("class ").rename_axis(columns=None)
-        report.table("membership", membership, "Each participant's probability of being in each class")
-        report.text(
-            "To choose the number of classes, run compare with --folds and --classes, and go by the joint score."
-        )
-    report.section("Parameters")
-    describe_model(report, model)
     if len(table):
-        report.table(
-            "parameters", table, "Posterior mean, standard deviation, central 95% interval and median", show=True
-        )
-        report.figure("posterior", bayes.plots.posterior(fit), "Posterior distributions, one outline a chain")
-        if len(everyone := fit.summary(participants=True)) > len(table):
-            report.table("participants", everyone.drop(table.index), "Each participant's effects, on the link scale")
-        report.section("Diagnostics")
-        report.text(" ".join(problems) or _all_clear(fit, table))
-        if "device" in fit.info:
-            report.text(f"The fit ran on the device: {fit.info['device']}.")
+        _estimates(report, fit, table)
+    _against_people(report, fit, by, seed)
+    add_figures(report, fit, by)
+    if model.spec.by_class:
+        _classes(report, fit)
+    if len(table):
+        _diagnostics(report, fit, table, problems)
+    report.section("The model")
+    describe_model(report, model)
+    items = getattr(model.spec.learner, "items", None)
+    describe(report, private, items, model.family, used=list(fit.trials.answers), keep=keep)
     return report
+
+
+def _answer(fit: bayes.Fit, table: pd.DataFrame, problems: list[str]) -> str:
+    """The estimates with their intervals, effects first, and whether the sampler converged."""
+    data = f"{fit.trials.n_answers:,} answers in {len(fit.trials):,} trials"
+    if table.empty:
+        return f"Every parameter is fixed, so the model was only scored, on {data}."
+    holds = fit.info["intervals"] == "robust" and not lack_people(fit.info)
+    meanings, estimates = _meanings(fit), []
+    for name in sorted(table.index, key=lambda name: not meanings[name].startswith("an effect"))[:IN_THE_ANSWER]:
+        row, scale = table.loc[name], meanings[name].partition(", ")[2]
+        interval = f" ({row['lower']:.3g} to {row['upper']:.3g})" if holds else ""
+        estimates.append(f"{name} = {row['median']:.3g}{interval}" + f" {scale}" * meanings[name].startswith("an effect"))
+    text = f"From {data}, the medians{' and 95% intervals' * holds} are: {'; '.join(estimates)}."
+    if fit.model.spec.by_class:
+        shares = ", ".join(f"{share:.0%}" for share in fit.classes().mean("participant").values)
+        text = f"The {fit.model.spec.classes} classes hold {shares} of the people. {text}"
+    return f"{text} The sampler {'failed a check' if problems else 'passed its checks'} of convergence."
+
+
+def _meanings(fit: bayes.Fit) -> dict[str, str]:
+    """What each row of the summary is, in a few words."""
+    parameters, found = fit.model.spec.parameters, {"class_share": "the share of people in this class"}
+    found |= {name: one.meaning for name, one in parameters.items()}
+    for term in fit.draws.bound.effects.terms:
+        scale = "own" if term.link == IDENTITY else "logit" if term.link.bounded else "log"
+        where = f"on the {scale} scale" if scale != "own" else "on its own scale"
+        found[term.name] = f"an effect on {term.parameter}, {where}"
+        found[term.sd] = f"the standard deviation of {term.parameter} by {term.level_dim}, {where}"
+    labels = fit.reported.scalars(participants=False)
+    return {label: found[label if label in found else label.partition("[")[0]] for label in labels}
+
+
+def _estimates(report: Report, fit: bayes.Fit, table: pd.DataFrame) -> None:
+    report.section("Estimates")
+    brief = table.filter(["median", "lower", "upper", "caveat"])
+    report.table("estimates", brief, "Posterior medians and central 95% intervals", True, _meanings(fit) | TERMS)
+    (report.text if fit.info["intervals"] == "robust" and not lack_people(fit.info) else report.warn)(fit.intervals)
+    if len(values := fit.by_condition()):
+        caption = "Each parameter's value in each condition, on its own scale, for a typical person"
+        report.table("conditions", values, caption, show=True)
+        report.summary["conditions"] = values.reset_index().to_dict("records")
+
+
+def _classes(report: Report, fit: bayes.Fit) -> None:
+    report.section("Kinds of people")
+    if _drawable(Levels(fit.trials, None)):
+        report.figure("classes", bayes.plots.classes(fit), "Each class's members beside its model, with 95% intervals")
+    membership = fit.classes().to_pandas().add_prefix("class ").rename_axis(columns=None)
+    report.table("membership", membership, "Each participant's probability of being in each class")
+    report.text("To choose the number of classes, run compare with --folds and --classes, and go by the joint score.")
+
+
+def _diagnostics(report: Report, fit: bayes.Fit, table: pd.DataFrame, problems: list[str]) -> None:
+    report.section("The posterior in detail")
+    report.text("The warnings above say which checks failed." if problems else _all_clear(fit, table))
+    report.table("parameters", table, "Every summary of the posterior, with the sampler's diagnostics", terms=TERMS)
+    report.figure("posterior", bayes.plots.posterior(fit), "Posterior distributions, with one outline per chain")
+    if len(everyone := fit.summary(participants=True)) > len(table):
+        caption = "Each participant's effects, on the log or logit scale of the parameter"
+        report.table("participants", everyone.drop(table.index), caption)
+    if "device" in fit.info:
+        report.text(f"The fit ran on the device: {fit.info['device']}.")
 
 
 def _drawable(levels: Levels) -> bool:
@@ -87,9 +134,8 @@ def _drawable(levels: Levels) -> bool:
 def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
     if "pareto_k" in fit.info:
         return (
-            f"Importance sampling worked: Pareto k is {fit.info['pareto_k']:.2f}, with "
-            f"{fit.info['importance_ess']:,.0f} effective draws. The log marginal likelihood is "
-            f"{fit.info['log_marginal_likelihood']:,.2f}."
+            f"Importance sampling worked. Pareto k, which should be under 0.7, is {fit.info['pareto_k']:.2f}, and the "
+            f"draws are worth {fit.info['importance_ess']:,.0f} independent ones."
         )
     shares = [f"{share:.0%}" for share in fit.info.get("modes", ()) if share >= 0.005]
     modes = (len(shares) > 1) * (
@@ -111,16 +157,19 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
     levels = fit.per_level(by)
     cells = levels.to_dataframe().dropna().astype({"n_answers": int})
     report.summary["rmse"] = float(np.sqrt(((cells["model"] - cells["people"]) ** 2).mean()))
+    lines = "95% intervals" + ", which cannot allow for people who differ" * lack_people(fit.info)
     if _drawable(found):
-        report.figure("per_level", bayes.plots.per_level(levels), "Mean response by level; bars have 95% intervals")
-    report.figure("scatter", bayes.plots.scatter(levels), "The model against people, in sample; the line is equality")
-    report.table("per_level", cells, "Mean response in each cell, with 95% intervals")
+        caption = f"Mean responses. Bars are people and diamonds the model, and lines are {lines}"
+        report.figure("per_level", bayes.plots.per_level(levels), caption)
+    caption = "People against the model, on the fitted data. The RMSE is the typical distance from the line of equality"
+    report.figure("scatter", bayes.plots.scatter(levels), caption)
+    report.table("per_level", cells, f"The mean response in each cell, with {lines}", terms=TERMS)
     if len(cells) <= MAX_DRAWN:
         report.figure(
             "predictive",
             bayes.plots.predictive(fit.posterior_predictive(by=by, draws=50, seed=seed)),
-            "Posterior predictive check. Bars hold 90% of the studies simulated from the fit, and black points are "
-            "people: a point off its bar is something that the model misses",
+            "Posterior predictive check. Bars hold 90% of the studies simulated from the fit, and points are people: "
+            "a point off its bar is something that the model misses",
         )
     if not isinstance(fit.model, bayes.GeneralizationModel):
         return

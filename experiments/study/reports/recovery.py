@@ -21,11 +21,12 @@ def report_recovery(recovery: "Recovery", models: Mapping[str, Model], n_sets: i
     chosen = f"the true model was chosen {np.diag(recovery.confusion).mean():.0%} of the time" * (len(models) > 1)
     verdict = "See the cautions." if findings else "The design identifies every parameter."
     results = " and ".join(filter(None, [coverage, chosen])) or "there was nothing to recover"
-    report = Report("Recovery", f"Over {n_sets} simulated data sets a model, {results}. {verdict}")
+    report = Report("Recovery", f"Over {n_sets} simulated data sets a model, {results}. {recovery.people} {verdict}")
     for finding in findings:
         report.warn(finding)
     by_model = {name: rows.droplevel(0).to_dict("index") for name, rows in summary.groupby("model", sort=False)}
     report.summary |= {"parameters": by_model, "confusion": recovery.confusion.to_dict("index"), "findings": findings}
+    report.summary["people"] = recovery.people
     if len(summary):
         report.section("Parameters")
         report.figure("recovery", bayes.plots.recovery(recovery.parameters), "Posterior medians and 90% intervals")

@@ -1,0 +1,1 @@
+"""Writing and reading fits. Only `migrations` knows how earlier releases stored them."""
