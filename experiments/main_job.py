@@ -116,11 +116,21 @@ def _add_counts(
         ]
     )
     caption = "Fixed values or posterior medians, the RMSE over the cells, and the mean log likelihood. All in sample."
-    report.table("lewis-frank-models", side_by_side, caption, True, {"nats_per_answer": "the mean log probability of an answer. Higher is better"})
+    report.table(
+        "lewis-frank-models",
+        side_by_side,
+        caption,
+        True,
+        {"nats_per_answer": "the mean log probability of an answer. Higher is better"},
+    )
     for name, description in MODELS.items():
         caption = f"Bars are people, and diamonds the model with {description}."
         report.figure(f"lewis-frank-{name}", bayes.plots.per_level(_without_intervals(levels[name])), caption)
-    report.figure("lewis-frank-scatter", bayes.plots.scatter(_without_intervals(levels["inferred"])), f"With {MODELS['inferred']}.")
+    report.figure(
+        "lewis-frank-scatter",
+        bayes.plots.scatter(_without_intervals(levels["inferred"])),
+        f"With {MODELS['inferred']}.",
+    )
 
     cells = pd.concat({name: table.to_dataframe() for name, table in levels.items()}, names=["model"])
     cells = cells.rename(columns=lambda column: column.replace("model", "predicted"))
@@ -133,7 +143,9 @@ def _add_counts(
     )
     problems = [f"With {MODELS[name]}: {problem}" for name, fit in fits.items() for problem in fit.problems()]
     report.text(" ".join(problems) or "Both fits passed the checks of convergence.")
-    report.table("lewis-frank-parameters", pd.concat(summaries, names=["model"]), "Medians, and the diagnostics of the sampler.")
+    report.table(
+        "lewis-frank-parameters", pd.concat(summaries, names=["model"]), "Medians, and the diagnostics of the sampler."
+    )
     report.file("lewis-frank-cells.csv", cells.to_csv)
 
 
@@ -170,7 +182,9 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
         "Jia et al. threshold their models' scores before they average them. Their bars miss people by "
         f"{published['np']:.3f} from true labels and by {published['vg']:.3f} from photos. Nothing here is thresholded."
     )
-    drawn = xr.Dataset({"people": means["people"], "model": means["fitted"]}, attrs={"scale": [0, 1], "label": "P(yes)"})
+    drawn = xr.Dataset(
+        {"people": means["people"], "model": means["fitted"]}, attrs={"scale": [0, 1], "label": "P(yes)"}
+    )
     figure = bayes.plots.per_level(_without_intervals(drawn))
     report.figure("jia-means", figure, "People and the fitted model. The means were published without intervals.")
 

@@ -18,6 +18,11 @@ MODULES = (
 )
 # Users get these from functions, and their constructors are internal.
 NOT_CONSTRUCTED = ("Fit", "Trials", "HypothesisSpace", "Taxonomy")
+# The order in which the fixture holds the cells.
+LEVELS = {
+    "example_level": ["one", "three same", "three basic", "odd"],
+    "query_level": ["same", "basic", "super", "other"],
+}
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
 
 
@@ -73,7 +78,7 @@ def exact_numbers():
     model = bayes.GeneralizationModel(bayes.Taxonomy.read(animals()), sigma="infer", noise=0.1, lapse="infer")
     trials = model.replace(sigma=3, lapse=0.1).simulate(study(24), seed=1)
     varied = model.replace(effects={"sigma": "order + (1 | participant)"})
-    found["prior predictive"] = varied.prior_predictive(trials, draws=3).simulated.values.ravel()
+    found["prior predictive"] = varied.prior_predictive(trials, draws=3).simulated.sel(LEVELS).values.ravel()
     found["sweep"] = bayes.sweep(model, trials, {"sigma": [1, 9], "lapse": [0, 0.2]}).values.ravel()
     return {name: np.array(values, float).tolist() for name, values in found.items()}
 
@@ -90,6 +95,6 @@ def sampled_numbers():
         "summary": fit.summary()[["mean", "sd"]].stack().tolist(),
         "evidence": [fit.info["log_marginal_likelihood"]],
         "predict": fit.predict("dog1", ["dog2", "cat1"], conditions={"order": "b"}).values.tolist(),
-        "per_level": fit.per_level().model.values.ravel().tolist(),
+        "per_level": fit.per_level().model.sel(LEVELS).values.ravel().tolist(),
         "compare": pd.concat(tables)[["elpd", "se", "per_trial"]].stack().tolist(),
     }

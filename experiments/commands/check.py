@@ -27,7 +27,9 @@ def run(args: argparse.Namespace) -> Report:
     write_id_table(data.trials, args.id_table, args.out)
     space = data.space(args.unions)
     answering = data.answering(args)
-    report = report_check(data.trials, None if space is None else Items(space, data.items), answering.get("family"), args.keep)
+    report = report_check(
+        data.trials, None if space is None else Items(space, data.items), answering.get("family"), args.keep
+    )
     if answering and "response" in data.trials.answers:
         from bayes.core.families import choose_family, observed  # Yeses and noes need not wait for JAX.
 

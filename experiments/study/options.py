@@ -114,7 +114,9 @@ def add_trust(parser: argparse._ActionsContainer) -> None:
 def add_privacy(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("privacy (results hold only the columns that they use, and no platform's ids)")
     _repeated(group, "--keep", "COLUMN", "hold this column too, as it is; participant keeps the participants' ids")
-    group.add_argument("--id-table", type=Path, metavar="FILE", help="write who each code such as anon7 is. Keep it private")
+    group.add_argument(
+        "--id-table", type=Path, metavar="FILE", help="write who each code such as anon7 is. Keep it private"
+    )
 
 
 def add_by(parser: argparse.ArgumentParser) -> None:

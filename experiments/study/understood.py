@@ -64,7 +64,9 @@ def describe(
     account, columns, steady = account_of(private.answers), _columns(trials, family), _always_the_same(trials, family)
     others = [name for name in private.answers if name not in trials.answers]
     if show:
-        columns = pd.concat([columns, _columns(private, family, hidden=True).query("column in @others")], ignore_index=True)
+        columns = pd.concat(
+            [columns, _columns(private, family, hidden=True).query("column in @others")], ignore_index=True
+        )
     left_out = pd.DataFrame(account.left_out, columns=["left out", "n", "why", "first"])
     unmatched = pd.DataFrame(_unmatched(trials, items) if items else [], columns=["label", "trials", "first", "why"])
     for table in (left_out, unmatched):  # A file's name or a condition may hold a participant's id.

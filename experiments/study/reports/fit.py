@@ -74,7 +74,9 @@ def _answer(fit: bayes.Fit, table: pd.DataFrame, problems: list[str]) -> str:
     for name in sorted(table.index, key=lambda name: not meanings[name].startswith("an effect"))[:IN_THE_ANSWER]:
         row, scale = table.loc[name], meanings[name].partition(", ")[2]
         interval = f" ({row['lower']:.3g} to {row['upper']:.3g})" if holds else ""
-        estimates.append(f"{name} = {row['median']:.3g}{interval}" + f" {scale}" * meanings[name].startswith("an effect"))
+        estimates.append(
+            f"{name} = {row['median']:.3g}{interval}" + f" {scale}" * meanings[name].startswith("an effect")
+        )
     text = f"From {data}, the medians{' and 95% intervals' * holds} are: {'; '.join(estimates)}."
     if fit.model.spec.by_class:
         shares = ", ".join(f"{share:.0%}" for share in fit.classes().mean("participant").values)
