@@ -179,7 +179,7 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
         show=True,
     )
     report.text(
-        "Jia et al. threshold their models' scores before they average them. Their bars miss people by "
+        "Jia et al. threshold their models' scores before averaging them. Their bars miss people by "
         f"{published['np']:.3f} from true labels and by {published['vg']:.3f} from photos. Nothing here is thresholded."
     )
     drawn = xr.Dataset(

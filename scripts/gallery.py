@@ -17,10 +17,10 @@ import pandas as pd
 import bayes
 from bayes.core.arrays import double_precision
 from bayes.core.bound import BoundModel
-from bayes.inference.fitting import Settings
+from bayes.inference.batches import on_device
 from bayes.inference.levels import Levels
-from bayes.inference.modes import find_modes
-from bayes.inference.target import on_device
+from bayes.inference.samplers.modes import find_modes
+from bayes.inference.samplers.settings import Settings
 from bayes.models.similarity.model import RULES
 from bayes.workflow.folds import assign_folds, fitted_without
 from experiments import datasets

@@ -1,6 +1,6 @@
 """The array operations that the equations are written against, so that one copy serves NumPy, JAX and PyTensor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -17,6 +17,7 @@ Theta: TypeAlias = Mapping[str, Array]
 
 # Stands for log 0. Being finite, it gives 0 when a count of 0 multiplies it, and never a NaN gradient.
 NEVER = -1e30
+ALL = slice(None)  # Every row, for `at`.
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,14 @@ def at(theta: Theta, group: Array | slice, trailing: int = 0) -> Theta:
     """Each row's parameters, with ``trailing`` more axes of length 1."""
     index = (slice(None), *[None] * trailing)
     return {name: value[group][index] if getattr(value, "ndim", 0) else value for name, value in theta.items()}
+
+
+def parameters_of(equation: Callable[[Theta], Any], names: Iterable[str]) -> list[str]:
+    """Which of the named parameters an equation reads. It is traced, so no list of them can fall out of date."""
+    names = list(names)
+    traced = jax.make_jaxpr(lambda *values: equation(dict(zip(names, values, strict=True))))(*np.ones(len(names))).jaxpr
+    read = {id(variable) for step in traced.eqns for variable in step.invars}
+    return [name for name, variable in zip(names, traced.invars, strict=True) if id(variable) in read]
 
 
 def double_precision() -> Any:

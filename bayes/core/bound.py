@@ -143,8 +143,8 @@ class BoundModel:
                 f"{self._first_row(never)}: this response is impossible under the model, because {causes}. "
                 "Infer lapse (lapse='infer'), or fix it above 0, as in lapse=0.05."
             )
-        for caution in spec.learner.cautions(spec.varying, self.constant, self.trials):
-            warn(caution)
+        for problem in spec.learner.model_checks(spec.varying, self.constant, self.trials):
+            warn(problem)
         if "guess" in spec.varying and spec.fixed.get("lapse") == 0:
             warn("lapse is fixed at 0, so the data say nothing of guess. Infer lapse, or fix guess.")
         return posterior

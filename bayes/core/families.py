@@ -20,6 +20,7 @@ PRECISION = Parameter(
     "precision", 10.0, partial(dist.LogNormal, np.log(10), 1.5), LOG, "how closely ratings gather round P(yes)"
 )
 ENDS = Parameter("ends", 0.2, partial(dist.Beta, 1.0, 4.0), LOGIT, "the share of ratings at an end of the scale", True)
+FAMILY_PARAMETERS = (PRECISION, ENDS)
 
 EDGE = 1e-9  # of a slider: a rating this near to an end, and not at it, stands for all that are
 

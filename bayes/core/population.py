@@ -12,8 +12,8 @@ import numpyro.distributions as dist
 from bayes.core.arrays import Array, Ops, Theta
 from bayes.core.classes import CLASS, CONCENTRATION, SHARE
 from bayes.core.effects.design import Effects, Term
-from bayes.core.ordered_priors import Priors
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Link, checked_prior
+from bayes.core.priors import Priors
 from bayes.core.specification import Specification
 from bayes.messages import listed
 
@@ -41,7 +41,7 @@ class Site:
 @dataclass(frozen=True)
 class Population:
     fixed: dict[str, Array]
-    priors: Priors
+    priors: Priors = field(metadata={"static": True})
     terms: tuple[Term, ...]
     sites: tuple[Site, ...] = field(metadata={"static": True})
 

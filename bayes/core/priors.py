@@ -1,11 +1,27 @@
 """NumPyro priors as plain data: to print them, to save them without pickle, and to hand them to PyMC."""
 
 import inspect
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import transforms
+
+
+class Priors(dict[str, dist.Distribution]):
+    """Priors by site. They compare and hash by value, so that JAX compiles once for all models with the same ones."""
+
+    @cached_property
+    def _key(self) -> str:
+        texts = {name: repr(encode(prior)) for name, prior in self.items()}
+        return repr({name: id(self[name]) if "'unsaved'" in text else text for name, text in texts.items()})
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Priors) and self._key == other._key
 
 
 class UnsavedPrior(dist.Distribution):

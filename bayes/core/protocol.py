@@ -17,8 +17,8 @@ from bayes.trials.design import Question
 from bayes.trials.trials import Trials
 
 
-class Language(Protocol):
-    """The sample statements of a generative story, so that one story runs in NumPyro and in PyMC."""
+class Backend(Protocol):
+    """The sample statements of a generative model, so that one function runs in NumPyro and in PyMC."""
 
     ops: Ops
 
@@ -33,7 +33,7 @@ class Language(Protocol):
 
 
 # Its theta holds a scalar, or one value a trial.
-Story = Callable[[Language, Theta], None]
+GenerativeModel = Callable[[Backend, Theta], None]
 
 
 class Tables(ABC):
@@ -96,10 +96,10 @@ class Learner(ABC):
     def __str__(self) -> str:
         """What follows the model's name in a heading."""
 
-    def story(self, trials: Trials, constant: Mapping[str, float]) -> Story:
+    def generative_model(self, trials: Trials, constant: Mapping[str, float]) -> GenerativeModel:
         """The experiment, with every draw that the learner makes as a site."""
         beliefs, outcome = self.tables(trials, np.arange(len(trials)), constant).beliefs()
-        return lambda say, theta: say.respond("response", beliefs.belief(say.ops, theta)[outcome])
+        return lambda backend, theta: backend.respond("response", beliefs.belief(backend.ops, theta)[outcome])
 
     def believe(self, question: Question, theta: Theta) -> np.ndarray | None:
         """(draw, query) for one value a draw, where the learner has a quicker way to it than through `tables`."""
@@ -109,7 +109,7 @@ class Learner(ABC):
         """The posterior over hypotheses, averaged over one value a draw."""
         raise ValueError(f"A {self.name} model has no hypotheses. Use predict.")
 
-    def cautions(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
+    def model_checks(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
         """About parameters that the data can say nothing of."""
         return []
 

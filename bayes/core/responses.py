@@ -25,6 +25,7 @@ EXPONENT = Parameter(
 )
 LAPSE = Parameter("lapse", 0.0, partial(dist.Beta, 1.0, 9.0), LOGIT, "the chance of answering at random", True)
 GUESS = Parameter("guess", 0.5, partial(dist.Beta, 2.0, 2.0), LOGIT, "the chance that a random answer is yes", True)
+RESPONSE_PARAMETERS = (LAPSE, GUESS, EXPONENT)
 
 # At these values no lapse keeps P(yes) away from 0 and 1, so answers must be scored in logs.
 UNGUARDED = (("lapse", 0), ("guess", 0), ("guess", 1))

@@ -10,15 +10,15 @@ import pandas as pd
 from bayes.core import priors
 from bayes.core.arrays import Theta
 from bayes.core.effects.formulas import parse
-from bayes.core.families import ENDS, PRECISION, Choice, Mean, choose_family
+from bayes.core.families import ENDS, FAMILY_PARAMETERS, Choice, Mean, choose_family
 from bayes.core.protocol import Learner
-from bayes.core.responses import EXPONENT, GUESS, LAPSE
+from bayes.core.responses import GUESS, RESPONSE_PARAMETERS
 from bayes.limits import MAX_CLASSES, whole_number
 from bayes.messages import listed, suggest
 
 
 class Specification:
-    """``settings`` is by parameter, as users pass them."""
+    """``settings`` holds what the user passed for each parameter. One that it lacks is at its default."""
 
     def __init__(
         self,
@@ -37,14 +37,16 @@ class Specification:
             None if scale is None else tuple(scale),
         )
         self.effects, self.effect_priors = dict(effects or {}), dict(effect_priors or {})
-        for one in (PRECISION, ENDS):
-            if one.name not in [own.name for own in self.family.parameters] and settings[one.name] is not None:
+        for one in FAMILY_PARAMETERS:
+            if one.name not in [own.name for own in self.family.parameters] and settings.get(one.name) is not None:
                 uses = "continuous ratings" if one is ENDS else "ratings and means"
                 raise ValueError(f"{one.name} is for {uses}. Leave it out.")
-        declared = (*learner.parameters, LAPSE, GUESS, EXPONENT, *self.family.parameters)
+        declared = (*learner.parameters, *RESPONSE_PARAMETERS, *self.family.parameters)
         self.parameters = {one.name: one for one in declared}
-        optional = [one.name for one in self.family.parameters if settings[one.name] is None]
-        self.unstated = [name for name in self.parameters if name in optional or _is_default(settings[name])]
+        optional = [one.name for one in self.family.parameters if settings.get(one.name) is None]
+        self.unstated = [
+            name for name in self.parameters if name in optional or _is_default(settings.get(name, "default"))
+        ]
         # An effect is measured from its parameter's value, so a value that nobody chose would decide the effect.
         inferred = [*self.effects, *(one.name for one in self.family.parameters)]
         given = {**settings} | {

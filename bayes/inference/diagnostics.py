@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from bayes.inference.nuts import MAX_TREE_DEPTH
+from bayes.inference.samplers.nuts import MAX_TREE_DEPTH
 from bayes.messages import listed
 
 MAX_R_HAT = 1.01
@@ -40,10 +40,10 @@ def interval(draws: np.ndarray, prob: float) -> np.ndarray:
 
 
 def convergence(draws: Mapping[str, np.ndarray], record: Mapping[str, Any]) -> pd.DataFrame:
-    """R-hat, bulk ESS and tail ESS. Importance sampling has one ESS, from its weights, and no R-hat."""
+    """R-hat, bulk ESS and tail ESS. Where the draws' order says nothing, the record's ``known_ess`` serves."""
     table = pd.DataFrame(np.nan, list(draws), ["r_hat", "ess_bulk", "ess_tail"])
-    if "importance_ess" in record or not draws:
-        return table.assign(ess_bulk=record.get("importance_ess", np.nan))
+    if "known_ess" in record or not draws:
+        return table.assign(ess_bulk=record.get("known_ess", np.nan))
     x = np.array(list(draws.values()))
     with np.errstate(all="ignore"):
         # A lone chain is judged by its two halves.
@@ -58,7 +58,7 @@ def relative_efficiency(draws: Mapping[str, np.ndarray], record: Mapping[str, An
     if len(x) == 0:
         return 1.0
     with np.errstate(all="ignore"):
-        ess = record["importance_ess"] if "importance_ess" in record else array_stats.ess(x, method="mean").mean()
+        ess = record["known_ess"] if "known_ess" in record else array_stats.ess(x, method="mean").mean()
     return float(np.nan_to_num(ess / x[0].size, nan=1.0))
 
 

@@ -20,8 +20,8 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.core.responses import Beliefs
 from bayes.inference import diagnostics
+from bayes.inference.batches import in_batches
 from bayes.inference.levels import Levels
-from bayes.inference.target import in_batches
 from bayes.limits import check_memory
 from bayes.messages import suggest, warn
 from bayes.tables import as_text

@@ -12,7 +12,7 @@ from bayes.core.classes import CLASS
 from bayes.core.effects.formulas import columns_of, parse
 from bayes.inference import diagnostics
 from bayes.inference.draws import Draws
-from bayes.inference.units import lack_people
+from bayes.inference.intervals.units import lack_people
 from bayes.tables import as_text
 
 MOST_LEVELS = 6  # A column of numbers with more values is shown at its 10th, 50th and 90th percentile.

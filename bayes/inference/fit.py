@@ -12,13 +12,14 @@ import pandas as pd
 import xarray as xr
 
 from bayes.core import simulation
-from bayes.inference import diagnostics, estimates, export, heterogeneity, new_people, questions
+from bayes.inference import diagnostics, estimates, export, questions
 from bayes.inference.draws import Draws
+from bayes.inference.intervals.units import describe_intervals
 from bayes.inference.levels import Levels, from_unit
 from bayes.inference.model_checks import model_checks
-from bayes.inference.predictive import predictive
 from bayes.inference.sharing import shared
-from bayes.inference.units import describe_intervals
+from bayes.inference.simulation import heterogeneity, new_people
+from bayes.inference.simulation.predictive import predictive
 from bayes.limits import whole_number
 from bayes.storage.fits import Results, write_fit
 from bayes.tables import Source
@@ -483,4 +484,5 @@ class Fit:
         return [table for table in (self.summary(), self.by_condition()) if len(table)]
 
     def _headline(self) -> str:
-        return f"Fit to {self.trials.n_answers:,} answers in {len(self.trials):,} trials, {len(self.draws):,} draws"
+        by = {"nuts": " by NUTS", "importance": " by importance sampling"}.get(self.info["method"], "")
+        return f"Fit to {self.trials.n_answers:,} answers in {len(self.trials):,} trials, {len(self.draws):,} draws{by}"

@@ -1,135 +1,131 @@
-"""Running a sampler on a bound model."""
+"""Choosing a sampler for a bound model, and running it."""
 
-import sys
-import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import jax
 import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from bayes.core.arrays import NUMPY, double_precision
 from bayes.core.bound import BoundModel
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference import importance, labels, nuts, strata, target
+from bayes.inference.batches import on_device
 from bayes.inference.draws import Draws, Values
-from bayes.inference.modes import find_modes
-from bayes.limits import whole_number
+from bayes.inference.mixtures import label_switching, mode_weights, partition
+from bayes.inference.mixtures.search import find_class_modes
+from bayes.inference.progress import Progress, progress
+from bayes.inference.samplers import density, importance, nuts, one_mode, participant_block
+from bayes.inference.samplers.modes import find_modes
+from bayes.inference.samplers.optimization import Mode
+from bayes.inference.samplers.settings import Settings
 
-BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
-# For a fit that nobody watches.
+# What a fit that nobody watches tries, where it fails a check.
 LONGER = (1, 1.5, 2, 3, 4)  # times the draws
 CAREFUL = (0.95, 0.99, 0.999)  # values of target_accept
 FAR_APART = 1.05  # an R-hat that running on would not mend
 
 
-@dataclass(frozen=True)
-class Settings:
-    """See a model's ``fit``."""
-
-    seed: int = 0
-    draws: int = 1000
-    chains: int = 4
-    warmup: Any = None
-    target_accept: float = 0.9
-    method: str = "nuts"
-    backend: str = "numpyro"
-    progress: bool = False
-
-    def __post_init__(self) -> None:
-        for name, least in (("seed", 0), ("draws", 10), ("chains", 1), ("warmup", 10)):
-            if name == "warmup" and self.warmup is None:
-                continue
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
-        if not 0 < self.target_accept < 1:
-            raise ValueError(f"target_accept is {self.target_accept}. Give a number between 0 and 1, such as 0.95.")
-        if (self.method, self.backend) not in (("nuts", "numpyro"), ("nuts", "pymc"), ("importance", "numpyro")):
-            raise ValueError(
-                f"There is no method {self.method!r} with backend {self.backend!r}. Use method 'nuts' with backend "
-                "'numpyro' or 'pymc', or method 'importance' with 'numpyro'."
-            )
-
-    def default_warmup(self, population: Population) -> int:
-        """Short where a Laplace approximation is a good start."""
-        if self.backend == "pymc":
-            return 1000
-        return 300 if target.by_participant(population).any() else 250 if population.n_classes > 1 else 150
-
-
-def _people_differ(population: Population) -> bool:
-    return population.n_classes > 1 or bool(target.by_participant(population).any())
-
-
-def progress_bar(total: int, description: str, shown: bool) -> tqdm:
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(total=total, desc=description, disable=not (shown and watched), leave=False, bar_format=BAR)
-
-
 def sample(bound: BoundModel, posterior: Posterior, settings: Settings, persist: bool = False) -> Draws:
-    """Fit without warning. ``posterior`` may count only some of the trials.
+    """Fit without any warning. ``posterior`` may count only some of the trials.
 
-    With ``persist``, NUTS does not stop at a failed check.
+    With ``persist``, importance sampling that fails a check always gives way to NUTS, and NUTS runs on.
     """
-    population = posterior.population
-    settings = replace(settings, warmup=settings.warmup or settings.default_warmup(population))
-    record = {name: value for name, value in asdict(settings).items() if name != "progress"}
-    record |= {"intervals": "model", "unit": None, "n_units": 0}
-    record["device"] = "cpu" if settings.backend == "pymc" else jax.devices()[0].device_kind
+    population, rng = posterior.population, np.random.default_rng(settings.seed)
     if not population.sites:
         empty, likelihood = xr.Dataset(coords={"chain": [0], "draw": [0]}), posterior.likelihood
         evidence = float(likelihood.counts @ likelihood.scores(NUMPY, population.theta(NUMPY, {})))
-        return Draws(bound, empty, empty, record | {"log_marginal_likelihood": evidence})
+        return Draws(bound, empty, empty, _record(settings) | {"log_marginal_likelihood": evidence})
     if settings.method == "importance":
-        importance.check_suitable(posterior)
+        importance.check_suitable(population)
     if settings.backend == "pymc":
         bound.spec.learner.check_pymc()
-    rng = np.random.default_rng(settings.seed)
+    quick = settings.method == "auto" and importance.is_suitable(population) and not settings.asks_for_nuts
     # On matrices as small as the samplers' own, BLAS's threads only wait for a busy machine.
-    with double_precision(), threadpool_limits(1, "blas"):
-        loaded = target.on_device(posterior)
-        with ThreadPoolExecutor(1) as pool:
-            if settings.backend == "numpyro" and not _people_differ(population):
-                # Only the compiling is left to another thread: programs traced in two at once differ from run to run.
-                first = pool.submit(_compile, target.lowered(loaded))
-                quick = settings.method == "importance"
-                pool.submit(_compile, importance.lowered(loaded) if quick else nuts.lowered(loaded, settings.warmup))
-                first.result()
-            modes = find_modes(loaded, rng)
+    with double_precision(), threadpool_limits(1, "blas"), progress(settings.progress) as job:
+        job.start("Searching for the posterior's modes")
+        loaded, found = on_device(posterior), {}
+        modes = (find_class_modes if population.n_classes > 1 else find_modes)(loaded, rng)
+        if quick or settings.method == "importance":
+            draws = _by_importance(bound, loaded, modes, replace(settings, method="importance"), rng, job)
+            if not (draws.problems() and (quick or persist)):
+                return draws
+            found = {
+                "importance_failed": f"Pareto k {draws.info['pareto_k']:.2f}, {draws.info['importance_ess']:,.0f} effective draws"
+            }
+            job.say(f"Importance sampling failed its checks ({found['importance_failed']}), so NUTS takes over.")
+        settings = replace(settings, method="nuts", warmup=settings.warmup or settings.default_warmup(population))
         if settings.backend == "pymc":
-            starts = np.zeros((settings.chains, len(searched := ~target.by_participant(population))))
-            starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
-            values, statistics = _with_pymc(bound, posterior, _variables(loaded.population, starts), settings)
-            return _labelled(bound, values, statistics, record)
-        if settings.method == "importance":
-            with progress_bar(settings.chains * settings.draws, "Sampling", settings.progress) as bar:
-                z, diagnostics = importance.sample(loaded, modes, settings.chains * settings.draws, rng, bar.update)
-            return _labelled(bound, _variables(loaded.population, z[None]), {}, record | diagnostics)
-        n_runs = 1 if target.by_participant(population).any() else len(modes)
-        total = settings.chains * (n_runs * settings.warmup + settings.draws * (1 + (n_runs - 1) * strata.LEAST))
-        with progress_bar(int(total), "Sampling", settings.progress) as bar:
-            tuning = nuts.Tuning(settings.warmup, float(settings.target_accept))
-            run = nuts.Run(
-                loaded, modes, settings.chains, tuning, rng, lambda n: bar.update(min(n, int(total) - bar.n))
-            )
-
-            def drawn(n: int) -> Draws:
-                statistics, found = strata.sample(run, n, rng)
-                values = _variables(loaded.population, statistics.pop("z"))
-                found |= {"draws": n, "target_accept": run.tuning.target_accept}
-                return _labelled(bound, values, statistics, record | found)
-
-            return _persisted(run, drawn, settings.draws) if persist else drawn(settings.draws)
+            job.start("Sampling with PyMC")
+            return _by_pymc(bound, posterior, modes, settings)
+        draws = _by_nuts(bound, loaded, modes, settings, rng, job, persist)
+    draws.info |= found
+    return draws
 
 
-def _compile(program: jax.stages.Lowered) -> None:
-    with double_precision():
-        program.compile()
+def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
+    """For the many fits of a comparison or a recovery: one that fails a check is run again, with more care.
+
+    A length of chains that the user chose stands.
+    """
+    usual = settings.default_warmup(posterior.population)
+    if (settings.chains, settings.draws, settings.warmup or usual) != (Settings.chains, Settings.draws, usual):
+        return sample(bound, posterior, settings)
+    accepts = [accept for accept in CAREFUL[1:] if accept > settings.target_accept and settings.backend == "pymc"]
+    for attempt in [settings, *(replace(settings, target_accept=x, draws=2 * settings.draws) for x in accepts)]:
+        if not (draws := sample(bound, posterior, attempt, persist=True)).problems():
+            break
+    return draws
+
+
+def _by_importance(
+    bound: BoundModel,
+    posterior: Posterior,
+    modes: list[Mode],
+    settings: Settings,
+    rng: np.random.Generator,
+    job: Progress,
+) -> Draws:
+    job.start("Importance sampling", settings.chains * settings.draws)
+    z, found = importance.sample(posterior, modes, settings.chains * settings.draws, rng, job.advance)
+    values = _variables(posterior.population, z.reshape(settings.chains, settings.draws, -1))
+    return _labelled(bound, values, {}, _record(settings) | found)
+
+
+def _by_nuts(
+    bound: BoundModel,
+    posterior: Posterior,
+    modes: list[Mode],
+    settings: Settings,
+    rng: np.random.Generator,
+    job: Progress,
+    persist: bool,
+) -> Draws:
+    population, how = posterior.population, _way_to_sample(posterior.population, modes)
+    plan = how.plan(posterior, modes, settings.chains, rng)
+    iterations = len(plan.targets) * settings.warmup + settings.draws * (
+        1 + (len(plan.targets) - 1) * mode_weights.LEAST
+    )
+    job.start("Sampling with NUTS", settings.chains * iterations)
+    run = nuts.Run(plan, how.refit, nuts.Tuning(settings.warmup, float(settings.target_accept)), rng, job.advance)
+
+    def drawn(n: int) -> Draws:
+        statistics, found = mode_weights.sample(run, n, rng)
+        values = _variables(population, statistics.pop("z"))
+        found |= {"draws": n, "target_accept": run.tuning.target_accept}
+        return _labelled(bound, values, statistics, _record(settings) | found)
+
+    return _persisted(run, drawn, settings.draws) if persist else drawn(settings.draws)
+
+
+def _way_to_sample(population: Population, modes: list[Mode]) -> Any:
+    """The module whose ``plan`` and ``refit`` give NUTS its coordinates."""
+    if density.by_participant(population).any():
+        return participant_block
+    return partition if population.n_classes > 1 or len(modes) > 1 else one_mode
 
 
 def _persisted(run: nuts.Run, drawn: Callable[[int], Draws], n_draws: int) -> Draws:
@@ -148,12 +144,34 @@ def _persisted(run: nuts.Run, drawn: Callable[[int], Draws], n_draws: int) -> Dr
     return draws
 
 
+def _by_pymc(bound: BoundModel, posterior: Posterior, modes: list[Mode], settings: Settings) -> Draws:
+    from bayes.inference.samplers import with_pymc  # PyMC is optional.
+
+    population = posterior.population
+    starts = np.zeros((settings.chains, len(searched := ~density.by_participant(population))))
+    starts[:, searched] = [modes[chain % len(modes)].centre for chain in range(settings.chains)]
+    values, statistics = with_pymc.sample(bound, posterior, _variables(population, starts), settings)
+    return _labelled(bound, values, statistics, _record(settings))
+
+
+def _record(settings: Settings) -> dict[str, Any]:
+    """What a fit's ``info`` begins as."""
+    record = {name: value for name, value in asdict(settings).items() if name != "progress"}
+    device = "cpu" if settings.backend == "pymc" else jax.devices()[0].device_kind
+    return record | {"device": device, "intervals": "model", "unit": None, "n_units": 0}
+
+
+def _variables(population: Population, z: np.ndarray) -> Values:
+    found = density.variables(population, z.reshape(-1, z.shape[-1]))
+    return {name: np.reshape(np.asarray(x), z.shape[:-1] + x.shape[1:]) for name, x in found.items()}
+
+
 def _labelled(bound: BoundModel, values: Values, statistics: Values, record: dict[str, Any]) -> Draws:
     """From arrays over (chain, draw, ...)."""
     population, leading = bound.population, next(iter(values.values())).shape[:2]
     values = {name: x.reshape(-1, *x.shape[2:]) for name, x in values.items()}
     if population.n_classes > 1:
-        values = labels.relabelled(population, values)
+        values = label_switching.relabelled(population, values)
     coords = {"chain": np.arange(leading[0]), "draw": np.arange(leading[1])}
     variables = {
         name: (("chain", "draw", *dims), values[name].reshape(*leading, *values[name].shape[1:]))
@@ -161,53 +179,3 @@ def _labelled(bound: BoundModel, values: Values, statistics: Values, record: dic
     }
     statistics_set = xr.Dataset({name: (("chain", "draw"), values) for name, values in statistics.items()}, coords)
     return Draws(bound, xr.Dataset(variables, coords | bound.coords), statistics_set, record)
-
-
-def sample_unattended(bound: BoundModel, posterior: Posterior, settings: Settings) -> Draws:
-    """For the many fits of a comparison or a recovery: one that fails a check is run again, with more care.
-
-    Importance sampling draws more and then gives way to NUTS. A length of chains that the user chose stands.
-    """
-    usual = settings.default_warmup(posterior.population)
-    if (settings.chains, settings.draws, settings.warmup or usual) != (Settings.chains, Settings.draws, usual):
-        return sample(bound, posterior, settings)
-    attempts = [settings]
-    if settings.method == "importance":
-        attempts += [replace(settings, draws=4 * settings.draws), replace(settings, method="nuts")]
-    if settings.backend == "pymc":
-        accepts = [accept for accept in CAREFUL[1:] if accept > settings.target_accept]
-        attempts += [replace(settings, target_accept=accept, draws=2 * settings.draws) for accept in accepts]
-    for attempt in attempts:
-        if not (draws := sample(bound, posterior, attempt, persist=True)).problems():
-            break
-    return draws
-
-
-def _variables(population: Population, z: np.ndarray) -> Values:
-    found = target.variables(population, z.reshape(-1, z.shape[-1]))
-    return {name: np.reshape(np.asarray(x), z.shape[:-1] + x.shape[1:]) for name, x in found.items()}
-
-
-def _with_pymc(bound: BoundModel, posterior: Posterior, starts: Values, settings: Settings) -> tuple[Values, Values]:
-    from bayes.core.programs.in_pymc import for_sampling, pm  # PyMC is optional.
-
-    names = [site.name for site in posterior.population.sites]
-    with warnings.catch_warnings():
-        # The chains run PyTensor alone, so JAX's caution about forking does not apply to them.
-        warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
-        result = pm.sample(
-            settings.draws,
-            tune=settings.warmup,
-            chains=settings.chains,
-            target_accept=settings.target_accept,
-            initvals=[{name: starts[name][chain] for name in names} for chain in range(settings.chains)],
-            random_seed=settings.seed,
-            progressbar=settings.progress,
-            compute_convergence_checks=False,
-            model=for_sampling(bound, posterior),
-        )
-    draws = {name: result["posterior"][name].to_numpy() for name in posterior.population.variables}
-    kept = {"diverging", "energy", "lp", "n_steps", "acceptance_rate", "step_size"} & {
-        *result["sample_stats"].data_vars
-    }
-    return draws, {name: result["sample_stats"][name].to_numpy() for name in sorted(kept)}

@@ -8,7 +8,7 @@ from bayes.core.bound import BoundModel
 from bayes.core.families import Choice
 from bayes.core.responses import Beliefs, lapsed
 from bayes.core.specification import Model
-from bayes.inference.target import in_batches
+from bayes.inference.batches import in_batches
 from bayes.trials.design import Question
 
 

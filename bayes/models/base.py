@@ -15,9 +15,10 @@ from bayes.core.programs.in_numpyro import to_numpyro
 from bayes.core.specification import Specification
 from bayes.inference import questions
 from bayes.inference.fit import Fit
-from bayes.inference.fitting import Settings, sample
-from bayes.inference.predictive import predictive, prior_draws
-from bayes.inference.robust import with_robust_intervals
+from bayes.inference.fitting import sample
+from bayes.inference.intervals.robust import with_robust_intervals
+from bayes.inference.samplers.settings import Settings
+from bayes.inference.simulation.predictive import predictive, prior_draws
 from bayes.limits import whole_number
 from bayes.messages import warn
 from bayes.tables import Source
@@ -150,7 +151,7 @@ class Model:
         chains: int = 4,
         warmup: int | None = None,
         target_accept: float = 0.9,
-        method: Literal["nuts", "importance"] = "nuts",
+        method: Literal["auto", "nuts", "importance"] = "auto",
         backend: Literal["numpyro", "pymc"] = "numpyro",
         progress: bool = True,
         intervals: Literal["robust", "model"] = "robust",
@@ -167,11 +168,13 @@ class Model:
             As for any NUTS sampler; ``draws`` and ``warmup`` count per chain. The default warm-up is 150 steps,
             as NumPyro starts from a Laplace approximation, or up to 300 where people differ. PyMC gets 1,000.
         method
-            ``"importance"`` is quick for a few global parameters, and also gives the marginal likelihood.
+            ``"auto"`` uses importance sampling where the model has up to 20 parameters, none by participant or class,
+            and its checks pass. Otherwise, or if you give a setting that only NUTS has, it uses NUTS. The fit's
+            ``info["method"]`` says which it was.
         backend
             Whose NUTS sampler runs.
         progress
-            Show a progress bar, where the output is a terminal or a notebook.
+            Show a progress bar in a terminal or a notebook, and elsewhere a line now and then.
         intervals
             ``"robust"`` widens the posterior so that it allows for people who differ and answers that go together.
             ``"model"`` gives the model's own posterior, which holds only if the model is true.
@@ -249,7 +252,7 @@ class Model:
         return CompiledModel(self, as_trials(trials, self.spec.family.ratings, responses=None))
 
     def to_numpyro(
-        self, trials: Trials | Source, *, observed: bool = True, explicit: bool = False
+        self, trials: Trials | Source, *, observed: bool = True, explicit: bool = False, pointwise: bool = True
     ) -> Callable[[], None]:
         """The model as a NumPyro program.
 
@@ -261,8 +264,11 @@ class Model:
             False leaves ``response`` to be drawn, as by ``Predictive``: one value an answer, in `Trials.to_frame`'s
             order.
         explicit
-            Run the generative story itself, in which ``response`` is scored answer by answer and whatever a trial
+            Run the generative model itself, in which ``response`` is scored answer by answer and whatever a trial
             draws is a site. Otherwise those draws are summed out, and ``response`` is scored trial by trial.
+        pointwise
+            False scores all the responses at once, as one factor. That is quicker, and is what `fit` samples, but
+            NumPyro's ``Predictive`` and ``log_likelihood`` then have nothing to draw or to score.
 
         Returns
         -------
@@ -279,7 +285,7 @@ class Model:
         >>> Predictive(program, num_samples=5)(jax.random.key(0))["response"].shape
         (5, 600)
         """
-        return to_numpyro(BoundModel(self, trials, responses=observed), observed, explicit)
+        return to_numpyro(BoundModel(self, trials, responses=observed), observed, explicit, pointwise)
 
     def to_pymc(self, trials: Trials | Source, *, observed: bool = True, explicit: bool = False) -> Any:
         """The model in PyMC, with the same names and dims as in `to_numpyro`.

@@ -13,11 +13,11 @@ import pandas as pd
 import xarray as xr
 
 from bayes.core.arrays import JAX, Array, Ops, Theta, at, double_precision
-from bayes.core.families import FamilyName
+from bayes.core.families import FAMILY_PARAMETERS, FamilyName
 from bayes.core.parameters import IDENTITY, Link, Parameter, Setting, checked_prior
 from bayes.core.priors import UnsavedPrior
 from bayes.core.protocol import Learner, Tables
-from bayes.core.responses import Beliefs
+from bayes.core.responses import RESPONSE_PARAMETERS, Beliefs
 from bayes.core.specification import Specification
 from bayes.messages import listed
 from bayes.models.base import Model
@@ -127,7 +127,7 @@ class CustomLearner(Learner):
         wanted = inspect.signature(believe).parameters.values()
         named = [one for one in wanted if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)]
         if lacking := [one.name for one in named if one.default is one.empty and one.name not in self.settings]:
-            if lacking[0] in ("lapse", "guess", "exponent", "precision", "ends"):
+            if lacking[0] in [one.name for one in (*RESPONSE_PARAMETERS, *FAMILY_PARAMETERS)]:
                 raise ValueError(
                     f"{lacking[0]} is applied after the belief. Leave it out of {self.label}, or rename it."
                 )

@@ -40,7 +40,9 @@ def upgraded(attrs: dict[str, Any], groups: dict[str, xr.Dataset], path: str | P
         }
         attrs["cautions"] = "null"
     if attrs["format_version"] < 3:
-        attrs["info"] = json.dumps(json.loads(attrs["info"]) | {"intervals": "model", "unit": None, "n_units": 0})
+        info = json.loads(attrs["info"]) | {"intervals": "model", "unit": None, "n_units": 0}
+        # Importance sampling's draws were shuffled, so their order no longer shows how many are effective.
+        attrs["info"] = json.dumps(info | ({"known_ess": info["importance_ess"]} if "importance_ess" in info else {}))
         if model["kind"] == "similarity" and any(unpack(groups["answers"]).get("negatives", ())):
             attrs["cautions"] = json.dumps([*json.loads(attrs["cautions"]), OLD_NEGATIVES])
             warn(f"{path}: {OLD_NEGATIVES}")

@@ -15,8 +15,9 @@ from bayes.core.bound import BoundModel
 from bayes.core.specification import Model
 from bayes.inference.draws import Draws
 from bayes.inference.fit import Fit
-from bayes.inference.fitting import Settings, sample_unattended
+from bayes.inference.fitting import sample_unattended
 from bayes.inference.levels import Levels
+from bayes.inference.samplers.settings import Settings
 from bayes.messages import listed, warn
 from bayes.tables import Source
 from bayes.trials.reader import as_trials

@@ -7,7 +7,8 @@ import pandas as pd
 
 from bayes.core.bound import BoundModel
 from bayes.inference.draws import Draws
-from bayes.inference.fitting import Settings, sample_unattended
+from bayes.inference.fitting import sample_unattended
+from bayes.inference.samplers.settings import Settings
 from bayes.trials.reader import example_sets
 from bayes.trials.trials import Trials, columns_named
 

@@ -2,12 +2,9 @@
 
 import hashlib
 import json
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import fields
 from importlib import metadata
 from pathlib import Path
@@ -17,15 +14,14 @@ import numpy as np
 import xarray as xr
 
 from bayes.core.specification import Model
-from bayes.inference.fitting import Settings, progress_bar
+from bayes.inference.progress import progress
+from bayes.inference.samplers.settings import Settings
 from bayes.netcdf import check_format, is_sealed, read_whole, write_whole
 from bayes.storage.fits import model_groups
 from bayes.trials.trials import Trials
 
 FORMAT = {"blicket_format": "part", "format_version": 1}
 SAMPLER = tuple(field.name for field in fields(Settings) if field.name not in ("seed", "progress"))
-# Where no bar can be shown, a line is printed after this many seconds, and then at doubling intervals up to the second.
-FIRST_LINE, LONGEST_SILENCE = 20.0, 300.0
 
 
 class Part(NamedTuple):
@@ -78,17 +74,20 @@ def run(
                 results[at] = _read(path)
     waiting = [at for at in range(len(parts)) if at not in results]
 
-    shown = (sampler or {}).get("progress", True)
-    with (
-        progress_bar(len(waiting), description, shown) as bar,
-        _plain_lines(lambda: f"{description}: {len(results):,} of {len(parts):,} done", shown and bar.disable),
-    ):
+    with progress((sampler or {}).get("progress", True)) as job:
+        job.start(description, len(parts), len(results))
 
         def keep(at: int, result: xr.Dataset) -> None:
+            if "importance_failed" in result.attrs and not any(
+                "importance_failed" in x.attrs for x in results.values()
+            ):
+                job.say(
+                    "Importance sampling failed its checks in a fit, so NUTS took over. It may do so in others too."
+                )
             results[at] = result
             if paths:
                 write_whole(result.assign_attrs(FORMAT), paths[at])
-            bar.update()
+            job.advance()
 
         if executor is None:
             for at in waiting:
@@ -104,23 +103,9 @@ def run(
     return [results[at] for at in range(len(parts))]
 
 
-@contextmanager
-def _plain_lines(status: Callable[[], str], shown: bool) -> Iterator[None]:
-    """Print the status now and then, for a log file. A thread does so, since one part can take many minutes."""
-    finished, start = threading.Event(), time.monotonic()
-
-    def report() -> None:
-        silence = FIRST_LINE
-        while shown and not finished.wait(silence):
-            print(f"{status()} after {(time.monotonic() - start) / 60:.1f} minutes.", file=sys.stderr, flush=True)
-            silence = min(2 * silence, LONGEST_SILENCE)
-
-    (thread := threading.Thread(target=report, daemon=True)).start()
-    try:
-        yield
-    finally:
-        finished.set()
-        thread.join()
+def sampler_notes(info: Mapping[str, Any]) -> dict[str, Any]:
+    """The attrs by which a part's result tells `run` that its fit changed sampler."""
+    return {name: info[name] for name in ("importance_failed",) if name in info}
 
 
 def _read(path: Path) -> xr.Dataset:

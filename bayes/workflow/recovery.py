@@ -17,12 +17,15 @@ from bayes.core import simulation
 from bayes.core.bound import BoundModel
 from bayes.core.parameters import LOG
 from bayes.core.specification import Model
-from bayes.inference import diagnostics, heterogeneity, labels
-from bayes.inference.fitting import Settings, sample_unattended
-from bayes.inference.heterogeneity import Heterogeneity
-from bayes.inference.marginal import personal_terms
-from bayes.inference.predictive import Draw, prior_draws
-from bayes.inference.robust import with_robust_intervals
+from bayes.inference import diagnostics
+from bayes.inference.fitting import sample_unattended
+from bayes.inference.intervals.marginal import personal_terms
+from bayes.inference.intervals.robust import with_robust_intervals
+from bayes.inference.mixtures import label_switching
+from bayes.inference.samplers.settings import Settings
+from bayes.inference.simulation import heterogeneity
+from bayes.inference.simulation.heterogeneity import Heterogeneity
+from bayes.inference.simulation.predictive import Draw, prior_draws
 from bayes.limits import whole_number
 from bayes.messages import listed
 from bayes.tables import Source
@@ -181,7 +184,7 @@ def _stacked(draws: Sequence[Draw]) -> Draw:
 def _scalars(bound: BoundModel, draws: Draw) -> dict[str, np.ndarray]:
     """The draws' population-level values, under the labels of `Fit.summary`."""
     draws, shown = (
-        labels.ordered(bound.population, draws),
+        label_switching.ordered(bound.population, draws),
         [site for site in bound.population.sites if site.role != "z"],
     )
     variables = {site.name: (("chain", "draw", *site.dims), draws[site.name][None]) for site in shown}
@@ -221,7 +224,7 @@ def _one_study(
     }
     variables = {name: ("parameter", np.array(values, float)) for name, values in columns.items()}
     more = {"elpd": ("fitted", elpd), "correlation": (("parameter", "other"), linked.corr("spearman").to_numpy(float))}
-    return xr.Dataset({**variables, **more}, attrs={"troubled": int(troubled)})
+    return xr.Dataset({**variables, **more}, attrs={"troubled": int(troubled)} | parts.sampler_notes(fit.info))
 
 
 def _summarised(

@@ -18,7 +18,7 @@ import xarray as xr
 from bayes.core.bound import BoundModel
 from bayes.core.priors import UnsavedPrior
 from bayes.core.specification import Model
-from bayes.inference.fitting import Settings
+from bayes.inference.samplers.settings import Settings
 from bayes.trials.trials import Trials
 from bayes.workflow.folds import fitted_without
 from bayes.workflow.scoring import log_mean

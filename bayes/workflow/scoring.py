@@ -11,9 +11,9 @@ from bayes.core.numbering import summing
 from bayes.core.specification import Model
 from bayes.inference import diagnostics
 from bayes.inference.draws import Draws
-from bayes.inference.fitting import Settings
-from bayes.inference.importance import smoothed
 from bayes.inference.levels import Levels
+from bayes.inference.samplers.importance import smoothed
+from bayes.inference.samplers.settings import Settings
 from bayes.trials.trials import Trials
 from bayes.workflow.folds import fitted_without
 

@@ -13,7 +13,7 @@ from bayes.core.arrays import NEVER, Array
 from bayes.core.bound import BoundModel
 from bayes.core.responses import Likelihood
 from bayes.core.specification import Model
-from bayes.inference.target import in_batches
+from bayes.inference.batches import in_batches
 from bayes.limits import check_memory
 from bayes.messages import listed
 from bayes.tables import Source

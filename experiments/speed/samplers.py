@@ -15,8 +15,10 @@ import bayes
 from bayes.core.arrays import double_precision
 from bayes.core.bound import BoundModel
 from bayes.core.posterior import Posterior
-from bayes.inference import diagnostics, modes, target
-from bayes.inference.descents import Mode
+from bayes.inference import diagnostics
+from bayes.inference.batches import on_device
+from bayes.inference.samplers import density, modes
+from bayes.inference.samplers.optimization import Mode
 from bayes.trials.trials import split_labels
 from experiments import datasets
 from experiments.speed.timing import apart
@@ -28,7 +30,9 @@ SHAPE = (4, 1000)
 
 def _own(study: datasets.Dataset, seed: int, **options: Any) -> Draws:
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        fit = bayes.GeneralizationModel(study.taxonomy, study.items, **FREE).fit(study.trials, seed=seed, **options)
+        fit = bayes.GeneralizationModel(study.taxonomy, study.items, **FREE).fit(
+            study.trials, seed=seed, intervals="model", **options
+        )
     return {name: fit.posterior[name].to_numpy() for name in FREE}
 
 
@@ -66,9 +70,9 @@ def _on_our_density(sampler: Callable[[Posterior, Mode, int], Any], study: datas
     """The peer gets the fast path and the best mode."""
     bound = BoundModel(bayes.GeneralizationModel(study.taxonomy, study.items, **FREE), study.trials)
     with double_precision():
-        posterior = target.on_device(bound.posterior)
+        posterior = on_device(bound.posterior)
         z = np.asarray(sampler(posterior, modes.find_modes(posterior, np.random.default_rng(seed))[0], seed))
-        values = target.variables(posterior.population, z.reshape(-1, z.shape[-1]))
+        values = density.variables(posterior.population, z.reshape(-1, z.shape[-1]))
     return {name: np.asarray(values[name]).reshape(z.shape[:2]) for name in FREE}
 
 
@@ -76,32 +80,30 @@ def _nutpie(posterior: Posterior, mode: Mode, seed: int) -> Any:
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    evaluate = target.evaluator(posterior)
-
-    def density(z: np.ndarray) -> tuple[float, np.ndarray]:
+    def log_density(z: np.ndarray) -> tuple[float, np.ndarray]:
         with double_precision():
-            energy, gradient = evaluate(z)
+            energy, gradient = density.potential_and_gradient(posterior, z)
         return -float(energy), -np.asarray(gradient)
 
     def start(seed: int) -> np.ndarray:
         return np.random.default_rng(seed).multivariate_normal(mode.centre, mode.covariance)
 
     n, expand = len(mode.centre), lambda *_: lambda z: {"z": z}
-    model = from_pyfunc(n, lambda: density, expand, [np.dtype(float)], [(n,)], ["z"], make_initial_point_fn=start)
+    model = from_pyfunc(n, lambda: log_density, expand, [np.dtype(float)], [(n,)], ["z"], make_initial_point_fn=start)
     return nutpie.sample(model, chains=SHAPE[0], draws=SHAPE[1], seed=seed, progress_bar=False)["posterior"]["z"]
 
 
 def _blackjax(posterior: Posterior, mode: Mode, seed: int) -> Any:
     import blackjax
 
-    def density(z: jax.Array) -> Any:
-        return -target.potential(posterior, z)
+    def log_density(z: jax.Array) -> Any:
+        return -density.potential(posterior, z)
 
     @jax.jit
     def chain(keys: jax.Array) -> jax.Array:
-        warmup = blackjax.window_adaptation(blackjax.nuts, density, is_mass_matrix_diagonal=False)
+        warmup = blackjax.window_adaptation(blackjax.nuts, log_density, is_mass_matrix_diagonal=False)
         (state, tuned), _ = warmup.run(keys[0], mode.centre, 300)
-        step = blackjax.nuts(density, **tuned).step
+        step = blackjax.nuts(log_density, **tuned).step
         return jax.lax.scan(lambda now, key: (then := step(key, now)[0], then.position), state, keys[1:])[1]
 
     return [chain(keys) for keys in jax.random.split(jax.random.key(seed), (SHAPE[0], 1 + SHAPE[1]))]
@@ -112,7 +114,7 @@ def _pathfinder(posterior: Posterior, mode: Mode, seed: int) -> Any:
 
     first, second = jax.random.split(jax.random.key(seed))
     state = pathfinder.approximate(
-        first, lambda z: -target.potential(posterior, z), jax.numpy.asarray(mode.centre + 1)
+        first, lambda z: -density.potential(posterior, z), jax.numpy.asarray(mode.centre + 1)
     )[0]
     return pathfinder.sample(second, state, SHAPE[0] * SHAPE[1])[0][None]
 
@@ -123,7 +125,7 @@ def _laplace(posterior: Posterior, mode: Mode, seed: int) -> Any:
 
 # With the packages that each needs.
 SAMPLERS: dict[str, tuple[Callable[..., Draws], tuple[str, ...]]] = {
-    "blicket NUTS": (_own, ()),
+    "blicket NUTS": (partial(_own, method="nuts"), ()),
     "blicket importance": (partial(_own, method="importance"), ()),
     "PyMC written directly, nutpie": (_pymc_nutpie, ("pymc", "nutpie")),
     "nutpie": (partial(_on_our_density, _nutpie), ("nutpie",)),
@@ -139,7 +141,7 @@ def _sampled(sampler: Callable[..., Draws], folder: Path | None, seed: int) -> d
 
 def compared(folder: Path | None, seed: int) -> pd.DataFrame:
     """Those that are installed, each in a new process. Errors are the worst parameter's, from a long run of NUTS."""
-    long, rows = _sampled(partial(_own, draws=20_000), folder, seed + 1)["draws"], {}
+    long, rows = _sampled(partial(_own, method="nuts", draws=20_000), folder, seed + 1)["draws"], {}
     for name, (sampler, packages) in SAMPLERS.items():
         if all(map(find_spec, packages)):
             draws = (row := apart(_sampled, sampler, folder, seed)).pop("draws")

@@ -1,7 +1,6 @@
 """The private table that maps the codes in a report back to participants' ids."""
 
 import io
-import os
 from pathlib import Path
 
 import bayes
@@ -20,5 +19,5 @@ def write_id_table(trials: bayes.Trials, path: Path | None, out: Path) -> None:
         if path.read_bytes() == text:
             return
         raise FileExistsError(f"--id-table {path} exists, and holds something else. Give another name.")
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(text)
+    path.touch(mode=0o600, exist_ok=False)
+    path.write_bytes(text)

@@ -10,8 +10,11 @@ from typing import Any
 import numpyro.distributions as dist
 
 import bayes
+from bayes.core.families import FAMILY_PARAMETERS
+from bayes.core.responses import RESPONSE_PARAMETERS
 from bayes.messages import listed, suggest
 from bayes.models.generalization import features
+from bayes.models.generalization import learner as bayesian
 from bayes.models.similarity.model import RULES
 from bayes.trials.trials import split_labels
 from experiments.study.data import Data, load_data
@@ -19,10 +22,7 @@ from experiments.study.options import pairs
 
 __all__ = ["ladder"]
 
-PARAMETERS = (
-    *("sigma", "noise", "strength", "weak", "basic_bias", "exemplar"),
-    *("lapse", "guess", "exponent", "precision", "ends"),
-)
+PARAMETERS = [one.name for one in (*bayesian.PARAMETERS, *RESPONSE_PARAMETERS, *FAMILY_PARAMETERS)]
 INFERRED = ("sigma", "noise", "lapse", "guess")
 
 

@@ -52,8 +52,8 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 def add_family(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--family",
-        choices=("binary", "rating", "choice", "mean"),
-        help="mean: the responses are group means on the --scale (default: as the data and --scale show)",
+        metavar="NAME",
+        help="such as mean, for group means on the --scale (default: as the data and --scale show)",
     )
     parser.add_argument(
         "--scale", type=float, nargs="+", metavar="X", help="responses are ratings: LOW HIGH [STEP]; step 0 is a slider"
@@ -67,7 +67,7 @@ def add_fixed(parser: argparse._ActionsContainer) -> None:
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
     add_fixed(group)
-    _repeated(group, "--infer", "NAME", "infer a parameter: strength, weak, basic_bias, exemplar, exponent")
+    _repeated(group, "--infer", "NAME", "infer another of the model's parameters, such as strength")
     _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
     _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
     kinds = "kinds of people" + "; with several numbers, the model is compared under each" * several
@@ -97,7 +97,9 @@ def add_sampler(parser: argparse.ArgumentParser) -> None:
         "--warmup", type=int, help="tuning steps per chain (default: 150, or up to 300 where people differ; PyMC 1000)"
     )
     group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
-    group.add_argument("--method", choices=("nuts", "importance"), help="importance is quick for a few parameters")
+    group.add_argument(
+        "--method", metavar="NAME", help="auto (default): importance sampling where it works, and else nuts"
+    )
     group.add_argument("--backend", choices=("numpyro", "pymc"), help="whose NUTS (default: numpyro)")
 
 

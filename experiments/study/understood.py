@@ -82,7 +82,7 @@ def describe(
         if len(table):
             report.table(name, table, caption, show=show)
     clear = {
-        f"The values of {_some(len(others), 'other column')} may be private, and are left out. --keep adds them.": others,
+        f"The values of {_some(len(others), 'other column')} are left out as private. --keep adds them.": others,
         "Codes such as anon1 stand for participants' ids. --id-table FILE writes which is which.": (
             "participant" not in keep and len(participant_codes(private))
         ),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bayes.core.arrays import double_precision
-from bayes.inference.bending import Bend, Frame
+from bayes.inference.samplers.reparameterization import Bend, Frame
 
 SEEDS = st.integers(0, 2**32 - 1)
 

@@ -16,8 +16,11 @@ from scipy import special
 import bayes
 from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
-from bayes.inference import frames, labels, target
-from bayes.inference.bending import Frame
+from bayes.inference.samplers import preconditioners
+from bayes.inference.mixtures import label_switching
+from bayes.inference.batches import on_device
+from bayes.inference.samplers import density
+from bayes.inference.samplers.reparameterization import Frame
 from experiments.study.reports import report_fit
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
@@ -137,7 +140,7 @@ def test_swapped_labels_are_undone(fit):
     swaps = np.random.default_rng(0).permuted(np.tile([0, 1], (4000, 1)), axis=1)
     swaps[:200] = [1, 0]
     population, values = fit.draws.bound.population, fit.draws.values
-    restored = labels.relabelled(population, labels.permuted(population, values, swaps))
+    restored = label_switching.relabelled(population, label_switching.permuted(population, values, swaps))
     np.testing.assert_array_equal(restored["lapse"], values["lapse"])
 
 
@@ -154,10 +157,10 @@ def test_the_samplers_vector_takes_other_labels_as_its_values_do(three, seed):
     (population, orders), z = three, np.random.default_rng(seed).normal(size=12)
     with jax.enable_x64(True):
         own, swapped = (
-            jax.device_get(target.variables(population, x))
-            for x in (np.tile(z, (6, 1)), labels.Swap.by(population, orders).of(z))
+            jax.device_get(density.variables(population, x))
+            for x in (np.tile(z, (6, 1)), label_switching.Swap.by(population, orders).of(z))
         )
-    for name, expected in labels.permuted(population, own, orders).items():
+    for name, expected in label_switching.permuted(population, own, orders).items():
         np.testing.assert_allclose(swapped[name], expected)
 
 
@@ -165,8 +168,8 @@ def test_the_samplers_vector_takes_other_labels_as_its_values_do(three, seed):
 def test_a_point_counts_once_over_all_strata_and_all_its_labellings(three, seed):
     (population, orders), rng = three, np.random.default_rng(seed)
     modes = [Frame.normal(rng.normal(size=12), np.diag(rng.lognormal(size=12))) for _ in range(2)]
-    copies = labels.Swap.by(population, orders).of(rng.normal(size=12))
-    strata = frames.shared_out(population, modes, rng.normal(size=2))
+    copies = label_switching.Swap.by(population, orders).of(rng.normal(size=12))
+    strata = preconditioners.shared_out(population, modes, rng.normal(size=2))
     assert sum(np.exp(stratum.log_weight(copies, NUMPY)).sum() for stratum in strata) == pytest.approx(1)
 
 
@@ -176,9 +179,9 @@ def test_chains_that_keep_to_two_regions_become_two_strata(fit, gap, sizes):
     chains = np.random.default_rng(0).normal(size=(4, 100, 3)) / 10
     chains[1, :, 0] += gap / 10
     with jax.enable_x64(True):
-        posterior = target.on_device(fit.draws.bound.posterior)
-        whole = frames.shared_out(posterior.population, [Frame.normal(np.zeros(3), np.eye(3))], [np.log(400)])
-        strata, starts = frames.refitted(posterior, whole, [chains])
+        posterior = on_device(fit.draws.bound.posterior)
+        whole = preconditioners.shared_out(posterior.population, [Frame.normal(np.zeros(3), np.eye(3))], [np.log(400)])
+        strata, starts = preconditioners.refitted(posterior, whole, [chains])
     assert sorted(np.exp(stratum.log_mass) for stratum in strata) == pytest.approx(sizes)
     assert len(starts) == 4 * len(sizes)
 

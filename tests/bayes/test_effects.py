@@ -14,8 +14,10 @@ import bayes
 from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
 from bayes.core.posterior import Posterior
-from bayes.inference import participants, target
-from bayes.inference.predictive import prior_draws
+from bayes.inference.samplers import participant_moves
+from bayes.inference.batches import on_device
+from bayes.inference.samplers import density
+from bayes.inference.simulation.predictive import prior_draws
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
 
@@ -146,18 +148,18 @@ def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
         likelihood, _ = bound.tables.likelihood(yeses, bound.spec.family, in_logs=False)
         counts.append(likelihood.counts)
     with jax.enable_x64(True):
-        problem = target.on_device(Posterior(bound.population, likelihood))
+        problem = on_device(Posterior(bound.population, likelihood))
         sites = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
         before = np.hstack(
             [biject_to(problem.population.priors[name].support).inv(x).reshape(n, -1) for name, x in sites.items()]
         )
 
-        moves = participants.Moves.of(problem.population, rng.normal(size=(30, before.shape[1])), rng)
+        moves = participant_moves.Moves.of(problem.population, rng.normal(size=(30, before.shape[1])), rng)
 
         def move(z, counts, key):
             own = replace(problem, likelihood=replace(problem.likelihood, counts=counts))
-            moved = participants.move(own, moves, z, key)
-            return moved, target.potential(own, moved) - target.potential(own, z)
+            moved = participant_moves.move(own, moves, z, key)
+            return moved, density.potential(own, moved) - density.potential(own, z)
 
         after, gain = jax.jit(jax.vmap(move))(before, np.array(counts), jax.random.split(jax.random.key(0), n))
     assert [trade.site for trade in moves.trades] == ["sigma_order", "sigma", "lapse"]

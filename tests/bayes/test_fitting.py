@@ -16,8 +16,14 @@ from scipy import special, stats
 import bayes
 from bayes import plots
 from bayes.core.bound import BoundModel
-from bayes.inference import descents, diagnostics, importance, modes, nuts, target
-from bayes.inference.bending import Bend
+from bayes.inference.samplers import optimization
+from bayes.inference import diagnostics
+from bayes.inference.samplers import importance
+from bayes.inference.samplers import modes
+from bayes.inference.samplers import nuts
+from bayes.inference.batches import on_device
+from bayes.inference.samplers import density
+from bayes.inference.samplers.reparameterization import Bend
 from tests.bayes.enumeration import animals, random_trials, random_world, study
 
 QUICK = {"method": "importance", "chains": 1, "draws": 1500}
@@ -69,10 +75,10 @@ def test_lapse_and_guess_together_equal_quadrature(model, trials):
 
 
 def test_a_search_that_ends_on_a_slope_adds_no_mode(model, trials, monkeypatch):
-    monkeypatch.setattr(descents, "STOP", {"maxiter": 4})
-    monkeypatch.setattr(descents, "WITHIN", 1e9)
-    with target.double_precision():
-        problem = target.on_device(BoundModel(model.replace(guess="infer"), trials).posterior)
+    monkeypatch.setattr(optimization, "STOP", {"maxiter": 4})
+    monkeypatch.setattr(optimization, "WITHIN", 1e9)
+    with density.double_precision():
+        problem = on_device(BoundModel(model.replace(guess="infer"), trials).posterior)
         assert len(modes.find_modes(problem, np.random.default_rng(0))) == 1
 
 
@@ -93,7 +99,7 @@ def test_a_short_run_warns_at_the_callers_line_with_a_remedy(model, trials):
 
 def test_importance_sampling_says_when_it_fails(model, trials, monkeypatch):
     """A proposal far narrower than the posterior, and never adapted."""
-    monkeypatch.setattr("bayes.inference.importance.ROUNDS", 0)
+    monkeypatch.setattr("bayes.inference.samplers.importance.ROUNDS", 0)
     narrow = stats.multivariate_t
     monkeypatch.setattr(stats, "multivariate_t", lambda centre, shape, _: narrow(centre, shape / 500, 500))
     with pytest.warns(UserWarning) as caught:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bayes.core.arrays import JAX, NUMPY
 from bayes.core.bound import BoundModel
-from bayes.inference.target import on_device
+from bayes.inference.batches import on_device
 from bayes.models.generalization.fast import commitments, factoring, photos, pieces
 from tests.bayes.enumeration import random_parameters, random_trials, random_world
 from tests.bayes.test_equations import many_sizes
@@ -29,7 +29,7 @@ def everything_is_large(monkeypatch):
 def test_every_row_is_taken_once_and_in_order(n_rows, width):
     table, index = np.arange(7.0 * width).reshape(7, width), np.arange(2 * n_rows).reshape(n_rows, 2) % 7
     for ops in (NUMPY, JAX):
-        found = pieces.in_pieces(
+        found = pieces.in_chunks(
             ops, lambda x, y: (x * y).sum(axis=1), pieces.Gathered(table, index), np.ones((1, 1, 1))
         )
         np.testing.assert_array_equal(found, table[index].sum(axis=1))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayes.inference.strata import bridged
+from bayes.inference.mixtures.mode_weights import bridged
 
 
 @given(st.integers(0, 2**32 - 1), st.floats(-9000, 9000))

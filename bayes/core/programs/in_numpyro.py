@@ -14,15 +14,33 @@ from bayes.core.arrays import JAX, Array, Theta, at
 from bayes.core.bound import BoundModel
 from bayes.core.classes import SHARE, each_class
 from bayes.core.population import Population
+from bayes.core.posterior import Posterior
 from bayes.core.programs.response import ResponseSite
-from bayes.core.protocol import Story
+from bayes.core.protocol import GenerativeModel
 
 
-def to_numpyro(bound: BoundModel, observed: bool, explicit: bool) -> Callable[[], None]:
+def program(population: Population, responses: Posterior | ResponseSite) -> None:
+    """Any model in NumPyro: its parameters come from their priors, and the responses from the fast path.
+
+    A `ResponseSite` lets the responses be drawn, and scores them trial by trial. A `Posterior` scores them all at once,
+    which is quicker, and is the form that `fit` samples.
+    """
+    theta = sample_parameters(population)
+    if isinstance(responses, Posterior):
+        numpyro.factor("response", responses.total(JAX, theta))
+    else:
+        numpyro.sample("response", Responses(responses, theta), obs=responses.observed)
+
+
+def to_numpyro(bound: BoundModel, observed: bool, explicit: bool, pointwise: bool) -> Callable[[], None]:
+    if not pointwise:
+        if explicit or not observed:
+            raise ValueError("pointwise=False only scores the observed responses. Leave out explicit and observed.")
+        return partial(program, bound.population, bound.posterior)
     site = ResponseSite(bound, observed)
     if explicit:
-        return partial(_explicit, site, bound.spec.learner.story(bound.trials, bound.constant))
-    return partial(_fast, site)
+        return partial(_explicit, site, bound.spec.learner.generative_model(bound.trials, bound.constant))
+    return partial(program, bound.population, site)
 
 
 def sample_parameters(population: Population) -> Theta:
@@ -36,16 +54,12 @@ def sample_parameters(population: Population) -> Theta:
     return population.theta(JAX, values, lambda name, value, _: numpyro.deterministic(name, value))
 
 
-def _fast(site: ResponseSite) -> None:
-    numpyro.sample("response", Responses(site, sample_parameters(site.bound.population)), obs=site.observed)
-
-
-def _explicit(site: ResponseSite, story: Story) -> None:
+def _explicit(site: ResponseSite, generative_model: GenerativeModel) -> None:
     def membership(shares: Array, n_people: int) -> Array:
         return _discrete("membership", dist.Categorical(shares), "person", n_people)
 
     theta = site.each_trials(sample_parameters(site.bound.population), membership)
-    story(_NumPyro(site, theta), theta)
+    generative_model(_NumPyro(site, theta), theta)
 
 
 class _NumPyro:

@@ -60,7 +60,7 @@ def to_pymc(bound: BoundModel, observed: bool, explicit: bool) -> "pm.Model":
         theta = _parameters(bound)
         if explicit:
             theta = site.each_trials(theta, lambda shares, n: pm.Categorical("membership", shares, shape=n))
-            bound.spec.learner.story(bound.trials, bound.constant)(_PyMC(site, theta), theta)
+            bound.spec.learner.generative_model(bound.trials, bound.constant)(_PyMC(site, theta), theta)
             return model
 
         def logp(theta: Theta, value: Any) -> Array:

@@ -47,7 +47,7 @@ class ResponseSite:
         return ops.logsumexp(with_shares(ops, theta, totals), axis=0)
 
     def each_trials(self, theta: Theta, membership: Callable[[Array, int], Array]) -> Theta:
-        """The parameters as a story takes them. ``membership(shares, n)`` draws the class of each of n people."""
+        """The parameters of each trial. ``membership(shares, n)`` draws the class of each of n people."""
         group, person = self.bound.effects.group, self.bound.trials.person
         if SHARE not in theta:
             return at(theta, group)

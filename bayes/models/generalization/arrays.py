@@ -1,4 +1,4 @@
-"""A space and a design as the dense arrays that the generative story reads."""
+"""A space and a design as the dense arrays that the generative model reads."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class Hypotheses(NamedTuple):
         )
 
 
-class Shown(NamedTuple):
+class Examples(NamedTuple):
     """Items' masses in each hypothesis, and how many times each is shown: (..., item, hypothesis)."""
 
     mass: Array
@@ -48,9 +48,9 @@ class Shown(NamedTuple):
 
 
 class Experiment(NamedTuple):
-    examples: Shown  # (trial, item, hypothesis)
-    negatives: Shown | None
-    alone: Shown | None  # (trial, item, 1, hypothesis): each example as the only one. None where exemplar is 0.
+    examples: Examples  # (trial, item, hypothesis)
+    negatives: Examples | None
+    alone: Examples | None  # (trial, item, 1, hypothesis): each example as the only one. None where exemplar is 0.
     queries: Array  # (answer, hypothesis)
     trial: Array  # (answer,)
     sample: bool
@@ -62,13 +62,13 @@ class Experiment(NamedTuple):
         check_memory(2 * n_values, "The explicit model", "Leave out explicit=True, or take fewer trials.")
         mass = items.mass(used)
 
-        def shown(sets: list[tuple[int, ...]]) -> Shown:
+        def shown(sets: list[tuple[int, ...]]) -> Examples:
             numbers = stacked([np.array(one or used[:1]) for one in sets])[design.context]
             times = np.arange(numbers.shape[1]) < np.array([len(one) for one in sets])[design.context, None]
-            return Shown(mass[used.searchsorted(numbers)], times[..., None].astype(float))
+            return Examples(mass[used.searchsorted(numbers)], times[..., None].astype(float))
 
         examples, negatives = (shown(list(sets)) for sets in zip(*design.contexts, strict=True))
-        alone = Shown(examples.mass[:, :, None], np.ones(1)) if nearest else None
+        alone = Examples(examples.mass[:, :, None], np.ones(1)) if nearest else None
         queries = mass[used.searchsorted(design.query)]
         return cls(examples, negatives if negatives.times.any() else None, alone, queries, design.trial, sample)
 

@@ -1,9 +1,9 @@
-"""The story's posterior for one set of examples under many parameter values, in NumPy."""
+"""The generative model's posterior for one set of examples under many parameter values, in NumPy."""
 
 import numpy as np
 
 from bayes.core.arrays import NUMPY, Theta, at
-from bayes.models.generalization.arrays import Hypotheses, Shown
+from bayes.models.generalization.arrays import Examples, Hypotheses
 from bayes.models.generalization.generative import posterior
 from bayes.spaces.items import Items
 from bayes.trials.design import Context
@@ -19,11 +19,11 @@ def posterior_given(items: Items, h: Hypotheses, theta: Theta, shown: Context) -
     return np.concatenate([posterior(NUMPY, at(theta, part, 2), h, examples, negatives) for part in parts])
 
 
-def _shown(items: Items, shown: tuple[int, ...]) -> Shown:
+def _shown(items: Items, shown: tuple[int, ...]) -> Examples:
     """A label's mass is 0 or 1, so any number of labels take two rows."""
     numbers = np.array(shown)
     if items.all_labels(numbers):
         held = items.label_mass(numbers).sum(axis=0)
-        return Shown(np.array([[1.0], [0.0]]), np.array([held, len(numbers) - held]))
+        return Examples(np.array([[1.0], [0.0]]), np.array([held, len(numbers) - held]))
     distinct, times = np.unique(numbers, return_counts=True)
-    return Shown(items.mass(distinct), times[:, None])
+    return Examples(items.mass(distinct), times[:, None])

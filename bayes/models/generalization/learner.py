@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayes.core.arrays import Theta, at, mix
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Parameter
-from bayes.core.protocol import Learner, Story, Tables
+from bayes.core.protocol import GenerativeModel, Learner, Tables
 from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Experiment, Hypotheses, world_size
 from bayes.models.generalization.direct import posterior_given
@@ -23,14 +23,18 @@ from bayes.spaces.storage import items_stored
 from bayes.trials.design import Context, Question, resolve
 from bayes.trials.trials import Trials, split_labels
 
-SIGMA = Parameter("sigma", 200.0, None, LOG, "the size of hypothesis that the prior favours")
-NOISE = Parameter("noise", 0.0, partial(dist.Beta, 1.0, 9.0), LOGIT, "the chance of taking an item for any leaf", True)
-STRENGTH = Parameter("strength", 1.0, partial(dist.Normal, 1.0, 1.0), IDENTITY, "the power of the size principle")
-WEAK = Parameter(
-    "weak", 0.0, partial(dist.Beta, 1.0, 1.0), LOGIT, "the chance that an example came from anywhere", optional=True
+PARAMETERS = (
+    SIGMA := Parameter("sigma", 200.0, None, LOG, "the size of hypothesis that the prior favours"),
+    Parameter("noise", 0.0, partial(dist.Beta, 1.0, 9.0), LOGIT, "the chance of taking an item for any leaf", True),
+    Parameter("strength", 1.0, partial(dist.Normal, 1.0, 1.0), IDENTITY, "the power of the size principle"),
+    Parameter(
+        "weak", 0.0, partial(dist.Beta, 1.0, 1.0), LOGIT, "the chance that an example came from anywhere", optional=True
+    ),
+    Parameter("basic_bias", 0.0, partial(dist.Normal, 0.0, 2.0), IDENTITY, "the basic level's log prior bonus"),
+    Parameter("exemplar", 0.0, partial(dist.Beta, 1.0, 1.0), LOGIT, "the weight on the one nearest example"),
 )
-BASIC_BIAS = Parameter("basic_bias", 0.0, partial(dist.Normal, 0.0, 2.0), IDENTITY, "the basic level's log prior bonus")
-EXEMPLAR = Parameter("exemplar", 0.0, partial(dist.Beta, 1.0, 1.0), LOGIT, "the weight on the one nearest example")
+# The low-rank table was derived for these parameters, and is used only while every other one is at its default.
+LOW_RANK = ("sigma", "noise", "strength", "basic_bias", "exemplar")
 
 AT_ONCE = 2_000_000  # values in an array over draws and hypotheses
 
@@ -57,7 +61,7 @@ class BayesianLearner(Learner):
         low, high = math.log(items.space.sizes.min()), math.log(items.space.sizes.max())
         prior_of_sigma = partial(dist.LogNormal, (low + high) / 2, max(1.5, (high - low) / 3))
         sigma = replace(SIGMA, default=min(SIGMA.default, world_size(items.space) / 5), prior=prior_of_sigma)
-        self.parameters = (*[sigma] * size_prior, NOISE, STRENGTH, WEAK, BASIC_BIAS, EXEMPLAR)
+        self.parameters = (*[sigma] * size_prior, *(one for one in PARAMETERS if one is not SIGMA))
         self.parameters += tuple(features.weight(name, values) for name, values in self.features.items())
         self.absent = () if size_prior else ("sigma",)
         self.h = Hypotheses.of(items.space, self.features)
@@ -66,12 +70,13 @@ class BayesianLearner(Learner):
         return f"over {len(self.items.space):,} hypotheses" + "".join(f", {x}={y!r}" for x, y in self.options.items())
 
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
-        # The quick ways with a fixed strength rest on the size prior and strong sampling alone.
-        if self.absent or self.features or constant.get("weak") != 0:
+        others = [one for one in self.parameters if one.name not in LOW_RANK]
+        if self.absent or self.features or any(constant.get(one.name) != one.default for one in others):
+            # The tables take a strength that is not constant as the sign to do without those shortcuts.
             constant = {name: value for name, value in constant.items() if name != "strength"}
         return (SampledTables if self.whole_trials else AveragedTables)(trials, group, self.items, self.h, constant)
 
-    def story(self, trials: Trials, constant: Mapping[str, float]) -> Story:
+    def generative_model(self, trials: Trials, constant: Mapping[str, float]) -> GenerativeModel:
         design = Experiment.of(
             self.items, resolve(self.items, trials), constant.get("exemplar") != 0, self.whole_trials
         )
@@ -108,7 +113,7 @@ class BayesianLearner(Learner):
         }
         return xr.DataArray(total[order] / total.sum(), coords, "hypothesis", name="posterior")
 
-    def cautions(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
+    def model_checks(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
         space, found = self.items.space, []
         if "basic_bias" in varying and not space.basic.any():
             found.append(

@@ -8,10 +8,11 @@ import numpy as np
 import numpyro.distributions as dist
 import xarray as xr
 
+from bayes.core.arrays import parameters_of
 from bayes.core.families import FamilyName
-from bayes.core.ordered_priors import Priors
 from bayes.core.parameters import Setting
 from bayes.core.population import Population, Site
+from bayes.core.priors import Priors
 from bayes.core.programs.in_numpyro import sample_parameters
 from bayes.core.specification import Specification
 from bayes.limits import whole_number
@@ -109,27 +110,19 @@ class GeneralizationModel(Model):
         by_class: str | Sequence[str] | None = None,
         **weights: Setting,
     ) -> None:
+        given = locals() | weights
         if not isinstance(space, HypothesisSpace):
             raise ValueError(f"The first argument is {space!r}. Give a Taxonomy or a HypothesisSpace.")
         self.space, found = space, Items(space, items)
         self._learner = BayesianLearner(found, decision, sigma is not None, prior)
-        if unknown := [name for name in weights if name not in self._learner.features]:
+        if unknown := [name for name in weights if name not in [one.name for one in self._learner.parameters]]:
             known = [*inspect.signature(GeneralizationModel).parameters, *self._learner.features]
             if not unknown[0].startswith("weight_"):
                 raise TypeError(f"GeneralizationModel has no argument {unknown[0]!r}. {suggest(unknown[0], known)}")
             raise ValueError(
                 f"{unknown[0]} is no weight of prior={prior!r}, which has {listed(self._learner.features) or 'none'}."
             )
-        settings: dict[str, Any] = dict.fromkeys(self._learner.features, "infer") | weights
-        settings |= {
-            "weak": weak,
-            "sigma": sigma,
-            "noise": noise,
-            "strength": strength,
-            "basic_bias": basic_bias,
-            "exemplar": exemplar,
-        }
-        settings |= {"lapse": lapse, "guess": guess, "exponent": exponent, "precision": precision, "ends": ends}
+        settings = dict.fromkeys(self._learner.features, "infer") | given
         spec = Specification(self._learner, settings, family, scale, effects, effect_priors, classes, by_class)
         super().__init__(spec, {"space": space, "items": found.labels if found.percepts is None else found.percepts})
 
@@ -180,7 +173,8 @@ class GeneralizationModel(Model):
         (100, 3)
         """
         n, spec, items = whole_number("n", n, 1), self.spec, self._learner.items
-        own = [name for name in ("sigma", "noise", "basic_bias", *self._learner.features) if name in spec.settings]
+        h = Hypotheses.of(self.space, self._learner.features)
+        own = parameters_of(lambda x: (generative.log_prior(x, h), generative.inside(x, h.share, 0.5)), spec.settings)
         inner = [item for item, label in items.labelled.items() if len(extension(self.space, label)) > 1]
         causes = {
             "it draws examples from the concept, which is strength=1. Fix strength there": (
@@ -198,7 +192,7 @@ class GeneralizationModel(Model):
             raise ValueError(f"This model has no teacher: {cause}, or use to_numpyro(trials, explicit=True).")
         sites = tuple(Site(name, "population") for name in own if name in spec.free)
         population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, Priors(spec.free), (), sites)
-        h, world = Hypotheses.of(self.space, self._learner.features), World.of(items)
+        world = World.of(items)
         return lambda: generative.teacher(sample_parameters(population), h, world, n)
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from bayes import GeneralizationModel, Taxonomy, Trials
 from bayes.core.bound import BoundModel
-from bayes.inference.fitting import Settings
+from bayes.inference.samplers.settings import Settings
 from bayes.messages import listed, warn
 from bayes.tables import TRUTH, as_text
 from bayes.workflow.folds import fitted_without

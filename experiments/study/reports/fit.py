@@ -8,8 +8,8 @@ import pandas as pd
 
 import bayes
 from bayes.core.parameters import IDENTITY
+from bayes.inference.intervals.units import lack_people
 from bayes.inference.levels import Levels
-from bayes.inference.units import lack_people
 from bayes.trials.trials import columns_named, split_labels
 from experiments.report import Report
 from experiments.study.paradigm_figures import add_figures

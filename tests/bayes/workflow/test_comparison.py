@@ -13,8 +13,9 @@ from scipy import special, stats
 
 import bayes
 from bayes.core.bound import BoundModel
-from bayes.inference import target
-from bayes.inference.fitting import Settings, sample_unattended
+from bayes.inference.samplers import density
+from bayes.inference.samplers.settings import Settings
+from bayes.inference.fitting import sample_unattended
 from bayes.workflow import refits
 from bayes.workflow.elpd import BEHIND, ElpdTest, elpd_table
 from bayes.workflow.folds import assign_folds
@@ -59,9 +60,9 @@ def test_loo_equals_leaving_each_trial_out(simple, trials, by_lapse):
 
 
 def test_kfold_equals_refitting_and_compiles_once(simple, trials, by_lapse):
-    compiled = target._from_leaves._cache_size()
+    compiled = density._from_leaves._cache_size()
     table = bayes.compare({"free": simple}, trials, method="kfold", by="order", sampler=QUICK)
-    assert target._from_leaves._cache_size() <= compiled + 1
+    assert density._from_leaves._cache_size() <= compiled + 1
     fold = np.arange(1, 41).repeat(4) % 4
     assert table.elpd["free"] == pytest.approx(exact_scores(by_lapse, fold).sum(), abs=0.3)
     frame = trials.to_frame().assign(fold=fold.repeat(6))

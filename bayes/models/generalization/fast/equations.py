@@ -1,25 +1,25 @@
-"""The story's posterior and joint(q), on the tables, where a component stands for several hypotheses."""
+"""The generative model's posterior and joint(q), on the tables, where a component stands for several hypotheses."""
 
 from typing import Any
 
-from bayes.core.arrays import Array, Ops, Theta, at
+from bayes.core.arrays import JAX, Array, Ops, Theta, at, parameters_of
 from bayes.core.responses import side
-from bayes.models.generalization.fast.pieces import in_pieces
+from bayes.models.generalization.fast.chunks import in_chunks
 from bayes.models.generalization.fast.tables import Cells, Components
-from bayes.models.generalization.generative import inside, log_picked, log_prior
+from bayes.models.generalization.generative import inside, log_prior, log_size_principle
 
 
-def of_posterior(c: Components) -> tuple[str, ...]:
-    """The parameters that the posterior over hypotheses depends on."""
-    return ("sigma", "noise", "strength", "weak", "basic_bias", *c.h.features)
+def of_joint(theta: Theta, c: Components) -> list[str]:
+    """The parameters that joint(q) depends on, through the posterior over hypotheses or through inside(q, h)."""
+    return parameters_of(lambda own: (log_score(JAX, own, c), inside(own, c.h.share, c.h.share)), theta)
 
 
 def log_terms(ops: Ops, theta: Theta, c: Components, group: Array) -> list[Array]:
     """The logs that a component's score is linear in: its prior, the size principle for one example, each factor."""
     own, by_factor = at(theta, group, 1), at(theta, group, 2)
-    evidence: Any = c.evidence  # Within a piece, nothing is still to be gathered.
+    evidence: Any = c.evidence  # Within a chunk, nothing is still to be gathered.
     factors = [ops.log(inside(by_factor, factor.mass, factor.share)) for factor in evidence]
-    return [log_prior(own, c.h), log_picked(ops, own, c.h), *factors]
+    return [log_prior(own, c.h), log_size_principle(ops, own, c.h), *factors]
 
 
 def log_score(ops: Ops, theta: Theta, c: Components) -> Array:
@@ -47,7 +47,7 @@ def joint(ops: Ops, theta: Theta, cells: Cells) -> Array:
         share = (weights * c.h.share).sum(axis=1)[:, None]
         return inside(at(theta, c.group, 1), ops.weigh(mass, weights), share) / total
 
-    return in_pieces(ops, of, cells.components, cells.mass)
+    return in_chunks(ops, of, cells.components, cells.mass)
 
 
 def log_joint(ops: Ops, theta: Theta, cells: Cells, yes: bool) -> Array:
@@ -57,4 +57,4 @@ def log_joint(ops: Ops, theta: Theta, cells: Cells, yes: bool) -> Array:
         chance = inside(at(theta, c.group, 2), side(mass, yes), side(c.h.share[:, None, :], yes))
         return ops.logsumexp(log_posterior(ops, theta, c)[:, None, :] + ops.log(chance))
 
-    return in_pieces(ops, of, cells.components, cells.mass)
+    return in_chunks(ops, of, cells.components, cells.mass)

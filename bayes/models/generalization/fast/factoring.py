@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import interpolative
 
 from bayes.core.arrays import NEVER
-from bayes.models.generalization.fast.classes import Classes
-from bayes.models.generalization.fast.pieces import empty
+from bayes.models.generalization.fast.chunks import empty
 from bayes.models.generalization.fast.tables import Components, Factored, LowRank
+from bayes.models.generalization.fast.types import Types
 
 WORTHWHILE = 1_000_000  # values in a table, below which a low-rank table costs more to compile than it saves
 HUGE = 64_000_000  # values in a table, past which it is kept once, in single precision
@@ -16,18 +16,18 @@ ROWS = 32  # at a time, which fit the cache as the table is transposed
 
 
 def factored(
-    components: Components, mass: np.ndarray, strength: float = 1.0, classes: Classes | None = None
+    components: Components, mass: np.ndarray, strength: float = 1.0, types: Types | None = None
 ) -> Factored | None:
     """For a table whose rows all have the same components and number of examples, and a typical ``strength``.
 
-    With ``classes``, the strength is fixed and the components run through those classes in equal blocks.
+    With ``types``, the strength is fixed and the components run through those types in equal blocks.
     """
     (n_rows, n_queries, width), h = mass.shape, components.h
-    kept, combination = _low_rank(classes, mass.size > HUGE) if classes and mass.size >= WORTHWHILE else ((), None)
+    kept, combination = _low_rank(types, mass.size > HUGE) if types and mass.size >= WORTHWHILE else ((), None)
     if combination is None and mass.size > HUGE:
         return None
     reference = (1 - strength * components.n_examples[0]) * h.log_size[0]
-    places = np.arange(width).reshape(len(classes or [0]), -1)[list(kept)].ravel()
+    places = np.arange(width).reshape(len(types or [0]), -1)[list(kept)].ravel()
     whole, few = (empty((n, 2 + n_queries, n_rows)) for n in (width * (mass.size <= HUGE), len(places)))
     for start in range(0, n_rows, ROWS):
         rows = slice(start, start + ROWS)
@@ -42,25 +42,25 @@ def factored(
     return Factored(reference, whole.reshape(width, -1) if len(whole) else None, low_rank)
 
 
-def _low_rank(classes: Classes, rough: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """A few classes, and (kept class, class) of the combination by which they stand for all.
+def _low_rank(types: Types, rough: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """A few types, and (kept type, type) of the combination by which they stand for all.
 
-    At a fixed strength, all that tells the small classes apart is exp(−size / sigma). For every large sigma at once,
+    At a fixed strength, all that tells the small types apart is exp(−size / sigma). For every large sigma at once,
     that is one fixed combination of its values in about a dozen of them, to a relative error of 10⁻¹². The
-    interpolative decomposition finds those classes and that combination. Fewer are ``rough``: as good as a table in
+    interpolative decomposition finds those types and that combination. Fewer are ``rough``: as good as a table in
     single precision.
     """
-    least_sigma = LEAST_SIGMA * classes.size.max()
-    in_band = (classes.size <= BAND * least_sigma) & ~classes.basic.astype(bool)
+    least_sigma = LEAST_SIGMA * types.size.max()
+    in_band = (types.size <= BAND * least_sigma) & ~types.basic.astype(bool)
     band, others = np.flatnonzero(in_band), np.flatnonzero(~in_band)
     if len(band) < 2:
         return band[:0], None
     rates = (np.polynomial.chebyshev.chebpts2(64) + 1) / (2 * least_sigma)
-    decays = np.exp(-np.outer(rates, classes.size[band]))
+    decays = np.exp(-np.outer(rates, types.size[band]))
     rank, order, rest = interpolative.interp_decomp(decays, 1e-9 if rough else 1e-15, rand=False)
     kept = np.r_[band[order[:rank]], others]
-    if len(kept) > 0.7 * len(classes):
+    if len(kept) > 0.7 * len(types):
         return band[:0], None
-    combination = np.eye(len(classes))[kept]
+    combination = np.eye(len(types))[kept]
     combination[:rank, band[order[rank:]]] = rest
     return kept, combination

@@ -1,6 +1,6 @@
 """Tables for labels. A mass is 0 or 1, so a hypothesis matters only through how many examples it holds.
 
-Hypotheses that hold none stay in one background component for their class, which keeps all of WordNet sparse.
+Hypotheses that hold none stay in one background component for their type, which keeps all of WordNet sparse.
 Tables with equal contents are shared, so that parts of a taxonomy with the same shape cost one row.
 """
 
@@ -12,21 +12,21 @@ from bayes.core.arrays import NUMPY
 from bayes.core.numbering import distinct, members, stacked
 from bayes.limits import check_memory
 from bayes.models.generalization.arrays import Hypotheses
-from bayes.models.generalization.fast.classes import MAX_TABLES, TOO_LARGE, Classes, mean_mass
 from bayes.models.generalization.fast.factoring import factored
 from bayes.models.generalization.fast.layout import Grid, grid, in_buckets
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
+from bayes.models.generalization.fast.types import MAX_TABLES, TOO_LARGE, Types, mean_mass
 from bayes.spaces.items import Items
 from bayes.trials.design import Context
 
-CLASS, EXAMPLES_IN, NEGATIVES_IN = range(3)
-MANY_CLASSES = 150  # From here on, the background makes up most of a row, and rows may as well share components.
+TYPE, EXAMPLES_IN, NEGATIVES_IN = range(3)
+MANY_TYPES = 150  # From here on, the background makes up most of a row, and rows may as well share components.
 
 
 class LabelTables:
     def __init__(self, items: Items, h: Hypotheses, used: np.ndarray, noise: float | None) -> None:
         """``noise`` is None unless it is constant."""
-        self.classes, self.weight, self.noise = Classes(h), items.space.weights, noise
+        self.types, self.weight, self.noise = Types(h), items.space.weights, noise
         mass = items.label_mass(used)
         self.holders = dict(zip(used.tolist(), np.split(mass.indices, mass.indptr[1:-1]), strict=True))
 
@@ -48,7 +48,7 @@ class LabelTables:
             numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in masses]
             entry[requests] = np.array(numbers)[place]
         rows = [(number, np.frombuffer(row)) for number, row in entries]
-        wide = len(self.classes) >= MANY_CLASSES and len(set(kinds.shown)) <= MAX_TABLES
+        wide = len(self.types) >= MANY_TYPES and len(set(kinds.shown)) <= MAX_TABLES
         if wide and not group.any():
             return self._with_shared_components(kinds, rows, kind, entry)
         laid = grid(kind, group, entry)
@@ -62,7 +62,7 @@ class LabelTables:
         asked = [query[value == response].tolist() for response in values]
         features, weight, _ = self._split([shown.examples, shown.negatives, *asked])
         kept = self._possible(shown, features, weight)
-        kept = kept[np.argsort(features[kept, CLASS], kind="stable")]
+        kept = kept[np.argsort(features[kept, TYPE], kind="stable")]
         return (
             features[kept],
             weight[kept],
@@ -70,20 +70,20 @@ class LabelTables:
             np.array([*map(len, asked), len(shown.examples), len(shown.negatives)]),
         )
 
-    def commitments(
+    def sampled_rows(
         self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
     ) -> tuple[Components, np.ndarray, np.ndarray, np.ndarray]:
         """Components, and the mass, value and count of each slot: every response, inside and outside."""
         features, weights, values, lengths = zip(*trials, strict=True)
-        # A column keeps one class in every row, so that shared parameters need one logarithm a column.
-        classes = [part[:, CLASS] for part in features]
-        room = np.max([np.bincount(of, minlength=len(self.classes)) for of in classes], axis=0)
+        # A column keeps one type in every row, so that shared parameters need one logarithm a column.
+        types = [part[:, TYPE] for part in features]
+        room = np.max([np.bincount(of, minlength=len(self.types)) for of in types], axis=0)
         room[-1] += -room.sum() % 4
         depth = max(part.shape[1] for part in features)
         check_memory(4 * len(trials) * depth * room.sum(), "The model's tables", TOO_LARGE)
         table, weight = np.zeros((len(trials), depth, room.sum()), int), np.zeros((len(trials), room.sum()))
-        table[:, CLASS], starts = np.repeat(np.arange(len(room)), room), room.cumsum() - room
-        for row, of in enumerate(classes):
+        table[:, TYPE], starts = np.repeat(np.arange(len(room)), room), room.cumsum() - room
+        for row, of in enumerate(types):
             column = starts[of] + np.arange(len(of)) - of.searchsorted(of)
             table[row, : features[row].shape[1]][:, column], weight[row, column] = features[row].T, weights[row]
         components = self._assembled(table, weight, np.array([part[-2:] for part in lengths]), group)
@@ -122,20 +122,20 @@ class LabelTables:
         return possible if len(possible) else np.zeros(1, int)
 
     def _split(self, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Sum the hypotheses that agree in class and in how many of each set's items they hold.
+        """Sum the hypotheses that agree in type and in how many of each set's items they hold.
 
-        Returns each component's (class, count, count, ...), its weight, and each hypothesis's component.
+        Returns each component's (type, count, count, ...), its weight, and each hypothesis's component.
         """
         holders = [np.concatenate([np.zeros(0, int), *(self.holders[item] for item in items)]) for items in sets]
         touched = np.unique(np.concatenate(holders))
         counts = [np.bincount(touched.searchsorted(held), minlength=len(touched)) for held in holders]
-        rows = np.column_stack([self.classes.of_hypothesis[touched], *counts])
+        rows = np.column_stack([self.types.of_hypothesis[touched], *counts])
         order = np.lexsort(rows.T)
         new = np.diff(rows[order], axis=0, prepend=-1).any(axis=1)
-        background = np.zeros((len(self.classes), rows.shape[1]), int)
-        background[:, CLASS] = np.arange(len(self.classes))
+        background = np.zeros((len(self.types), rows.shape[1]), int)
+        background[:, TYPE] = np.arange(len(self.types))
         features = np.concatenate([background, rows[order][new]])
-        component = self.classes.of_hypothesis.copy()
+        component = self.types.of_hypothesis.copy()
         component[touched[order]] = len(background) + new.cumsum() - 1
         return features, np.bincount(component, self.weight, len(features)), component
 
@@ -145,7 +145,7 @@ class LabelTables:
 
     def _assembled(self, features: np.ndarray, weight: np.ndarray, shown: np.ndarray, group: np.ndarray) -> Components:
         """``features`` is (row, feature, component); ``shown`` counts each row's examples and negatives."""
-        share = self.classes.share[features[:, [CLASS]]]
+        share = self.types.share[features[:, [TYPE]]]
         examples, negatives = shown.T[..., None, None]
         held, wrongly_held = features[:, [EXAMPLES_IN]], features[:, [NEGATIVES_IN]]
         one, zero = np.ones((1, 1, 1)), np.zeros((1, 1, 1))
@@ -155,7 +155,7 @@ class LabelTables:
             Factor(zero, 1 - share, wrongly_held),
             Factor(one, 1 - share, negatives - wrongly_held),
         ]
-        return self.classes.components(features[:, CLASS], NUMPY.log(weight), shown[:, 0], evidence, group)
+        return self.types.components(features[:, TYPE], NUMPY.log(weight), shown[:, 0], evidence, group)
 
 
 class _Kinds:

@@ -17,7 +17,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from bayes.core.arrays import JAX, Array, Theta, product
 from bayes.models.generalization.fast import equations
-from bayes.models.generalization.fast.equations import log_score, of_posterior
+from bayes.models.generalization.fast.equations import log_score, of_joint
 from bayes.models.generalization.fast.tables import Cells, Factored
 from bayes.models.generalization.generative import inside
 
@@ -26,9 +26,7 @@ Then = Callable[[Theta, Array, Array], Array]
 
 
 def joint(theta: Theta, cells: Cells) -> Array:
-    if cells.factored and (
-        own := shared({name: theta[name] for name in of_posterior(cells.components) if name in theta})
-    ):
+    if cells.factored and (own := shared({name: theta[name] for name in of_joint(theta, cells.components)})):
         return through(lambda theta, belief, counts: belief, own, cells, None).T
     return equations.joint(JAX, theta, cells)
 
@@ -54,7 +52,8 @@ def _through_jvp(then: Then, primals: tuple[Theta, Cells, Array], tangents: tupl
 def _with_slopes(then: Then, theta: Theta, cells: Cells, counts: Array, names: list[str]) -> list[Array]:
     """The result of ``then``, and its derivative by each of the named parameters."""
     assert cells.factored is not None
-    table, in_table = cells.factored, [name for name in names if name in of_posterior(cells.components)]
+    table, read = cells.factored, of_joint(theta, cells.components)
+    in_table = [name for name in names if name in read]
 
     def derivatives(function: Callable[[Theta], Array], names: list[str]) -> list[Array]:
         return [jax.jacfwd(lambda x, name=name: function({**theta, name: x}))(theta[name]) for name in names]
@@ -102,7 +101,8 @@ def _quotients(sums: Array, theta: Theta, names: list[str]) -> list[Array]:
     scale = 1 / totals[0]
     results = [inside(theta, masses[0], shares[0]) * scale]
     for at, name in enumerate(names, start=1):
-        direct = shares[0] - masses[0] if name == "noise" else 0  # Its part in inside(q, h).
+        # A parameter may act on inside(q, h) itself, which is linear in the masses and the shares.
+        direct = jax.jacfwd(lambda x, name=name: inside({**theta, name: x}, masses[0], shares[0]))(theta[name])
         results.append((inside(theta, masses[at], shares[at]) + direct - results[0] * totals[at]) * scale)
     return results
 

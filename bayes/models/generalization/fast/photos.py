@@ -1,8 +1,8 @@
 """Tables for percepts, whose masses are dense.
 
 The product over a trial's d examples and negatives is a polynomial in noise. Its coefficients, in the basis
-(1 − noise)^(d−k) · noise^k, are all positive, and are summed within each class once: a component is a (class, k).
-With noise fixed a component is a class. Where the coefficients would outnumber the hypotheses, it is a hypothesis.
+(1 − noise)^(d−k) · noise^k, are all positive, and are summed within each type once: a component is a (type, k).
+With noise fixed a component is a type. Where the coefficients would outnumber the hypotheses, it is a hypothesis.
 """
 
 import os
@@ -16,11 +16,11 @@ from bayes.core.arrays import NUMPY, Array
 from bayes.core.numbering import distinct, stacked
 from bayes.limits import check_memory
 from bayes.models.generalization.arrays import Hypotheses
-from bayes.models.generalization.fast.classes import MAX_TABLES, TOO_LARGE, Classes, mean_mass
+from bayes.models.generalization.fast.chunks import Gathered, empty
 from bayes.models.generalization.fast.factoring import HUGE, factored
 from bayes.models.generalization.fast.layout import Grid, in_buckets
-from bayes.models.generalization.fast.pieces import Gathered, empty
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
+from bayes.models.generalization.fast.types import MAX_TABLES, TOO_LARGE, Types, mean_mass
 from bayes.models.generalization.generative import inside
 from bayes.spaces.items import Items
 from bayes.spaces.space import extension
@@ -35,13 +35,13 @@ class PhotoTables:
     ) -> None:
         """``noise`` and ``strength`` are None unless they are constant."""
         space, self.used, self.noise, self.strength = items.space, used, noise, strength
-        self.classes = Classes(h)
+        self.types = Types(h)
         sets: dict[bytes, int] = {}
         same = [sets.setdefault(extension(space, at).tobytes(), len(sets)) for at in range(len(space))]
-        kept, merged = distinct(self.classes.of_hypothesis, np.array(same))
-        self.of, self.weight = self.classes.of_hypothesis[kept], np.bincount(merged, space.weights)
-        self.bounds = self.of.searchsorted(np.arange(len(self.classes) + 1))
-        self.mass, self.share = np.ascontiguousarray(items.mass(used)[:, kept]), self.classes.share[self.of]
+        kept, merged = distinct(self.types.of_hypothesis, np.array(same))
+        self.of, self.weight = self.types.of_hypothesis[kept], np.bincount(merged, space.weights)
+        self.bounds = self.of.searchsorted(np.arange(len(self.types) + 1))
+        self.mass, self.share = np.ascontiguousarray(items.mass(used)[:, kept]), self.types.share[self.of]
 
     def cells(
         self, contexts: Sequence[Context], context: np.ndarray, query: np.ndarray, group: np.ndarray
@@ -58,7 +58,7 @@ class PhotoTables:
         order = np.lexsort([value, query])
         return np.array(shown.examples), np.array(shown.negatives, int), query[order], value[order]
 
-    def commitments(
+    def sampled_rows(
         self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
     ) -> tuple[Components, Gathered, np.ndarray, np.ndarray]:
         """Components, and the mass, value and count of each slot: one for each query."""
@@ -72,7 +72,7 @@ class PhotoTables:
         shown = [contexts[kind] for kind in laid.kind]
         degree = max(len(context.examples) + len(context.negatives) for context in shown)
         terms = degree + 1 if self.noise is None else 1
-        width = len(self.classes) * terms
+        width = len(self.types) * terms
         if terms > 1 and width >= len(self.of):
             return Cells(self._hypotheses(shown, laid.group), Gathered(self.mass, laid.entry))
         huge = laid.entry.size * width > HUGE
@@ -85,16 +85,16 @@ class PhotoTables:
             mass[rows] = np.where(exact < 1, exact.clip(max=1 - 2**-24), 1) if huge else exact
 
         self._in_chunks(fill, len(shown), max(laid.entry.shape[1], degree))
-        k = np.tile(np.arange(terms), len(self.classes))[None, None]
+        k = np.tile(np.arange(terms), len(self.types))[None, None]
         one, zero = np.ones((1, 1, 1)), np.zeros((1, 1, 1))
         evidence = [Factor(one, zero, terms - 1 - k), Factor(zero, one, k)]
-        of = np.repeat(np.arange(len(self.classes)), terms)[None]
-        components = self.classes.components(of, log_weight, _n_examples(shown), evidence, laid.group)
+        of = np.repeat(np.arange(len(self.types)), terms)[None]
+        components = self.types.components(of, log_weight, _n_examples(shown), evidence, laid.group)
         if components.n_examples.size > 1 or laid.group.any():
             return Cells(components, mass)
         if self.strength is None:
             return Cells(components, mass, factored(components, mass))
-        return Cells(components, mass, factored(components, mass, self.strength, self.classes))
+        return Cells(components, mass, factored(components, mass, self.strength, self.types))
 
     def _in_chunks(self, fill: Callable[[slice], None], n_rows: int, n_items: int) -> None:
         step = max(1, CHUNK // (len(self.of) * n_items))
@@ -157,7 +157,7 @@ class PhotoTables:
                 log_weight[rows] = self._log_weights(shown[rows], noise)
 
             self._in_chunks(fill, len(shown), max(len(one.examples + one.negatives) for one in shown))
-        return self.classes.components(self.of[None], log_weight, _n_examples(shown), evidence, group)
+        return self.types.components(self.of[None], log_weight, _n_examples(shown), evidence, group)
 
 
 def _n_examples(shown: Sequence[Context]) -> np.ndarray:

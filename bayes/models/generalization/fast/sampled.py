@@ -12,12 +12,12 @@ from bayes.core.families import Family, YesNo
 from bayes.core.numbering import Sums, distinct, distinct_rows, members, summing
 from bayes.core.responses import Answers, Beliefs, Likelihood, lapsed
 from bayes.models.generalization.direct import posterior_given
-from bayes.models.generalization.fast.commitments import ByHypothesis, Commitments, Counted
+from bayes.models.generalization.fast.choice_likelihood import SampledChoices
+from bayes.models.generalization.fast.hypothesis_sampling import ByHypothesis, Counted, SampledTrials
 from bayes.models.generalization.fast.labels import LabelTables
 from bayes.models.generalization.fast.layout import in_blocks, squeezed
 from bayes.models.generalization.fast.outcomes import AveragedTables
 from bayes.models.generalization.fast.photos import PhotoTables
-from bayes.models.generalization.fast.picks import Picks
 from bayes.models.generalization.generative import inside
 
 
@@ -45,7 +45,7 @@ class SampledTables(AveragedTables):
         counted = isinstance(family, YesNo) and isinstance(self.builder, LabelTables)
         laid, place = in_blocks(self.group[[trial for _, trial in kept]] * counted)
         trials, first = zip(*(kept[row] for row in laid.ravel()), strict=True)
-        components, mass, values, times = self.builder.commitments(trials, self.group[list(first)])
+        components, mass, values, times = self.builder.sampled_rows(trials, self.group[list(first)])
         group, nearest = self.group[list(first)], None
         if answers is not None:
             nearest = answers, Sums.of((summing(design.trial) @ taken)[list(first)], multiple=4, dense=True)
@@ -58,7 +58,7 @@ class SampledTables(AveragedTables):
         else:
             table = ByHypothesis.of(components, mass, values, squeezed(times.astype(float)), family)
         by_trial = summing(place[number], len(trials)).T.tocsr()
-        return Commitments(table, nearest, group, by_trial.sum(axis=0)), by_trial
+        return SampledTrials(table, nearest, group, by_trial.sum(axis=0)), by_trial
 
     def preferences(self) -> tuple[Beliefs, np.ndarray]:
         design, nearest, by_nearest = self.design, None, np.zeros(len(self.design.query), int)
@@ -74,21 +74,21 @@ class SampledTables(AveragedTables):
             for row, at in zip(first, design.trial[first], strict=True)
         ]
         group = self.group[design.trial[first]]
-        components, mass, own, times = self.builder.commitments(trials, group)
-        return Picks(components, mass, own, times, nearest, by_nearest[first], group), outcome
+        components, mass, own, times = self.builder.sampled_rows(trials, group)
+        return SampledChoices(components, mass, own, times, nearest, by_nearest[first], group), outcome
 
     def scorer(self, family: Family, in_logs: bool) -> Callable[[Ops, Theta, Array], Array]:
         """Responses that are unknown cannot be counted, so this takes dense tables, with a slot for every answer."""
         design, dense = self.design, PhotoTables(self.items, self.h, self.design.used, None, None)
         asked = zip(design.context, members(design.trial), strict=True)
         trials = [dense.whole_trial(design.contexts[context], design.query[rows], rows) for context, rows in asked]
-        components, mass, row, times = dense.commitments(trials, self.group)
+        components, mass, row, times = dense.sampled_rows(trials, self.group)
         by_trial, unused = Sums.of(summing(design.trial)), np.zeros(0)
 
         def scores(ops: Ops, theta: Theta, value: Array) -> Array:
             answers = Answers(*self.beliefs(joint=False), value, unused, family, in_logs) if self.nearest else None
             table = ByHypothesis(components, mass, value[row], times, family)
-            return Commitments(table, (answers, by_trial) if answers else None, self.group, unused).scores(ops, theta)
+            return SampledTrials(table, (answers, by_trial) if answers else None, self.group, unused).scores(ops, theta)
 
         return scores
 

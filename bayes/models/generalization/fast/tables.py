@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bayes.core.arrays import Array
 from bayes.models.generalization.arrays import Hypotheses
-from bayes.models.generalization.fast.pieces import Gathered
+from bayes.models.generalization.fast.chunks import Gathered
 
 
 class Factor(NamedTuple):

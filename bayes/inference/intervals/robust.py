@@ -21,9 +21,9 @@ from scipy import stats
 from bayes.core.effects.design import Term
 from bayes.core.numbering import summing
 from bayes.inference.draws import Draws
-from bayes.inference.links import Links
-from bayes.inference.marginal import marginal_log_likelihood, personal_terms
-from bayes.inference.units import Units, independent_units
+from bayes.inference.intervals.links import Links
+from bayes.inference.intervals.marginal import marginal_log_likelihood, personal_terms
+from bayes.inference.intervals.units import Units, independent_units
 
 MOST_LEVERAGE = 0.7  # A unit is taken to hold no more of the information in any direction, which keeps d_p finite.
 # The most that is added, as an sd on a log or logit scale. More would turn "about 0" into "anything".

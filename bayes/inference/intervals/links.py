@@ -1,5 +1,7 @@
 """The population's draws on the scales of their links, where a parameter has no bounds, and back."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ from scipy import special
 from bayes.core.arrays import Array, double_precision
 from bayes.core.parameters import IDENTITY, Link
 from bayes.core.population import Population
-from bayes.inference.target import on_device
+from bayes.core.priors import Priors
 
 Values = dict[str, np.ndarray]
 
@@ -57,9 +59,9 @@ def log_priors(population: Population, values: Values) -> Values:
     """The log prior density of each of the population's sites, at each draw."""
     own = {site.name: values[site.name] for site in population.sites if site.role != "z"}
     with double_precision():
-        return jax.device_get(_log_priors(on_device(dict(population.priors)), own))
+        return jax.device_get(_log_priors(population.priors, own))
 
 
-@jax.jit
-def _log_priors(priors: dict, values: dict[str, Array]) -> dict[str, Array]:
+@partial(jax.jit, static_argnums=0)
+def _log_priors(priors: Priors, values: dict[str, Array]) -> dict[str, Array]:
     return {name: jnp.reshape(priors[name].log_prob(x), (len(x), -1)).sum(axis=1) for name, x in values.items()}

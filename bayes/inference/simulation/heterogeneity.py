@@ -22,10 +22,10 @@ from bayes.core.parameters import IDENTITY
 from bayes.core.specification import Model
 from bayes.inference import diagnostics
 from bayes.inference.draws import Draws, Values
-from bayes.inference.fitting import Settings, sample
-from bayes.inference.importance import MAX_PARAMETERS
-from bayes.inference.marginal import personal_terms
-from bayes.inference.units import FEWEST
+from bayes.inference.fitting import sample
+from bayes.inference.intervals.marginal import personal_terms
+from bayes.inference.intervals.units import FEWEST
+from bayes.inference.samplers.settings import Settings
 
 POINTS = 1500
 ROUNDS = 12
@@ -103,8 +103,7 @@ def unmodelled(bound: BoundModel, draws: Draws | None = None) -> Heterogeneity:
     if (model := _pooled_model(bound)) is not bound.model or draws is None:
         with warnings.catch_warnings(action="ignore"):  # They would be about a model that the user did not ask for.
             pooled = BoundModel(model, bound.trials)
-            few = sum(site.n_free for site in pooled.population.sites) <= MAX_PARAMETERS
-            draws = sample(pooled, pooled.posterior, Settings(method="importance" if few else "nuts", draws=250))
+            draws = sample(pooled, pooled.posterior, Settings(draws=250))
     modelled = [term.name.removesuffix(f"_{term.level_dim}") for term in personal_terms(bound)]
     return _estimate(draws).without([*bound.spec.by_class, *modelled])
 

@@ -1,4 +1,7 @@
-"""Classes can swap their labels without changing the posterior, so draws are relabelled before they are summarised."""
+"""Label switching: classes can swap their labels without changing the posterior.
+
+So each draw's classes are matched to those of the others before they are summarised, in the manner of Stephens (2000).
+"""
 
 import itertools
 from typing import Any, NamedTuple
@@ -15,8 +18,8 @@ Values = dict[str, np.ndarray]
 ROUNDS = 5
 
 
-class Swap(NamedTuple):
-    """Other labels for the classes in the vector: place i becomes z[source[i]] − z[base[i]], where z[−1] is 0.
+class Relabelling(NamedTuple):
+    """Other labels for the classes in the vector: coordinate i becomes z[source[i]] − z[base[i]], where z[−1] is 0.
 
     The base is for the shares, which the vector holds as log ratios to the last one.
     """
@@ -25,27 +28,27 @@ class Swap(NamedTuple):
     base: Array
 
     @classmethod
-    def by(cls, population: Population, orders: np.ndarray) -> "Swap":
-        """``orders`` is (swap, class): which class takes each label."""
+    def by(cls, population: Population, orders: np.ndarray) -> "Relabelling":
+        """``orders`` is (relabelling, class): which class takes each label."""
         zero = sum(site.n_free for site in population.sites)
         source, start = np.tile(np.arange(zero), (len(orders), 1)), 0
         base = np.full_like(source, zero)
         for site in population.sites:
             own = slice(start, start := start + site.n_free)
             if CLASS in site.dims:
-                places = np.r_[own, zero][orders]
-                source[:, own] = places[:, : site.n_free]
-                base[:, own] = places[:, -1:] if site.role == "share" else zero
+                coordinates = np.r_[own, zero][orders]
+                source[:, own] = coordinates[:, : site.n_free]
+                base[:, own] = coordinates[:, -1:] if site.role == "share" else zero
         return cls(source, base)
 
     def of(self, z: Array, xp: Any = np) -> Array:
-        """(..., swap, place)."""
+        """(..., relabelling, coordinate)."""
         padded = xp.concatenate([z, 0 * z[..., :1]], axis=-1)
         return padded[..., self.source] - padded[..., self.base]
 
 
 def likely_orders(population: Population, z: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """(order, class): the one that makes a vector's classes most like another's, then those a swap or two from it."""
+    """(order, class): the order that makes a vector's classes most like another's, and those a swap or two away."""
     if (n_classes := population.n_classes) == 1:
         return np.zeros((1, 1), int)
     sites = population.sites
@@ -76,7 +79,7 @@ def matched(found: np.ndarray, centre: np.ndarray, sd: np.ndarray) -> np.ndarray
 
 
 def relabelled(population: Population, values: Values) -> Values:
-    """Each draw's classes are matched to the means of those matched so far, then ordered by their mean share."""
+    """Match each draw's classes to the means of those matched so far, and then order them by their mean share."""
     found = profiles(population, values).clip(-1e6, 1e6)
     aligned = found[: max(2, len(found) // 20)]  # A stretch of one chain keeps its labels.
     for _ in range(ROUNDS):
@@ -87,7 +90,7 @@ def relabelled(population: Population, values: Values) -> Values:
 
 
 def ordered(population: Population, values: Values) -> Values:
-    """By the first parameter that differs by class. That rule is the same for a truth and for its posterior."""
+    """Order the classes by the first parameter that differs, a rule that suits a true value and its posterior alike."""
     if SHARE not in values:
         return values
     return permuted(population, values, np.argsort(profiles(population, values)[..., 0], axis=-1))

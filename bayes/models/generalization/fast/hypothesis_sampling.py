@@ -14,8 +14,8 @@ from bayes.core.arrays import Array, Ops, Theta, at
 from bayes.core.families import Family
 from bayes.core.numbering import Sums, distinct
 from bayes.core.responses import Answers, Likelihood, lapsed, side
+from bayes.models.generalization.fast.chunks import WHOLE, Gathered, in_chunks
 from bayes.models.generalization.fast.equations import log_posterior, log_score, log_terms
-from bayes.models.generalization.fast.pieces import WHOLE, Gathered, in_pieces
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
 from bayes.models.generalization.generative import inside
 
@@ -67,9 +67,9 @@ class ByHypothesis:
             return total(c, times, answered(c, c.group, mass, value))
 
         if self.recurring is None:
-            return in_pieces(ops, afresh, self.components, self.times, self.mass, self.value)
+            return in_chunks(ops, afresh, self.components, self.times, self.mass, self.value)
         logs = answered(self.components, self.recurring[0], self.mass, self.value)[:, 0]
-        return in_pieces(ops, total, self.components, self.times, Gathered(logs, self.recurring[1]))
+        return in_chunks(ops, total, self.components, self.times, Gathered(logs, self.recurring[1]))
 
 
 @jax.tree_util.register_dataclass
@@ -126,7 +126,7 @@ class Counted:
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Commitments(Likelihood):
+class SampledTrials(Likelihood):
     """Distinct whole trials."""
 
     table: ByHypothesis | Counted

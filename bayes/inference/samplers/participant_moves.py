@@ -5,7 +5,7 @@ NUTS alone mixes slowly there, for two reasons, and each has a move that leaves 
 - A person may have two explanations, say a large sigma or many lapses. Given the population, people are
   independent, so one evaluation of the likelihood tries a jump for everyone at once. Most jumps go near to where
   that person was at some time in the warm-up, some anywhere in the population, and some a step from where they are.
-- With much data a person, the population's mean and sd cannot move unless all the non-centred z move with them. So
+- With much data per person, the population's mean and sd cannot move unless all the non-centred z move with them. So
   they are also redrawn with each person's own value held still, which needs no likelihood at all. This is the
   interweaving of Yu and Meng (2011).
 """
@@ -22,7 +22,7 @@ from bayes.core.effects.design import Term
 from bayes.core.parameters import Link
 from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference.target import constrained, unconstrained, variables
+from bayes.inference.samplers.density import constrained, unconstrained, variables
 
 JUMPS = 4
 KEPT = 32  # of the warm-up's draws
@@ -55,14 +55,24 @@ class Moves(NamedTuple):
     widths: Values  # By dim, (draw, level, coefficient): of the jumps round those, as shares of the level's sd.
 
     @classmethod
-    def of(cls, population: Population, z: np.ndarray, rng: np.random.Generator) -> "Moves":
-        """From some draws, (draw, place)."""
-        past = variables(population, z[np.resize(rng.permutation(len(z)), KEPT)])
+    def of(cls, population: Population, z: np.ndarray) -> "Moves":
+        """From some draws, (draw, coordinate)."""
+        past = variables(population, z[np.linspace(0, len(z) - 1, KEPT).astype(int)])
         effects = {
             dim: _joined([np.asarray(past[term.name]) for term in terms], np, 2)
             for dim, terms in _by_dim(population).items()
         }
         return cls(_trades(population), past, {dim: _widths(x) for dim, x in effects.items()})
+
+    def __call__(self, posterior: Posterior, z: Array, key: Array) -> Array:
+        """The unconstrained vector after all the moves."""
+        values = constrained(posterior.population, z)[0]
+        for dim, terms in _by_dim(posterior.population).items():
+            key, own = jax.random.split(key)
+            values = _jump(posterior, terms, self, self.widths[dim], values, own)
+        keys = jax.random.split(key, REDRAWS)
+        values = jax.lax.scan(lambda x, key: (_interweave(posterior, self.trades, x, key), None), values, keys)[0]
+        return unconstrained(posterior.population, values)
 
 
 def _by_dim(population: Population) -> dict[str, list[Term]]:
@@ -76,6 +86,7 @@ def _joined(arrays: list[Any], xp: Any, leading: int) -> Any:
 
 
 def _widths(past: np.ndarray) -> np.ndarray:
+    """How far each past value of a person's effects lies from its nearest others."""
     scaled = past / (past.std(axis=0) + 1e-12)
     gaps = (scaled[:, None] - scaled) ** 2
     nearest = gaps.sum(axis=3, keepdims=True).argsort(axis=1)[:, 1 : NEIGHBOURS + 1]
@@ -83,6 +94,7 @@ def _widths(past: np.ndarray) -> np.ndarray:
 
 
 def _trades(population: Population) -> tuple[Trade, ...]:
+    """Every pair of a shared coefficient and a term with a bar that can stand in for one another."""
     known, found = {site.name: site for site in population.sites}, []
     for term in population.terms:
         if term.level_dim is None:
@@ -107,18 +119,6 @@ def _matching(term: Term, target: np.ndarray) -> np.ndarray | None:
         if target.any() and np.allclose(column * ratio[level], target, rtol=1e-12, atol=1e-12):
             return np.outer(ratio, mask)
     return None
-
-
-def move(posterior: Posterior, moves: Moves, z: Array, key: Array) -> Array:
-    """The unconstrained vector after all the moves."""
-    values = constrained(posterior.population, z)[0]
-    for dim, terms in _by_dim(posterior.population).items():
-        key, own = jax.random.split(key)
-        values = _jump(posterior, terms, moves, moves.widths[dim], values, own)
-    values = jax.lax.scan(
-        lambda x, key: (_redraw(posterior, moves.trades, x, key), None), values, jax.random.split(key, REDRAWS)
-    )[0]
-    return unconstrained(posterior.population, values)
 
 
 def _jump(posterior: Posterior, terms: list[Term], moves: Moves, widths: Array, values: Values, key: Array) -> Values:
@@ -166,7 +166,8 @@ def _jump(posterior: Posterior, terms: list[Term], moves: Moves, widths: Array, 
     return filled(jax.lax.scan(attempt, first, draws)[0][0])
 
 
-def _redraw(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:
+def _interweave(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key: Array) -> Values:
+    """Propose each mean and sd of the population anew, with every person's own value held still."""
     varying = [term for term in posterior.population.terms if term.level_dim]
     steps = iter(jax.random.normal(jax.random.fold_in(key, 0), (len(trades) + len(varying),)))
     uniforms = iter(jax.random.uniform(jax.random.fold_in(key, 1), (len(trades) + 2 * len(varying),)))
@@ -181,11 +182,11 @@ def _redraw(posterior: Posterior, trades: tuple[Trade, ...], values: Values, key
         return values | {name: jnp.where(accepted, x, values[name]) for name, x in changed.items()}
 
     for trade in trades:
-        pull = trade.by_level / values[trade.sd]
-        step = 2.4 * next(steps) / jnp.sqrt((pull**2).sum())
+        shift = trade.by_level / values[trade.sd]
+        step = 2.4 * next(steps) / jnp.sqrt((shift**2).sum())
         moved = trade.link.shifted(JAX, values[trade.site], step * trade.mask)
         slope = trade.link.slope(moved) / trade.link.slope(values[trade.site])
-        values = tried({trade.site: moved, trade.z: values[trade.z] - step * pull}, jnp.log(slope).sum())
+        values = tried({trade.site: moved, trade.z: values[trade.z] - step * shift}, jnp.log(slope).sum())
     for term in varying:
         sd, z = values[term.sd], values[term.z]
         mask = (jnp.arange(sd.size) == jnp.floor(next(uniforms) * sd.size)).reshape(sd.shape)

@@ -12,13 +12,13 @@ import numpy as np
 from bayes.core.arrays import JAX, NUMPY, Array, Ops
 
 WHOLE = 4_000_000  # values, up to which a table is taken at once
-PIECE = 250_000  # values
+CHUNK = 250_000  # values
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Gathered:
-    """Stands for ``table[index]``, of which no more than a piece is ever made."""
+    """Stands for ``table[index]``, of which no more than a chunk is ever made."""
 
     table: Array  # (item, component)
     index: Array  # (row, slot)
@@ -31,7 +31,7 @@ class Gathered:
         return len(self.index)
 
 
-def in_pieces(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
+def in_chunks(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
     """``function(*tables)``, where the result and every array in the tables has a first axis of the rows, or of 1."""
     leaves, structure = jax.tree.flatten(tables, is_leaf=lambda x: isinstance(x, Gathered))
     if ops not in (JAX, NUMPY):
@@ -39,7 +39,7 @@ def in_pieces(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
         return function(*jax.tree.unflatten(structure, whole))
     n_rows = max(len(x) for x in leaves)
     size = max(math.prod(x.shape) for x in leaves)
-    step = n_rows if size <= max(WHOLE, PIECE) else max(1, n_rows * PIECE // size)
+    step = n_rows if size <= max(WHOLE, CHUNK) else max(1, n_rows * CHUNK // size)
 
     def taken(x: Any, start: Any) -> Array:
         if isinstance(x, Gathered):
@@ -48,15 +48,15 @@ def in_pieces(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
             x = jax.lax.dynamic_slice_in_dim(x, start, step) if ops is JAX else x[start : start + step]
         return x.astype(float) if x.dtype == np.float32 else x
 
-    def piece(start: Any) -> Array:
+    def chunk(start: Any) -> Array:
         return function(*jax.tree.unflatten(structure, (taken(x, start) for x in leaves)))
 
     if step == n_rows:
-        return piece(0)
+        return chunk(0)
     if ops is NUMPY:
-        return np.concatenate([piece(start) for start in range(0, n_rows, step)])
-    # The last piece overlaps the one before. A gradient works each piece out again, rather than keep them all.
-    results = jax.lax.map(jax.checkpoint(piece), np.arange(0, n_rows, step).clip(max=n_rows - step))
+        return np.concatenate([chunk(start) for start in range(0, n_rows, step)])
+    # The last chunk overlaps the one before. A gradient works each chunk out again, rather than keep them all.
+    results = jax.lax.map(jax.checkpoint(chunk), np.arange(0, n_rows, step).clip(max=n_rows - step))
     return jnp.concatenate([results[:-1].reshape(-1, *results.shape[2:]), results[-1, -n_rows % step :]])
 
 

@@ -9,8 +9,8 @@ import xarray as xr
 
 from bayes.core.arrays import NUMPY, double_precision
 from bayes.core.bound import BoundModel
+from bayes.inference.batches import on_device
 from bayes.inference.levels import Levels, from_unit
-from bayes.inference.target import on_device
 
 Draw = dict[str, np.ndarray]
 

@@ -6,15 +6,15 @@ import jax
 
 from bayes.core.arrays import NEVER, Array, Ops, Theta, at
 from bayes.core.responses import Beliefs
+from bayes.models.generalization.fast.chunks import Gathered, in_chunks
 from bayes.models.generalization.fast.equations import log_posterior
-from bayes.models.generalization.fast.pieces import Gathered, in_pieces
 from bayes.models.generalization.fast.tables import Components
 from bayes.models.generalization.generative import inside
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Picks(Beliefs):
+class SampledChoices(Beliefs):
     """A row is one option of a trial. ``times`` of the trial's options have this ``mass``: (row, slot, component).
 
     ``own`` is 1 in the slots of the row's option.
@@ -38,7 +38,7 @@ class Picks(Beliefs):
             shares = ops.xp.where(whole < NEVER / 2, -ops.log(times.sum(axis=1)), part - whole)
             return ops.logsumexp(log_posterior(ops, theta, c) + shares)
 
-        committed = in_pieces(ops, of, self.components, self.mass, self.own, self.times)
+        committed = in_chunks(ops, of, self.components, self.mass, self.own, self.times)
         if self.nearest is None:
             return committed
         by_nearest = self.nearest.log_belief(ops, theta, True)[self.nearest_outcome]

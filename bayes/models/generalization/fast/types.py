@@ -1,4 +1,4 @@
-"""Classes of hypotheses: all that the parameters see of one is its leaf count, size, basic mark and features."""
+"""Types of hypotheses: all that the parameters see of one is its leaf count, size, basic mark and features."""
 
 from typing import Any
 
@@ -7,15 +7,15 @@ import numpy as np
 from bayes.core.arrays import Array
 from bayes.core.numbering import distinct
 from bayes.models.generalization.arrays import Hypotheses
+from bayes.models.generalization.fast.chunks import Gathered
 from bayes.models.generalization.fast.layout import squeezed
-from bayes.models.generalization.fast.pieces import Gathered
 from bayes.models.generalization.fast.tables import Components, Factor
 
 MAX_TABLES = 6  # Each is compiled on its own, so past this many, trials with different numbers of examples share one.
 TOO_LARGE = "Fit fewer trials at once, let fewer parameters vary by participant, or use a smaller taxonomy."
 
 
-class Classes:
+class Types:
     def __init__(self, h: Hypotheses) -> None:
         first, self.of_hypothesis = distinct(h.share, h.size, h.basic, *h.features.values())
         self.size, self.basic, self.share = (np.asarray(values)[first] for values in (h.size, h.basic, h.share))
@@ -27,7 +27,7 @@ class Classes:
     def components(
         self, of: np.ndarray, log_weight: Array, n_examples: np.ndarray, evidence: list[Factor], group: np.ndarray
     ) -> Components:
-        """``of``, (row, component), gives each component's class."""
+        """``of``, (row, component), gives each component's type."""
         size, basic, share = (squeezed(values[of]) for values in (self.size, self.basic, self.share))
         factors = tuple(Factor(*map(_compact, factor)) for factor in evidence if factor.power.any())
         n_examples = squeezed(n_examples[:, None].astype(float))

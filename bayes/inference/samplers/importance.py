@@ -1,24 +1,29 @@
-"""The quick method: Pareto-smoothed importance sampling from a fitted mixture of Student t distributions."""
+"""Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao & Gabry 2024).
+
+The proposal is a mixture of Student t distributions, fitted to the posterior by population Monte Carlo (Cappé, Douc,
+Guillin, Marin & Robert 2008).
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
 from bayes.core.arrays import Array, mix
+from bayes.core.population import Population
 from bayes.core.posterior import Posterior
-from bayes.inference.bending import Bend
-from bayes.inference.descents import Mode
-from bayes.inference.frames import matched
-from bayes.inference.target import batch_size, by_participant, in_batches, potentials
+from bayes.inference.batches import in_batches
+from bayes.inference.samplers.density import by_participant, potentials
+from bayes.inference.samplers.optimization import Mode
+from bayes.inference.samplers.reparameterization import Preconditioner, Warp
 
 MAX_PARAMETERS = 20
 DEGREES_OF_FREEDOM = 5
 ROUNDS = 4
-ADDED = 4
+ADDED = 4  # components, where one per mode fits badly
+MOST_PROPOSALS = 4  # times the draws
 
 
 def smoothed(log_ratios: np.ndarray, efficiency: float = 1.0) -> tuple[np.ndarray, float]:
@@ -38,73 +43,80 @@ def smoothed(log_ratios: np.ndarray, efficiency: float = 1.0) -> tuple[np.ndarra
     return special.log_softmax(log_weights), float(k)
 
 
-def check_suitable(posterior: Posterior) -> None:
-    varying = by_participant(posterior.population)
-    if varying.any() or posterior.population.n_classes > 1 or len(varying) > MAX_PARAMETERS:
+def is_suitable(population: Population) -> bool:
+    varying = by_participant(population)
+    return not varying.any() and population.n_classes == 1 and len(varying) <= MAX_PARAMETERS
+
+
+def check_suitable(population: Population) -> None:
+    if not is_suitable(population):
         raise ValueError(
             f"method='importance' is for up to {MAX_PARAMETERS} parameters, none by participant or class, and this "
-            f"model has {len(varying):,}. Use method='nuts'."
+            f"model has {len(by_participant(population)):,}. Use method='nuts'."
         )
-
-
-def lowered(posterior: Posterior) -> jax.stages.Lowered:
-    """The program that weighs proposals, so that another core can compile it while modes are sought."""
-    return potentials.lower(posterior, np.zeros((batch_size(posterior), len(by_participant(posterior.population)))))
 
 
 def sample(
     posterior: Posterior, modes: list[Mode], n_draws: int, rng: np.random.Generator, tick: Callable[[int], object]
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """Equally weighted draws of the vector, and the diagnostics and marginal likelihood."""
-    z, log_ratios = _propose(posterior, _adapted(posterior, modes, rng), n_draws, rng, tick)
-    log_weights, k = smoothed(log_ratios)
-    weights = np.exp(log_weights)
-    chosen = weights.cumsum().searchsorted((rng.random() + np.arange(n_draws)) / n_draws).clip(max=n_draws - 1)
-    return z[rng.permutation(chosen)], {
+    """Equally weighted draws of the vector, with the diagnostics and the marginal likelihood.
+
+    A proposal that is drawn twice stands twice in a row, so that ArviZ's ESS counts it once, as it would in a chain.
+    """
+    mixture, z, log_ratios = _adapted(posterior, modes, rng), np.empty((0, len(modes[0].centre))), np.empty(0)
+    for _ in range(MOST_PROPOSALS):
+        more, ratios = _propose(posterior, mixture, n_draws, rng, tick)
+        z, log_ratios = np.r_[z, more], np.r_[log_ratios, ratios]
+        log_weights, k = smoothed(log_ratios)
+        if _effective(weights := np.exp(log_weights)) > n_draws / 2 and not k > 0.6:
+            break
+    order = rng.permutation(len(z))
+    chosen = weights[order].cumsum().searchsorted((rng.random() + np.arange(n_draws)) / n_draws).clip(max=len(z) - 1)
+    return z[order[chosen]], {
         "pareto_k": k,
         "importance_ess": min(_effective(weights), _effective(np.bincount(chosen))),
-        "log_marginal_likelihood": float(special.logsumexp(log_ratios) - np.log(n_draws)),
-        "log_marginal_likelihood_se": float(np.sqrt(max(0, (special.softmax(log_ratios) ** 2).sum() - 1 / n_draws))),
+        "log_marginal_likelihood": float(special.logsumexp(log_ratios) - np.log(len(z))),
+        "log_marginal_likelihood_se": float(np.sqrt(max(0, (special.softmax(log_ratios) ** 2).sum() - 1 / len(z)))),
     }
 
 
-class _Part(NamedTuple):
-    """A Student t distribution in bent coordinates."""
+class _Component(NamedTuple):
+    """A Student t distribution in warped coordinates."""
 
-    bend: Bend
+    warp: Warp
     student: Any
 
     @classmethod
-    def of(cls, bend: Bend, centre: Any, shape: Any) -> "_Part":
+    def of(cls, warp: Warp, centre: Any, shape: Any) -> "_Component":
         """A ridge can be too thin for SciPy, which takes it for singular, so no axis is under 10⁻⁹ of the longest."""
         lengths, axes = np.linalg.eigh(shape)
         if lengths[0] < 1e-9 * lengths[-1]:
             shape = (axes * lengths.clip(min=1e-9 * lengths[-1])) @ axes.T
-        return cls(bend, stats.multivariate_t(centre, shape, DEGREES_OF_FREEDOM))
+        return cls(warp, stats.multivariate_t(centre, shape, DEGREES_OF_FREEDOM))
 
     def drawn(self, n: int, rng: np.random.Generator) -> Array:
-        return self.bend.back(self.student.rvs(n, rng).reshape(n, -1))
+        return self.warp.back(self.student.rvs(n, rng).reshape(n, -1))
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
-        return self.student.logpdf(self.bend.forward(z)) + np.log(self.bend.slope(z)).sum(axis=1)
+        return self.student.logpdf(self.warp.forward(z)) + np.log(self.warp.derivative(z)).sum(axis=1)
 
-    def moved(self, z: np.ndarray) -> "_Part":
-        return self.of(self.bend, self.bend.forward(z), self.student.shape)
+    def moved(self, z: np.ndarray) -> "_Component":
+        return self.of(self.warp, self.warp.forward(z), self.student.shape)
 
-    def widened(self) -> "_Part":
-        return self.of(self.bend, self.student.loc, 4 * self.student.shape)
+    def widened(self) -> "_Component":
+        return self.of(self.warp, self.student.loc, 4 * self.student.shape)
 
-    def refitted(self, z: np.ndarray, weights: np.ndarray) -> "_Part":
+    def refitted(self, z: np.ndarray, weights: np.ndarray) -> "_Component":
         """Moved towards the weighted draws' moments, as far as their effective number warrants."""
         if weights.sum() < 1e-6:
             return self
-        u, trust = self.bend.forward(z), _effective(weights) / (_effective(weights) + 2 * z.shape[1])
+        u, trust = self.warp.forward(z), _effective(weights) / (_effective(weights) + 2 * z.shape[1])
         mean, covariance = np.average(u, axis=0, weights=weights), np.atleast_2d(np.cov(u.T, aweights=weights, ddof=0))
-        return self.of(self.bend, mix(self.student.loc, mean, trust), mix(self.student.shape, covariance, trust))
+        return self.of(self.warp, mix(self.student.loc, mean, trust), mix(self.student.shape, covariance, trust))
 
 
 class _Mixture(NamedTuple):
-    parts: list[_Part]
+    parts: list[_Component]
     shares: np.ndarray
 
     def by_part(self, z: np.ndarray) -> np.ndarray:
@@ -113,9 +125,9 @@ class _Mixture(NamedTuple):
 
 
 def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
-    """One t a mode. Where that fits badly, as it does a skewed or curved posterior, more are added and fitted by EM."""
-    frames = [matched(posterior, mode, rng) for mode in modes]
-    parts = [_Part.of(frame.bend, frame.centre, frame.axes @ frame.axes.T) for frame in frames]
+    """One t per mode. Where that fits badly, as with a skewed or curved posterior, more are added and fitted by EM."""
+    shapes = [Preconditioner.around(posterior, mode, rng) for mode in modes]
+    parts = [_Component.of(shape.warp, shape.centre, shape.axes @ shape.axes.T) for shape in shapes]
     mixture, n = _Mixture(parts, special.softmax([mode.log_mass for mode in modes])), 100 * (1 + len(modes[0].centre))
     for attempt in range(ROUNDS):
         z, log_ratios = _propose(posterior, mixture, n, rng, lambda _: None)

@@ -9,8 +9,8 @@ import numpy as np
 from bayes.core import simulation
 from bayes.core.bound import BoundModel
 from bayes.inference.draws import Values
-from bayes.inference.heterogeneity import Heterogeneity
-from bayes.inference.marginal import personal_terms
+from bayes.inference.intervals.marginal import personal_terms
+from bayes.inference.simulation.heterogeneity import Heterogeneity
 from bayes.trials.trials import Trials
 
 

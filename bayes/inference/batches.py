@@ -1,0 +1,43 @@
+"""Running a compiled function over many draws, in batches that fit in memory."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayes.core.arrays import Array, double_precision
+
+LARGE = 10_000_000  # values
+
+
+def on_device(tree: Any) -> Any:
+    """The tree's arrays in JAX's current precision. Large tables stay as they are, and so need no copy on a CPU."""
+
+    def placed(x: Any) -> jax.Array:
+        if isinstance(x, jax.Array) and x.dtype.itemsize == 8 and not x.weak_type:
+            return x
+        return jax.device_put(
+            x if np.size(x) > LARGE else np.asarray(x, int if jnp.result_type(x).kind in "iu" else float)
+        )
+
+    return jax.tree.map(placed, tree)
+
+
+def table_size(tables: Any) -> int:
+    """The number of values in all of a tree's arrays."""
+    return sum(np.size(leaf) for leaf in jax.tree.leaves(tables))
+
+
+def in_batches(function: Callable[[Any, Any], Array], tables: Any, draws: Any) -> Iterator[np.ndarray]:
+    """``function(tables, batch)`` over the leading axis of ``draws``. The batches share one shape, to compile once."""
+    n_draws, n_values = len(jax.tree.leaves(draws)[0]), table_size(tables)
+    size = min(n_draws, int(np.clip(4_000_000 // n_values, 6 if n_values > 200_000_000 else 16, 256)))
+    with double_precision():
+        tables = on_device(tables)
+    for start in range(0, n_draws, size):
+        rows = np.arange(start, start + size).clip(max=n_draws - 1)
+        with double_precision():
+            result = np.asarray(function(tables, jax.tree.map(lambda x, rows=rows: x[rows], draws)))
+        yield result[: n_draws - start]

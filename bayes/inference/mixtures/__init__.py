@@ -1,0 +1,1 @@
+"""What a posterior with several modes needs, as those of classes have: finding them, weighing them, and labels."""

@@ -1,0 +1,1 @@
+"""Simulating studies from a prior or a fit."""
