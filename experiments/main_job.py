@@ -174,8 +174,8 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
         "jia-models",
         estimates.xs("none", level="left_out").join(rmse.rename(columns={"paper": "jia"}).add_prefix("rmse_")),
         "Estimates, and the RMSE of the fit, of each row predicted from the other three, and of Jia et al.'s "
-        "own parameters. The anchor is either always included among the examples, or only by chance. An estimate of 0 or 1 "
-        "lies at the end of its range.",
+        "own parameters. The anchor is either always included among the examples, or only by chance. An estimate "
+        "of 0 or 1 lies at the end of its range.",
         show=True,
     )
     report.text(

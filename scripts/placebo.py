@@ -23,7 +23,7 @@ from bayes.models.base import Model
 from experiments import datasets
 
 SHARED: dict[str, Any] = {"lapse": "infer", "guess": "infer"}
-QUICK: dict[str, Any] = {"method": "importance", "draws": 300}
+QUICK: dict[str, Any] = {"draws": 300}
 SHORT: dict[str, Any] = {"chains": 2, "draws": 400}
 
 

@@ -11,9 +11,10 @@ import pytest
 import bayes
 from bayes.models.generalization import generative
 from experiments import datasets
-from tests.release import NOT_CONSTRUCTED
 
 ROOT = Path(__file__).parent.parent
+# Users get these from functions, and their constructors are internal.
+NOT_CONSTRUCTED = ("Fit", "Trials", "HypothesisSpace", "Taxonomy")
 
 
 @pytest.mark.slow
@@ -36,7 +37,7 @@ def test_page(page, run_examples, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:These responses are group means", "ignore:People differ more than")
+@pytest.mark.filterwarnings("ignore:These responses are group means")
 @pytest.mark.parametrize("study", sorted(page.stem for page in ROOT.glob("docs/gallery/*.md")))
 def test_a_page_of_the_gallery_draws_its_figure(study, run_examples, request, tmp_path, monkeypatch):
     if study in ("han", "line"):

@@ -177,7 +177,7 @@ class BoundModel:
         if self.spec.whole_trials and (self.trials.counts != 1).any():
             raise ValueError(
                 "decision='sample' needs each person's answers, since one hypothesis serves a whole trial, and "
-                "these trials hold counts (n_answers). Give one row an answer, or use decision='average'."
+                "these trials hold counts (n_answers). Give one row per answer, or use decision='average'."
             )
 
     @cached_property

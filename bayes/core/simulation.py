@@ -16,7 +16,7 @@ from bayes.core.population import Population, Site
 from bayes.core.specification import Model
 from bayes.limits import check_rows, whole_number
 from bayes.messages import listed, suggest
-from bayes.tables import as_text
+from bayes.trials.account import account_of
 from bayes.trials.trials import Trials, with_responses
 
 Values = dict[str, np.ndarray]
@@ -36,13 +36,9 @@ def of_people(trials: Trials, rows: list[np.ndarray]) -> Trials:
     """Trials in which each of these sets of rows is one new participant's."""
     taken, person = np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(own) for own in rows])
     names = np.array([f"p{number + 1}" for number in range(len(rows))], object)
-    table = trials.table  # The column that the participants were read from names the new ones too.
-    aliases = [
-        name
-        for name in table
-        if "participant" in table and table[name].map(as_text).equals(table["participant"].map(as_text))
-    ]
-    answers = trials.answers.iloc[taken].assign(**dict.fromkeys(aliases or ["participant"], names[person]))
+    origin = account_of(trials.answers).origins.get("participant", "").removeprefix("the column ")
+    columns = ["participant", *[origin] * (origin in trials.answers)]  # A formula may group by either.
+    answers = trials.answers.iloc[taken].assign(**dict.fromkeys(columns, names[person]))
     return Trials(answers, person * len(trials) + trials.row_trial[taken], trials.ratings)
 
 

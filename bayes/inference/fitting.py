@@ -54,7 +54,9 @@ def sample(bound: BoundModel, posterior: Posterior, settings: Settings, persist:
             if not (draws.problems() and (quick or persist)):
                 return draws
             found = {
-                "importance_failed": f"Pareto k {draws.info['pareto_k']:.2f}, {draws.info['importance_ess']:,.0f} effective draws"
+                "importance_failed": "Pareto k {pareto_k:.2f}, {importance_ess:,.0f} effective draws".format(
+                    **draws.info
+                )
             }
             job.say(f"Importance sampling failed its checks ({found['importance_failed']}), so NUTS takes over.")
         settings = replace(settings, method="nuts", warmup=settings.warmup or settings.default_warmup(population))

@@ -244,4 +244,4 @@ def _loo(fit: Draws, levels: Levels) -> xr.Dataset:
 def _fit_and_loo(model: Model, trials: Trials, by: Sequence[str], settings: Settings) -> xr.Dataset:
     bound = BoundModel(model, trials)
     fit = sample_unattended(bound, bound.posterior, settings)
-    return _loo(fit, Levels(trials, by)).assign_attrs(problems=" ".join(fit.problems()))
+    return _loo(fit, Levels(trials, by)).assign_attrs(parts.sampler_notes(fit.info), problems=" ".join(fit.problems()))

@@ -16,6 +16,7 @@ from bayes.inference.samplers.importance import smoothed
 from bayes.inference.samplers.settings import Settings
 from bayes.trials.trials import Trials
 from bayes.workflow.folds import fitted_without
+from bayes.workflow.parts import sampler_notes
 
 JOINT_ERROR = 0.002  # nats per trial. A joint score with a smaller Monte Carlo error needs no more simulated people.
 ROUNDS = 8  # The most new people that are simulated per posterior draw.
@@ -87,7 +88,7 @@ def held_out(model: Model, trials: Trials, fold: list[int], by: Sequence[str], s
         "joint_variance": ("trial", (variance / lengths)[person]),
         "mean": ("cell", fit.mean_p_yes(cells.mean_of(rows)).mean(axis=0)),
     }
-    return xr.Dataset(variables, {"trial": fold}, {"problems": " ".join(fit.problems())})
+    return xr.Dataset(variables, {"trial": fold}, {"problems": " ".join(fit.problems())} | sampler_notes(fit.info))
 
 
 def monte_carlo_error(variances: np.ndarray) -> float:

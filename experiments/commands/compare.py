@@ -10,8 +10,6 @@ from typing import Any
 from experiments.report import Report
 from experiments.study import options
 
-RULES = ("max", "sum", "prototype", "coverage")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="*", metavar="TRIALS | FIT.nc", help="trials, or several saved fits")
@@ -32,9 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rivals",
         nargs="*",
-        choices=RULES,
         metavar="RULE",
-        help=f"add similarity models: {', '.join(RULES)} (default: all)",
+        help="add similarity models with these rules, such as max or sum (default: every rule)",
     )
     parser.add_argument(
         "--similarities", type=Path, metavar="FILE", help="for --rivals, in place of path lengths in the taxonomy"
@@ -51,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     import bayes
+    from bayes.models.similarity.model import RULES
     from bayes.trials.trials import columns_named
     from experiments.study.models import ladder, load_study, similarity_rivals, variants
     from experiments.study.reports import report_comparison
@@ -93,7 +91,7 @@ def run(args: argparse.Namespace) -> Report:
         if contest:
             # The ladder's first step is the paper's model, which has no effects or classes for a rival to match.
             matched = models if args.model else {name: x for name, x in models.items() if not name.endswith(": paper")}
-            models = models | similarity_rivals(matched, data, args.rivals or RULES, args.similarities)
+            models = models | similarity_rivals(matched, data, args.rivals or list(RULES), args.similarities)
         if len(args.classes) > 1:
             models = {
                 f"{name}, classes={k}".removeprefix(", "): model.replace(classes=k)

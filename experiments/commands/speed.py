@@ -21,7 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--n-trials", type=int, default=4000, metavar="N", help="its trials (default: 4000)")
     parser.add_argument("--draws", type=int, default=1000, help="of the NUTS run, in each of 4 chains (default: 1000)")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="both public data sets' files (default: download)")
-    parser.add_argument("--release", type=Path, metavar="DIR", help="a checkout of an earlier blicket, to run beside")
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -29,12 +28,10 @@ def run(args: argparse.Namespace) -> Report:
     import pandas as pd
 
     from experiments.inputs import load_taxonomy
-    from experiments.speed import benchmarks, contenders, samplers
-    from experiments.speed.releases import Contest
+    from experiments.speed import benchmarks, contenders, samplers, whole_jobs
     from experiments.speed.workload import simulated
 
     report, answers = Report("Speed", ""), []
-    contest = Contest(args.release, args.seed)
 
     def add(name: str, table: pd.DataFrame, caption: str) -> None:
         report.table(name, table, caption, show=True)
@@ -57,23 +54,29 @@ def run(args: argparse.Namespace) -> Report:
         add("gradient", gradients, "Single precision. The floor is the tables' bytes over the measured bandwidth")
         if absent := [name for name in ("PyMC", "memo") if name not in contenders.available()]:
             report.warn(f"Not installed, so not measured: {', '.join(absent)}. memo-lang needs Python 3.12.")
-        if args.release:
-            add("gradient_release", contest.gradients(workload), "Through model.compile, in double precision")
     if "posterior" in args.parts:
-        costs, agreement = contest.posteriors(workload, args.draws)
-        for (method, version), problems in costs.pop("problems").items():
+        costs, agreement = whole_jobs.posteriors(workload, args.draws, args.seed)
+        for method, problems in costs.pop("problems").items():
             if problems:
-                report.warn(f"{method}, {version}: {problems}")
-        quick = costs.loc["importance", "this"]
+                report.warn(f"{method}: {problems}")
+        quick = costs.loc["default"]
         answers.append(f"A posterior with an ESS of {quick['ess']:,.0f} takes {quick['seconds']:.0f} s.")
         add("posterior", costs, "Sigma, noise, lapse and guess, from the start of a new process")
-        add("agreement", agreement, "The quick method against NUTS, with their distance in Monte Carlo errors")
+        add("agreement", agreement, "The default method against NUTS, with their distance in Monte Carlo errors")
     if "scaling" in args.parts:
-        add("scaling", contest.scaling(workload), "Large studies, in double precision, from the start of a new process")
+        add(
+            "scaling",
+            whole_jobs.scaling(workload, args.seed),
+            "Large studies, in double precision, from the start of a new process",
+        )
     if "commands" in args.parts:
-        add("commands", contest.commands(args.data_dir), "Whole commands, reports included")
+        add("commands", whole_jobs.commands(args.data_dir), "Whole commands, reports included")
     if "reading" in args.parts:
-        add("reading", contest.reading(432 * args.n_trials), "Reading a file of single answers, start-up included")
+        add(
+            "reading",
+            whole_jobs.reading(432 * args.n_trials, args.seed),
+            "Reading a file of single answers, start-up included",
+        )
     if "samplers" in args.parts:
         add("samplers", samplers.compared(args.data_dir, args.seed), "Lewis & Frank's posterior, start-up included")
     if "large" in args.parts:

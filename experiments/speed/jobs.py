@@ -1,6 +1,6 @@
-"""Jobs that this blicket and an earlier release can both run: ``python jobs.py JOB FOLDER OPTIONS``.
+"""The jobs that `whole_jobs` times: ``python -m experiments.speed.jobs JOB FOLDER OPTIONS``.
 
-They use public names alone, on the study in FOLDER. OPTIONS and what they print are JSON.
+They run as a user's script would, on the study in FOLDER. OPTIONS and what they print are JSON.
 """
 
 import json
@@ -34,15 +34,15 @@ def fit(folder: Path, model: Row, sampler: Row) -> Row:
     table = result.summary()
     draws = np.array([result.posterior[name].to_numpy().ravel() for name in table.index])
     table["kurtosis"] = (((draws.T - draws.mean(axis=1)) / draws.std(axis=1)) ** 4).mean(axis=0)
-    row = {"ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max(), "pareto_k": result.info.get("pareto_k")}
+    row = {"ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max(), "method": result.info["method"]}
     return row | {"table": table.to_dict(), "problems": " ".join(result.problems())}
 
 
-def gradient(folder: Path, model: Row, point: Row, double: bool) -> Row:
+def gradient(folder: Path, model: Row, point: Row) -> Row:
     import jax  # Reading needs none.
 
     built, trials = _study(folder, model | dict.fromkeys(point, "infer"))
-    with jax.enable_x64(double):
+    with jax.enable_x64(True):
         compiled = built.compile(trials)
         seconds: list[float] = []
         function = jax.value_and_grad(lambda values: compiled.log_prob(**values))

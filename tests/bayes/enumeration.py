@@ -205,3 +205,13 @@ def study(participants):
     return pd.DataFrame(
         rows, columns=["participant", "trial", "examples", "query", "example_level", "query_level", "order"]
     )
+
+
+QUICK = {"method": "importance", "chains": 1, "draws": 1500}
+
+
+def people_who_differ(taxonomy, sd, seed, n=30, **values):
+    """Simulated answers to `study`, three times over, of people whose log sigma has this standard deviation."""
+    design = pd.concat([study(n).assign(trial=lambda rows, again=again: rows.trial + str(again)) for again in range(3)])
+    model = bayes.GeneralizationModel(taxonomy, sigma=3, noise=0.1, lapse=0.1, guess=0.3)
+    return model.simulate(design, seed, values={"sigma_participant_sd": sd, **values}).to_frame()

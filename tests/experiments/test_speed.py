@@ -8,7 +8,7 @@ import pytest
 import bayes
 from experiments import datasets
 from experiments.run import main
-from experiments.speed import contenders, releases, samplers
+from experiments.speed import contenders, samplers
 from experiments.speed.workload import FREE, simulated
 
 
@@ -52,10 +52,7 @@ def test_the_model_written_directly_in_pymc_is_the_same_posterior(data):
 
 
 @pytest.mark.slow
-def test_a_release_runs_the_same_job_beside_this_one(tmp_path):
-    assert main(f"speed --parts reading --n-trials 2 --release {releases.HERE} --out {tmp_path}".split()) == 0
-    release, this = json.loads((tmp_path / "summary.json").read_text())["reading"]
-    assert release["answers"] == this["answers"] == 864
-    assert this["times_faster"] == pytest.approx(release["seconds"] / this["seconds"])
-    with pytest.raises(ValueError, match="no checkout of blicket"):
-        releases.Contest(tmp_path, 0)
+def test_a_whole_job_runs_in_a_new_process(tmp_path):
+    assert main(f"speed --parts reading --n-trials 2 --out {tmp_path}".split()) == 0
+    (row,) = json.loads((tmp_path / "summary.json").read_text())["reading"]
+    assert row["answers"] == 864

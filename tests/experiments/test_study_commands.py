@@ -41,7 +41,7 @@ def test_fit_then_predict_and_compare_without_the_files(tmp_path, capsys):
     asked = summary("predict", "--fit", "a/fit.nc", "--examples", "dog1", "--queries", "dog2", "--condition", "order=b")
     expected = bayes.load_fit("a/fit.nc").predict("dog1", "dog2", conditions={"order": "b"})
     assert asked["queries"][0]["p_yes"] == pytest.approx(expected.item())
-    assert list(summary("compare", "b/fit.nc", "a/fit.nc")["models"]) == ["a", "b", "noise ceiling"]
+    assert list(summary("compare", "b/fit.nc", "a/fit.nc")["models"]) == ["a", "b"]
 
 
 @pytest.mark.slow
@@ -54,7 +54,7 @@ def test_worker_processes_change_nothing():
 def test_rivals_answer_as_the_bayesian_model_does():
     arguments = ["compare", *SIMPLE, "--model", "Bayes", "--effect", "sigma ~ order", "--rivals", "max"]
     found = summary(*arguments, "--folds", "2", "--hold-out", "trial")["models"]
-    assert list(found) == ["Bayes", "similarity: max", "noise ceiling"]
+    assert list(found) == ["Bayes", "similarity: max"]
     rival = pd.read_csv("out/models.csv", index_col="model").loc["similarity: max"]
     assert (rival["lapse"], rival["guess"], rival["sensitivity"].endswith("by order")) == ("Beta(1, 9)", 0.5, True)
 

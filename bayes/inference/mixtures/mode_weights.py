@@ -45,7 +45,7 @@ def _stacked(chains: list[Records]) -> Records:
 
 
 def _log_masses(run: Run, chains: list[Records], proposals: list[np.ndarray]) -> np.ndarray:
-    """(region, chain). A chain is bridged to its region's preconditioner, which was fitted before any of these draws."""
+    """(region, chain). A chain is bridged to its region's preconditioner, which was fitted before these draws."""
     each = zip(run.at, chains, proposals, strict=True)
     found = [
         bridged(_log_ratios(regions_of(run.targets)[at], own["z"], own["lp"]), proposed) for at, own, proposed in each

@@ -1,8 +1,8 @@
 """How NUTS samples a posterior with several modes, between which chains would cross too seldom.
 
 Every point is shared out among the modes by weights that sum to 1, which is a partition of unity (as in umbrella
-sampling: Torrie & Valleau 1977). A *region* is the posterior times one mode's weight. Each region is sampled on its own,
-and whatever the weights are, the regions add up to the posterior.
+sampling: Torrie & Valleau 1977). A *region* is the posterior times one mode's weight. Each region is sampled on its
+own, and whatever the weights are, the regions add up to the posterior.
 """
 
 from collections.abc import Sequence

@@ -137,7 +137,7 @@ class Preconditioner(NamedTuple):
             return self
 
     def _with_own_shape(self, z: np.ndarray, gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """More points, a step each way along each axis from the middle, with the change in gradient that this fit implies."""
+        """Add a point on either side of the middle along each axis, with the gradient that the present fit implies."""
         warp, steps = self.warp, np.r_[np.eye(z.shape[1]), -np.eye(z.shape[1])]
         own = np.asarray(self.vector(self.position(z).mean(axis=0) + steps))
         changes = ((gradients - warp.curvature(z)) / warp.derivative(z)).mean(axis=0) - steps @ self.inverse

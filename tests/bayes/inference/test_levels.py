@@ -54,7 +54,7 @@ def test_ratings_stay_on_their_own_scale(taxonomy):
     levels, check = fit.per_level(), fit.posterior_predictive(draws=30)
     groups = trials.to_frame().groupby(["example_level", "query_level"])["response"]
     for result in (levels, check):
-        assert result.attrs == {"scale": [1, 7], "label": "Mean rating"}
+        assert result.attrs.items() >= {"scale": [1, 7], "label": "Mean rating"}.items()
         np.testing.assert_allclose(result["people"].to_series().sort_index(), groups.mean())
     np.testing.assert_array_equal(levels["n_answers"].to_series().sort_index(), groups.size())
     np.testing.assert_allclose(check["simulated"].mean("draw"), levels["model"], atol=0.15)

@@ -13,9 +13,9 @@ from scipy import special, stats
 
 import bayes
 from bayes.core.bound import BoundModel
+from bayes.inference.fitting import sample_unattended
 from bayes.inference.samplers import density
 from bayes.inference.samplers.settings import Settings
-from bayes.inference.fitting import sample_unattended
 from bayes.workflow import refits
 from bayes.workflow.elpd import BEHIND, ElpdTest, elpd_table
 from bayes.workflow.folds import assign_folds

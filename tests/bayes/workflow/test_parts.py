@@ -5,6 +5,7 @@ import threading
 import pytest
 import xarray as xr
 
+from bayes.inference import progress
 from bayes.workflow import parts
 
 DAMAGE = {
@@ -36,7 +37,7 @@ def test_a_damaged_part_is_computed_again_and_mended(damage, tmp_path):
 
 def test_a_long_job_says_what_it_is_doing_while_a_part_runs(monkeypatch):
     lines, printed = [], threading.Event()
-    monkeypatch.setattr(parts, "FIRST_LINE", 0.001)
+    monkeypatch.setattr(progress, "FIRST_LINE", 0.001)
     monkeypatch.setattr("sys.stderr.write", lambda text: (lines.append(text), printed.set()))
     parts.run([parts.Part(lambda: xr.Dataset({"heard": printed.wait(60)}), (), ())], None, None, "Fitting")
     assert lines[0].startswith("Fitting: 0 of 1 done after")
@@ -44,7 +45,7 @@ def test_a_long_job_says_what_it_is_doing_while_a_part_runs(monkeypatch):
 
 @pytest.mark.parametrize(("first_line", "progress"), [(0.001, False), (600, True)])
 def test_a_short_job_or_one_without_progress_is_silent(first_line, progress, monkeypatch, capsys):
-    monkeypatch.setattr(parts, "FIRST_LINE", first_line)
+    monkeypatch.setattr(progress, "FIRST_LINE", first_line)
     job = parts.Part(lambda: xr.Dataset({"set": threading.Event().wait(0.05)}), (), ())
     parts.run([job], None, None, "Fitting", {"progress": progress})
     assert capsys.readouterr().err == ""

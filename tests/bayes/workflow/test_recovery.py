@@ -12,9 +12,7 @@ import pytest
 
 import bayes
 from bayes.workflow import recovery
-from tests.bayes.enumeration import study
-
-QUICK = {"method": "importance", "chains": 1, "draws": 1500}
+from tests.bayes.enumeration import QUICK, people_who_differ, study
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +83,24 @@ def test_dask_equals_serial_and_survives_the_loss_of_a_worker(simple, tmp_path):
         killer.join()
     assert 0 < finished_then[0] < 16
     pd.testing.assert_frame_equal(result.parameters, bayes.recover(**arguments).parameters)
+
+
+@pytest.mark.slow
+def test_recovery_says_what_people_it_assumed_and_takes_them_from_the_responses(model, taxonomy):
+    def run(design, **how):
+        return bayes.recover(model, design, n_sets=4, sampler=QUICK, **how)
+
+    varied = people_who_differ(taxonomy, 1.0, seed=0)
+    observed, alike, stated = run(varied), run(varied, people="alike"), run(varied, people={"sigma": 1})
+    assert observed.people.startswith("The simulated people differ as those in the trials do")
+    assert repr(alike).startswith("The simulated people are all alike, which real people are not")
+    assert run(study(30)).people == alike.people
+    assert "no clear differences" in run(people_who_differ(taxonomy, 0, seed=0)).people
+
+    def width(result):
+        rows = result.parameters.query("parameter == 'sigma'")
+        return np.log(rows.upper / rows.lower).median()
+
+    assert min(width(observed), width(stated)) > 1.4 * width(alike)
+    with pytest.raises(ValueError, match="no model infers"):
+        run(varied, people={"sigmaa": 1})

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from bayes.core.arrays import JAX, NUMPY
 from bayes.core.bound import BoundModel
 from bayes.inference.batches import on_device
-from bayes.models.generalization.fast import commitments, factoring, photos, pieces
+from bayes.models.generalization.fast import chunks, factoring, hypothesis_sampling, photos
 from tests.bayes.enumeration import random_parameters, random_trials, random_world
-from tests.bayes.test_equations import many_sizes
+from tests.bayes.models.generalization.test_fast_path import many_sizes
 
 
 @pytest.fixture(autouse=True)
 def everything_is_large(monkeypatch):
-    monkeypatch.setattr(pieces, "WHOLE", 0)
-    monkeypatch.setattr(pieces, "PIECE", 150)
+    monkeypatch.setattr(chunks, "WHOLE", 0)
+    monkeypatch.setattr(chunks, "CHUNK", 150)
     monkeypatch.setattr(photos, "CHUNK", 1)
     yield
     jax.clear_caches()
@@ -29,8 +29,8 @@ def everything_is_large(monkeypatch):
 def test_every_row_is_taken_once_and_in_order(n_rows, width):
     table, index = np.arange(7.0 * width).reshape(7, width), np.arange(2 * n_rows).reshape(n_rows, 2) % 7
     for ops in (NUMPY, JAX):
-        found = pieces.in_chunks(
-            ops, lambda x, y: (x * y).sum(axis=1), pieces.Gathered(table, index), np.ones((1, 1, 1))
+        found = chunks.in_chunks(
+            ops, lambda x, y: (x * y).sum(axis=1), chunks.Gathered(table, index), np.ones((1, 1, 1))
         )
         np.testing.assert_array_equal(found, table[index].sum(axis=1))
 
@@ -54,7 +54,7 @@ def test_gradients_equal_enumeration(monkeypatch, decision, n_examples):
     model = world.model(decision=decision, **p | {"noise": "infer", "sigma": "infer"})
     if decision == "sample":
         shape = BoundModel(model, frame).likelihood.table.mass.shape
-        monkeypatch.setattr(commitments, "WHOLE", np.prod(shape) // 2 - 1)
+        monkeypatch.setattr(hypothesis_sampling, "WHOLE", np.prod(shape) // 2 - 1)
         assert BoundModel(model, frame).likelihood.table.recurring is not None
     point = {name: p[name] for name in ("noise", "sigma")}
     with jax.enable_x64(True):
@@ -89,6 +89,6 @@ def test_a_huge_table_is_kept_once_and_serves_on_both_sides_of_the_least_sigma(m
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU has memory of its own")
 def test_jax_uses_a_large_table_where_it_lies():
-    table = pieces.empty((11_000_000,), np.float32)
+    table = chunks.empty((11_000_000,), np.float32)
     with jax.enable_x64(True):
         assert on_device(table).unsafe_buffer_pointer() == table.ctypes.data

@@ -25,7 +25,7 @@ def test_reference_values_on_real_data(data):
         (bayes.Taxonomy.read(grant / "taxonomy.csv"), None, everyone.select(everyone.table.participant <= "p050")),
     ]
     for parameters, expected in [
-        ({"lapse": 0.05}, (-39563.67, -2978.80)),
+        ({"sigma": 200, "lapse": 0.05}, (-39563.67, -2978.80)),
         ({"sigma": 5, "noise": 0.1, "lapse": 0.05, "guess": 0.2}, (-22824.52, -2529.63)),
         (FULL, (-22054.38, -2010.19)),
         (FULL | {"decision": "sample"}, (-15693.94, -1790.08)),
@@ -139,7 +139,7 @@ def test_counts_score_as_the_single_answers_do(taxonomy, trials):
     counts = frame.groupby(["examples", "query"]).response.agg(response="sum", n_answers="size").reset_index()
     totals = [model.log_likelihood(trials, by).sum().item() for by in ("answer", "trial", "participant")]
     assert totals == pytest.approx([model.log_likelihood(counts).sum().item()] * 3)
-    with pytest.raises(ValueError, match="one row an answer"):
+    with pytest.raises(ValueError, match="one row per answer"):
         model.replace(decision="sample").log_likelihood(counts)
 
 
@@ -170,9 +170,9 @@ def test_simulated_ratings_have_the_mean_p_yes(taxonomy, scale, more):
     assert np.isfinite(model.log_likelihood(simulated)).all()
 
 
-def test_labels_among_many_classes_equal_enumeration(monkeypatch):
+def test_labels_among_many_types_equal_enumeration(monkeypatch):
     """Large taxonomies lay their tables out another way."""
-    monkeypatch.setattr("bayes.models.generalization.fast.labels.MANY_CLASSES", 1)
+    monkeypatch.setattr("bayes.models.generalization.fast.labels.MANY_TYPES", 1)
     rng = np.random.default_rng(0)
     world = random_world(rng, photos=False, n_leaves=12)
     frame, p = random_trials(rng, world, 8, sizes=(3,)), random_parameters(rng)
@@ -194,7 +194,7 @@ def many_sizes(rng):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fixed", [{"strength": 1}, {"strength": 0.4, "noise": 0.1}])
-def test_a_skeleton_of_the_classes_equals_enumeration_on_both_sides_of_its_least_sigma(monkeypatch, fixed):
+def test_the_low_rank_table_equals_enumeration_on_both_sides_of_its_least_sigma(monkeypatch, fixed):
     monkeypatch.setattr("bayes.models.generalization.fast.factoring.WORTHWHILE", 0)
     rng = np.random.default_rng(1)
     world = many_sizes(rng)

@@ -16,11 +16,10 @@ from scipy import special
 import bayes
 from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
-from bayes.inference.samplers import preconditioners
-from bayes.inference.mixtures import label_switching
 from bayes.inference.batches import on_device
-from bayes.inference.samplers import density
-from bayes.inference.samplers.reparameterization import Frame
+from bayes.inference.mixtures import label_switching, partition
+from bayes.inference.samplers import density, nuts
+from bayes.inference.samplers.reparameterization import Preconditioner
 from experiments.study.reports import report_fit
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
@@ -83,7 +82,7 @@ def test_the_posterior_memberships_and_loo_equal_quadrature(fit, grid):
     points, log_share, logs, log_prior = grid
     joint = log_share + logs.sum(axis=3)
     weights = special.softmax(log_prior + special.logsumexp(joint, axis=1).sum(axis=1))
-    table = fit.summary().loc[["lapse[1]", "lapse[2]", "class_share[1]"]]
+    table = bayes.Fit(fit.draws, fit.draws).summary().loc[["lapse[1]", "lapse[2]", "class_share[1]"]]
     assert (abs(table["mean"] - weights @ points) < 0.15 * table["sd"]).all()
     np.testing.assert_allclose(fit.classes().T, np.tensordot(weights, special.softmax(joint, axis=1), 1), atol=0.01)
     given_the_rest = special.logsumexp(joint, axis=1)[..., None] - special.logsumexp(joint[..., None] - logs, axis=1)
@@ -101,7 +100,7 @@ def test_both_held_out_scores_equal_quadrature(fit, grid):
         expected += [np.log(np.tensordot(weights, np.exp(x[:, test]), 1)).sum() / 240 for x in (trial, person)]
     table = bayes.compare({"two": fit, "one": fit.model.replace(classes=1)}, fit.trials, method="kfold", folds=2)
     np.testing.assert_allclose(table.loc["two", ["per_trial", "per_trial_joint"]].astype(float), expected, atol=0.006)
-    assert table.joint_behind.to_dict() == {"two": False, "one": True, "noise ceiling": False}
+    assert table.joint_behind.to_dict() == {"two": False, "one": True}
 
 
 @pytest.mark.slow
@@ -117,9 +116,9 @@ def test_predictions_saving_and_the_report(fit, tmp_path):
         (None, means.class_share),
     ):
         assert loaded.predict("dog1", "bus1", participant=who).item() == pytest.approx(own @ weights.values, abs=0.01)
-    report_fit(loaded).write(tmp_path)
-    assert pd.read_csv(tmp_path / "membership.csv").shape == (60, 3)
-    assert (tmp_path / "classes.svg").exists()
+    report_fit(loaded).write(tmp_path / "report")
+    assert pd.read_csv(tmp_path / "report/membership.csv").shape == (60, 3)
+    assert (tmp_path / "report/classes.svg").exists()
 
 
 @pytest.mark.slow
@@ -158,37 +157,39 @@ def test_the_samplers_vector_takes_other_labels_as_its_values_do(three, seed):
     with jax.enable_x64(True):
         own, swapped = (
             jax.device_get(density.variables(population, x))
-            for x in (np.tile(z, (6, 1)), label_switching.Swap.by(population, orders).of(z))
+            for x in (np.tile(z, (6, 1)), label_switching.Relabelling.by(population, orders).of(z))
         )
     for name, expected in label_switching.permuted(population, own, orders).items():
         np.testing.assert_allclose(swapped[name], expected)
 
 
 @given(seed=st.integers(0, 2**32 - 1))
-def test_a_point_counts_once_over_all_strata_and_all_its_labellings(three, seed):
+def test_a_point_counts_once_over_all_regions_and_all_its_labellings(three, seed):
     (population, orders), rng = three, np.random.default_rng(seed)
-    modes = [Frame.normal(rng.normal(size=12), np.diag(rng.lognormal(size=12))) for _ in range(2)]
-    copies = label_switching.Swap.by(population, orders).of(rng.normal(size=12))
-    strata = preconditioners.shared_out(population, modes, rng.normal(size=2))
-    assert sum(np.exp(stratum.log_weight(copies, NUMPY)).sum() for stratum in strata) == pytest.approx(1)
+    modes = [Preconditioner.normal(rng.normal(size=12), np.diag(rng.lognormal(size=12))) for _ in range(2)]
+    copies = label_switching.Relabelling.by(population, orders).of(rng.normal(size=12))
+    regions = partition.shared_out(population, modes, rng.normal(size=2))
+    assert sum(np.exp(region.log_weight(copies, NUMPY)).sum() for region in regions) == pytest.approx(1)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("gap", "sizes"), [(0, [400]), (8, [100, 300])])
-def test_chains_that_keep_to_two_regions_become_two_strata(fit, gap, sizes):
+def test_chains_that_keep_to_two_places_become_two_regions(fit, gap, sizes):
     chains = np.random.default_rng(0).normal(size=(4, 100, 3)) / 10
     chains[1, :, 0] += gap / 10
     with jax.enable_x64(True):
         posterior = on_device(fit.draws.bound.posterior)
-        whole = preconditioners.shared_out(posterior.population, [Frame.normal(np.zeros(3), np.eye(3))], [np.log(400)])
-        strata, starts = preconditioners.refitted(posterior, whole, [chains])
-    assert sorted(np.exp(stratum.log_mass) for stratum in strata) == pytest.approx(sizes)
+        whole = partition.shared_out(
+            posterior.population, [Preconditioner.normal(np.zeros(3), np.eye(3))], [np.log(400)]
+        )
+        targets, starts = partition.refit([nuts.Target(posterior, whole[0])], [chains])
+    assert sorted(np.exp(region.log_mass) for region in partition.regions_of(targets)) == pytest.approx(sizes)
     assert len(starts) == 4 * len(sizes)
 
 
 def test_bad_classes(model, trials):
     for arguments, message in [
-        ({"classes": 0}, "whole number from 1"),
+        ({"classes": 0}, "whole number"),
         ({"classes": 2, "by_class": ["noise"]}, "'noise', which is not inferred"),
         ({"classes": 2, "sigma": 3, "lapse": 0.1}, "some parameter must differ"),
         ({"classes": 2, "effects": {"sigma": "(1 | participant)"}}, "both say how people differ"),
@@ -199,3 +200,10 @@ def test_bad_classes(model, trials):
         BoundModel(model.replace(classes=2), trials.to_frame().drop(columns=["participant", "trial"])).posterior  # noqa: B018
     with pytest.raises(ValueError, match="Use method='nuts'"):
         model.replace(classes=2).fit(trials, method="importance")
+
+
+@pytest.mark.slow
+def test_robust_intervals_hardly_widen_a_true_model_and_keep_the_shares_whole(fit):
+    ratio = fit.posterior.std(("chain", "draw")) / fit.model_posterior.std(("chain", "draw"))
+    assert all(((x > 0.97) & (x < 1.45)).all() for x in ratio.values())
+    np.testing.assert_allclose(fit.posterior.class_share.sum("class"), 1)

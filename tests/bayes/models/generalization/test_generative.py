@@ -1,6 +1,8 @@
-"""The generative story against enumeration, and the fast path as a distribution against the story."""
+"""The generative model against enumeration, and every other path against the generative model."""
 
 import itertools
+import warnings
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +11,7 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpyro import handlers
@@ -18,7 +21,19 @@ from numpyro.infer.util import log_density
 from scipy import special, stats
 
 import bayes
-from tests.bayes.enumeration import DEFAULTS, World, random_parameters, random_trials, random_world, study
+from bayes.core.arrays import NUMPY
+from bayes.core.bound import BoundModel
+from bayes.models.generalization import generative
+from tests.bayes.enumeration import (
+    DEFAULTS,
+    World,
+    animals,
+    random_parameters,
+    random_trials,
+    random_world,
+    shown,
+    study,
+)
 
 seeds = st.integers(0, 2**32 - 1)
 FAMILIES = [{}, {"scale": (1, 5, 1), "precision": 6}, {"scale": (1, 5, 0), "precision": 6, "ends": 0.3}]
@@ -101,7 +116,7 @@ def summed_out(program, values, n_hypotheses, trial):
 
     if not n_hypotheses:
         return jax.jit(joint)(0, 0)
-    return special.logsumexp(jax.jit(jax.vmap(joint))(*np.indices((n_hypotheses, 2)).reshape(2, -1)), axis=0)
+    return jax.nn.logsumexp(jax.jit(jax.vmap(joint))(*np.indices((n_hypotheses, 2)).reshape(2, -1)), axis=0)
 
 
 @pytest.mark.slow
@@ -185,7 +200,7 @@ def test_counts_are_drawn_as_counts_and_scored_as_single_answers(model):
 @pytest.mark.slow
 def test_numpyros_own_tools(model, trials, fit):
     program = model.to_numpyro(trials)
-    draws = {name: fit.posterior[name].values[0, :3] for name in fit.posterior}
+    draws = {name: fit.model_posterior[name].values[0, :3] for name in fit.posterior}
     np.testing.assert_allclose(log_likelihood(program, draws)["response"], fit.log_likelihood()[0, :3], rtol=1e-4)
     guide = AutoNormal(program)
     result = SVI(program, guide, numpyro.optim.Adam(0.03), Trace_ELBO(4)).run(
@@ -195,14 +210,14 @@ def test_numpyros_own_tools(model, trials, fit):
         assert value == pytest.approx(fit.summary()["mean"][name], abs=fit.summary()["sd"][name])
     pytest.importorskip("graphviz")
     assert "sigma -> response" in numpyro.render_model(program).source
-    story = numpyro.render_model(model.replace(decision="sample").to_numpyro(trials, explicit=True)).source
-    assert "sigma -> hypothesis" in story
-    assert "hypothesis -> response" in story
+    explicit = numpyro.render_model(model.replace(decision="sample").to_numpyro(trials, explicit=True)).source
+    assert "sigma -> hypothesis" in explicit
+    assert "hypothesis -> response" in explicit
     assert "concept -> leaf" in numpyro.render_model(model.teacher(3)).source
 
 
 @pytest.mark.slow
-def test_gibbs_sampling_of_the_story_finds_the_fast_paths_posterior(taxonomy):
+def test_gibbs_sampling_of_the_explicit_model_finds_the_fast_paths_posterior(taxonomy):
     model = bayes.GeneralizationModel(taxonomy, sigma=3, noise=0.1, lapse="infer", decision="sample")
     trials = model.replace(lapse=0.3).simulate(study(2))
     run = MCMC(
@@ -249,3 +264,72 @@ def test_a_columns_name_says_nothing_of_its_site(model, trials):
         results.append(result[["truth", "mean"]])
     pd.testing.assert_frame_equal(results[0], results[1])
     pd.testing.assert_frame_equal(results[0], results[2])
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("exact")
+def test_the_plain_function_is_the_model_that_users_fit():
+    rng = np.random.default_rng(0)
+    space = bayes.Taxonomy.read(animals())
+    percepts = xr.DataArray(rng.dirichlet(np.ones(12) / 3, 6), {"item": list("abcdef"), "leaf": list(space.leaves)})
+    examples, queries, response = (
+        rng.integers(6, size=(5, 2)),
+        rng.integers(6, size=(5, 3)),
+        rng.integers(2, size=(5, 3)),
+    )
+    cells = ["|".join(percepts["item"].values[row]) for row in examples.repeat(3, axis=0)]
+    frame = pd.DataFrame(
+        {"trial": np.arange(15) // 3, "examples": cells, "query": percepts["item"].values[queries.ravel()]}
+    )
+    values = {"sigma": 4.0, "noise": 0.2, "lapse": 0.1, "guess": 0.3}
+    model = bayes.GeneralizationModel(space, percepts, **dict.fromkeys(values, "infer"))
+    plain = partial(generative.word_learning, space.membership.toarray(), percepts.values, examples, queries, response)
+    full = model.to_numpyro(frame.assign(response=response.ravel()), explicit=True)
+    found = [jax.jit(lambda x, one=one: log_density(one, (), {}, x)[0])(values) for one in (plain, full)]
+    assert found[0] == pytest.approx(found[1], rel=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("exact")
+@pytest.mark.parametrize(
+    ("photos", "decision"), [(False, "average"), (True, "average"), (False, "sample"), (True, "one pass")]
+)
+def test_every_path_follows_the_generative_model_in_every_declared_parameter(photos, decision):
+    """The parameters come from the declarations, so a new one is tested without a change here."""
+    rng, sample = np.random.default_rng(4), decision == "sample"
+    world = random_world(rng, photos, n_leaves=30)
+    world.edges.loc[world.edges.child == "node0", "basic"] = 1
+    frame = random_trials(rng, world, 4, (2,), negatives=decision != "one pass")
+    if (
+        decision == "one pass"
+    ):  # Its tables serve only photos, and the model without the nearest example or an exponent.
+        frame = frame.assign(examples=[f"photo{at}|photo{at + 1}" for at in frame.trial])
+    model = world.model(prior="depth", decision="sample" if sample else "average")
+    left_out = {"sample": ["exponent"], "one pass": ["exemplar", "exponent"]}.get(decision, [])
+    names = [name for name in model.spec.parameters if name not in left_out]
+    model, point = model.replace(**dict.fromkeys(names, "infer")), {name: rng.uniform(0.3, 0.8) for name in names}
+    with warnings.catch_warnings(action="ignore"):  # Some of these parameters can hardly be told apart.
+        explicit, bound = model.to_numpyro(frame, explicit=True), BoundModel(model, frame)
+        _ = bound.posterior
+    by_trial = jax.jit(
+        partial(summed_out, explicit, n_hypotheses=len(model.space) * sample, trial=frame.trial.to_numpy())
+    )
+    value, gradient = jax.value_and_grad(lambda x: by_trial(x).sum())(point)
+    assert min(map(abs, gradient.values())) > 1e-6
+
+    compiled = model.compile(frame)
+    assert decision != "one pass" or compiled._shared.likelihood.beliefs.joint[0].factored
+    found, slopes = jax.jit(jax.value_and_grad(lambda x: compiled.log_prob(**x)))(point)
+    assert (found, slopes) == (pytest.approx(value), pytest.approx(gradient))
+    assert model.replace(**point).log_likelihood(frame).sum().item() == pytest.approx(value)
+    assert bayes.sweep(model, frame, {name: [x] for name, x in point.items()}).item() == pytest.approx(value)
+    first, theta = frame.trial == 0, {name: np.asarray(x) for name, x in point.items()}
+    examples, negatives = shown(frame.iloc[0])
+    predicted = model.replace(**point).predict(examples, frame["query"][first], negatives)
+    np.testing.assert_allclose(predicted, bound.p_yes(NUMPY, theta)[first])
+
+    pm = pytest.importorskip("pymc")
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        theirs = pm.model.transform.conditioning.remove_value_transforms(model.to_pymc(frame))
+        values = {one: point[one.name] for one in theirs.value_vars}
+        assert theirs.logp(theirs.observed_RVs).eval(values, mode="FAST_COMPILE") == pytest.approx(value)

@@ -1,4 +1,4 @@
-from dataclasses import replace
+"""Effects of conditions and of participants."""
 
 import jax
 import numpy as np
@@ -6,18 +6,13 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 import xarray as xr
-from numpyro.distributions import biject_to
 from numpyro.infer.util import log_likelihood
-from scipy import special
+from scipy import special, stats
 
 import bayes
-from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
-from bayes.core.posterior import Posterior
-from bayes.inference.samplers import participant_moves
-from bayes.inference.batches import on_device
-from bayes.inference.samplers import density
-from bayes.inference.simulation.predictive import prior_draws
+from bayes.inference.intervals.links import Links
+from bayes.inference.intervals.marginal import marginal_log_likelihood
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
 
@@ -133,36 +128,25 @@ def test_a_missing_condition_drops_no_trial_in_silence(model, trials):
 
 
 @pytest.mark.slow
-def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
-    """A truth from the prior is a draw from the posterior of its own data, so a valid move keeps it one."""
-    effects = {"sigma": "order + (1 | participant)", "lapse": "(1 + example_level | participant)"}
-    model = bayes.GeneralizationModel(taxonomy, sigma="infer", noise=0.1, lapse="infer", effects=effects)
-    bound, rng, n = (
-        BoundModel(model, study(4).query("trial < 'three'"), responses=False),
-        np.random.default_rng(0),
-        1500,
-    )
-    truths, counts = prior_draws(bound, n, seed=0), []
-    for truth in truths:
-        yeses = bound.simulate(bound.population.theta(NUMPY, truth), rng)
-        likelihood, _ = bound.tables.likelihood(yeses, bound.spec.family, in_logs=False)
-        counts.append(likelihood.counts)
-    with jax.enable_x64(True):
-        problem = on_device(Posterior(bound.population, likelihood))
-        sites = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
-        before = np.hstack(
-            [biject_to(problem.population.priors[name].support).inv(x).reshape(n, -1) for name, x in sites.items()]
+def test_a_persons_marginal_likelihood_equals_quadrature(fit):
+    draws, rows = fit.draws, np.array([3, 900])
+    shared = Links(draws.bound.population).forward(draws.values)
+    found = marginal_log_likelihood(draws, draws.bound.scores_taken("participant"), rows, shared)
+    z = np.linspace(-6, 6, 241)
+    for row, own in zip(rows, found, strict=True):
+        values = {name: x[[row] * len(z)] for name, x in draws.values.items()}
+        logs, which = draws.marginal(
+            draws.bound.scores_taken("participant"), values | {"lapse_participant_z": np.tile(z, (16, 1)).T}
         )
+        expected = special.logsumexp(logs[:, which] + stats.norm.logpdf(z)[:, None], axis=0) + np.log(z[1] - z[0])
+        np.testing.assert_allclose(own, expected, atol=0.25)
 
-        moves = participant_moves.Moves.of(problem.population, rng.normal(size=(30, before.shape[1])), rng)
 
-        def move(z, counts, key):
-            own = replace(problem, likelihood=replace(problem.likelihood, counts=counts))
-            moved = participant_moves.move(own, moves, z, key)
-            return moved, density.potential(own, moved) - density.potential(own, z)
-
-        after, gain = jax.jit(jax.vmap(move))(before, np.array(counts), jax.random.split(jax.random.key(0), n))
-    assert [trade.site for trade in moves.trades] == ["sigma_order", "sigma", "lapse"]
-    assert (np.asarray(after) != before).mean(axis=0).min() > 0.5
-    changes = np.column_stack([np.asarray(after) - before, np.asarray(after) ** 2 - before**2, gain])
-    assert (abs(changes.mean(axis=0)) < 4 * changes.std(axis=0) / n**0.5).all()
+@pytest.mark.slow
+def test_robust_draws_keep_each_persons_effect_and_its_parts_consistent(fit):
+    robust, own = fit.posterior, fit.model_posterior
+    xr.testing.assert_allclose(
+        robust.lapse_participant.median(("chain", "draw")), own.lapse_participant.median(("chain", "draw"))
+    )
+    np.testing.assert_allclose(robust.lapse_participant_sd * robust.lapse_participant_z, robust.lapse_participant)
+    assert 1 <= (robust.lapse_participant.std() / own.lapse_participant.std()).round(6) < 1.3

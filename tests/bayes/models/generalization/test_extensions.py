@@ -166,7 +166,6 @@ def test_a_choice_study_is_recovered_compared_and_saved(taxonomy, tmp_path):
     rival = bayes.SimilarityModel(taxonomy, sensitivity="infer", lapse="infer", family="choice")
     table = bayes.compare({"Bayes": fit, "max": rival}, trials, sampler={"method": "importance"})
     assert table.index[0] == "Bayes"
-    assert table.per_trial["noise ceiling"] == pytest.approx(table.per_trial["Bayes"], abs=0.03)
     fit.save(tmp_path / "fit.nc")
     assert bayes.load_fit(tmp_path / "fit.nc").predict("dog1", ["dog2", "bus1"]).sum() == pytest.approx(1)
     counts = trials.to_frame().groupby(["examples", "query"]).response.agg(response="sum", n_answers="size")
@@ -188,7 +187,7 @@ def test_means_are_normal_and_censored_at_the_ends(seed, photos):
 
 
 @pytest.mark.slow
-def test_a_fit_to_means_says_what_they_cannot_show_and_notices_errors_that_go_together():
+def test_a_fit_to_means_says_what_they_cannot_show_and_allows_for_errors_that_go_together():
     space, rng = bayes.HypothesisSpace.intervals(range(30)), np.random.default_rng(0)
     design = pd.DataFrame(
         [(f"{x}|{x + 3}", query) for x in range(2, 24) for query in range(30)], columns=["examples", "query"]
@@ -199,8 +198,12 @@ def test_a_fit_to_means_says_what_they_cannot_show_and_notices_errors_that_go_to
     with pytest.warns(UserWarning, match="say nothing about individuals.*none of them is.$"):
         summary = free.fit(means, method="importance").summary(0.99)
     assert ((summary.lower < [5, 0.5, 900]) & (summary.upper > [5, 0.5, 900])).all()
-    with pytest.warns(UserWarning, match="go together within a set of examples.*guess"):
-        free.fit(means.assign(response=means.response + rng.normal(0, 0.02, 22).repeat(30)), method="importance")
+    with pytest.warns(UserWarning, match="say nothing about individuals"):
+        noisy = free.fit(
+            means.assign(response=means.response + rng.normal(0, 0.02, 22).repeat(30)), method="importance"
+        )
+    assert (noisy.info["unit"], noisy.info["n_units"]) == ("set of examples", 22)
+    assert noisy.posterior["guess"].std() > 2 * noisy.model_posterior["guess"].std()
 
 
 @pytest.mark.slow

@@ -1,60 +1,20 @@
-"""What a release offers and what it computes. `fixtures/release-*.json` hold these as each release gave them."""
+"""Seeded results are those that the first release gave. The fixture is never regenerated."""
 
-import importlib
-import inspect
+import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import bayes
-from experiments import run
-from tests.bayes.enumeration import animals, random_parameters, random_trials, random_world, study
+from tests.bayes.enumeration import QUICK, animals, random_parameters, random_trials, random_world, study
 
-MODULES = (
-    *("bayes", "bayes.plots", "perception", "perception.ssltt", "sequences"),
-    *(f"experiments.{name}" for name in ("run", "report", "main_job", "study.reports", "study.models", "datasets")),
-    *(f"experiments.{name}" for name in ("jia.generator", "jia.means", "photos.stimuli", "photos.benchmark", "aubret")),
-)
-# Users get these from functions, and their constructors are internal.
-NOT_CONSTRUCTED = ("Fit", "Trials", "HypothesisSpace", "Taxonomy")
-# The order in which the fixture holds the cells.
 LEVELS = {
     "example_level": ["one", "three same", "three basic", "odd"],
     "query_level": ["same", "basic", "super", "other"],
-}
-QUICK = {"method": "importance", "chains": 1, "draws": 1500}
-
-
-def arguments(function):
-    found = inspect.signature(function).parameters.values()
-    return [[one.name, one.kind.name, None if one.default is one.empty else repr(one.default)] for one in found]
-
-
-def signatures():
-    """Every public name, with the arguments of those that take any."""
-    found = {}
-    for name in MODULES:
-        module = importlib.import_module(name)
-        for key in module.__all__:
-            value = getattr(module, key)
-            found[f"{name}.{key}"] = arguments(value) if callable(value) and key not in NOT_CONSTRUCTED else []
-            if inspect.isclass(value):
-                for member in (member for member in dir(value) if not member.startswith("_")):
-                    method = getattr(value, member)
-                    found[f"{name}.{key}.{member}"] = arguments(method) if callable(method) else []
-    return found
-
-
-def flags():
-    """Each command's flags, with how many values they take and their defaults."""
-    commands = run._parser()._subparsers._group_actions[0].choices
-    return {
-        f"{command} {flag}": [action.nargs, repr(action.default), sorted(map(str, action.choices or ()))]
-        for command, parser in commands.items()
-        for action in parser._actions
-        for flag in action.option_strings or [action.dest]
-    }
+RELEASED = json.loads((Path(__file__).parent / "fixtures/release-0.1.0.json").read_text())
 
 
 def exact_numbers():
@@ -89,7 +49,7 @@ def sampled_numbers():
     trials = model.replace(sigma=3, lapse=0.1).simulate(study(24), seed=1)
     model = model.replace(effects={"sigma": "order"})
     with warnings.catch_warnings(action="ignore"):
-        fit = model.fit(trials, **QUICK)
+        fit = model.fit(trials, intervals="model", **QUICK)
         tables = [bayes.compare({"m": fit}, method=method) for method in ("loo", "kfold")]
     return {
         "summary": fit.summary()[["mean", "sd"]].stack().tolist(),
@@ -98,3 +58,17 @@ def sampled_numbers():
         "per_level": fit.per_level().model.sel(LEVELS).values.ravel().tolist(),
         "compare": pd.concat(tables)[["elpd", "se", "per_trial"]].stack().tolist(),
     }
+
+
+def test_seeded_results_are_the_released_ones():
+    now = exact_numbers()
+    for name, then in RELEASED["exact_numbers"].items():
+        assert now[name] == pytest.approx(then, rel=1e-9), name
+
+
+@pytest.mark.slow
+def test_sampled_results_are_the_released_ones():
+    now, released = sampled_numbers(), dict(RELEASED["sampled_numbers"])
+    released["compare"] = np.reshape(released["compare"], (2, 2, 3))[:, 0].ravel()  # Each table had a second row.
+    for name, then in released.items():
+        assert now[name] == pytest.approx(then, rel=0.03, abs=0.01), name

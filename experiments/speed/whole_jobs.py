@@ -1,0 +1,104 @@
+"""Whole jobs, each timed from the start of a new process. To compare two commits, run these in a checkout of each."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from experiments.speed.workload import FREE, TRUTH, Workload, simulated, write_answers
+
+Row = dict[str, Any]
+
+ROOT = Path(__file__).parents[2]
+POINT = {"sigma": 100.0, "noise": 0.05}
+
+
+def _run(*arguments: object, **environment: str) -> tuple[str, Row]:
+    """What Python prints, with its time and its peak memory, which is sampled every 50 ms."""
+    command, peak = [sys.executable, "-P", *map(str, arguments)], 0
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        start, own = time.perf_counter(), os.environ | {"PYTHONPATH": str(ROOT)} | environment
+        with psutil.Popen(command, stdout=out, stderr=errors, env=own) as process:
+            while process.poll() is None:
+                with suppress(psutil.Error):
+                    peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
+                    process.wait(0.05)
+        seconds = time.perf_counter() - start
+        out.seek(0), errors.seek(0)
+        if process.returncode:
+            raise ChildProcessError(f"{subprocess.list2cmdline(command)} failed: {errors.read()[-600:]}")
+        return out.read(), {"seconds": seconds, "peak_gb": peak / 1e9}
+
+
+def _job(name: str, folder: Path, **options: Any) -> Row:
+    printed, cost = _run("-m", "experiments.speed.jobs", name, folder, json.dumps(options))
+    return cost | json.loads(printed)
+
+
+@contextmanager
+def _written(workload: Workload) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        workload.write(Path(folder))
+        yield Path(folder)
+
+
+def commands(data: Path | None) -> pd.DataFrame:
+    """The default fit of each large study, and the main job, with their reports."""
+    rows, data = {}, data or (Path(os.environ["BLICKET_DATA"]) if "BLICKET_DATA" in os.environ else None)
+    jobs: dict[str, list[str]] = {
+        name: ["fit", "--dataset", name, *(["--data-dir", str(data / name)] if data else [])]
+        for name in ("lewis-frank-2018", "grant-2019")
+    }
+    for name, arguments in (jobs | {"main job": []}).items():
+        with tempfile.TemporaryDirectory() as folder:
+            cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/jax", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+            for state in ("empty", "warm"):
+                rows[name, state] = _run(
+                    "-m", "experiments.run", *arguments, "--out", out := Path(folder, state), **cache
+                )[1]
+                summary = json.loads((out / "summary.json").read_text(encoding="utf-8"))
+                table = pd.DataFrame(summary.get("lewis_frank", {}).get("inferred", summary)["parameters"]).T
+                rows[name, state] |= {"ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
+    return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["job", "cache"]))
+
+
+def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The costs of the default method and of NUTS, and how far apart their means and sds lie."""
+    methods: dict[str, Row] = {"default": {}, "nuts": {"method": "nuts", "draws": draws}}
+    with _written(workload) as folder:
+        rows = {name: _job("fit", folder, model=FREE, sampler=how | {"seed": seed}) for name, how in methods.items()}
+    quick, slow = both = [pd.DataFrame(row.pop("table")) for row in rows.values()]
+    agreement = quick[["mean", "sd"]].join(slow[["mean", "sd"]], lsuffix="_default", rsuffix="_nuts")
+    for name in ("mean", "sd"):
+        variances = [x["sd"] ** 2 / x["ess_bulk"] * (1 if name == "mean" else (x["kurtosis"] - 1) / 4) for x in both]
+        agreement[f"{name}_errors_apart"] = (quick[name] - slow[name]).abs() / np.sqrt(sum(variances))
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="job")), agreement.rename_axis("parameter")
+
+
+def scaling(workload: Workload, seed: int) -> pd.DataFrame:
+    """A posterior on ten times the trials, and the largest tables of other kinds."""
+    quick, n, rows = {"chains": 2, "seed": seed}, len(workload.trials), {}
+    for load in (workload, simulated(workload.taxonomy, 10 * n, seed)):
+        with _written(load) as folder:
+            rows[f"a posterior, {len(load.trials):,} trials"] = _job("fit", folder, model=FREE, sampler=quick)
+    with _written(simulated(workload.taxonomy, n, seed, n_answers=1)) as folder:
+        sampled = TRUTH | {"decision": "sample"}
+        rows["gradients, decision='sample'"] = _job("gradient", folder, model=sampled, point=POINT)
+        rows["a posterior from labels"] = _job("fit", folder, model=FREE | {"percepts": False}, sampler=quick)
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="job"))[["seconds", "peak_gb", "ess", "gradient_ms"]]
+
+
+def reading(n_rows: int, seed: int) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        write_answers(Path(folder, "trials.csv"), n_rows, seed)
+        return pd.DataFrame([_job("read", Path(folder))])
