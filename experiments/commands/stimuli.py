@@ -19,16 +19,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="T",
         help="imagenet, wordnet, a CSV or a folder (default: WordNet for folders named by its ids, else their nesting)",
     )
-    parser.add_argument("--n-trials", type=int, metavar="N", help="default: four a class")
+    parser.add_argument("--n-trials", type=int, metavar="N", help="default: four per class")
     page = parser.add_argument_group("the page")
     page.add_argument("--consent", type=Path, metavar="FILE", help="your consent form: .md, .html or .txt")
-    page.add_argument("--instructions", type=Path, metavar="FILE", help="your instructions, likewise")
-    page.add_argument("--words", type=Path, metavar="FILE", help="your novel words, one a line")
+    page.add_argument("--instructions", type=Path, metavar="FILE", help="your instructions, in the same formats")
+    page.add_argument("--words", type=Path, metavar="FILE", help="your novel words, one per line")
     page.add_argument("--wording", type=Path, metavar="FILE", help="the page's sentences: an edited wording.toml")
-    page.add_argument("--per-participant", type=int, metavar="N", help="the most trials a person (default: 12)")
-    page.add_argument("--attention-checks", type=int, metavar="N", help="a person, beside the trials (default: 2)")
+    page.add_argument("--per-participant", type=int, metavar="N", help="the most trials per person (default: 12)")
+    page.add_argument("--attention-checks", type=int, metavar="N", help="attention checks per person (default: 2)")
     page.add_argument(
-        "--save-to", metavar="WHERE", help="download (the default), server (serve.py), jatos, or an address to post to"
+        "--save-to",
+        metavar="WHERE",
+        help="server (serve.py), jatos, an address to post to, or download (default: where the page in --out already "
+        "sends answers, or else server)",
     )
     page.add_argument("--completion-url", metavar="URL", help="where people go at the end, such as Prolific's link")
 
@@ -38,15 +41,26 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.photos.stimuli import photo_trials, report_stimuli
     from experiments.photos.taxonomies import default_taxonomy
     from experiments.stimuli import Procedure
-    from perception.images import find_images, folder_labels
+    from experiments.stimuli.page import earlier_settings
+    from experiments.stimuli.photos import find_originals
+    from perception.images import folder_labels
 
+    earlier = earlier_settings(args.out)
     given = {field.name: getattr(args, field.name) for field in fields(Procedure)}
+    if args.save_to is None and earlier.get("saveTo") != "download":
+        given["save_to"] = earlier.get("saveTo")  # A forgotten flag must not cut a study off from its receiver.
     procedure = Procedure(**{name: value for name, value in given.items() if value is not None})
-    photos = find_images(args.images)
+    photos = find_originals(args.images)
     classes = sorted(set(folder_labels(photos)))
     taxonomy = load_taxonomy(args.taxonomy) if args.taxonomy else default_taxonomy(classes, args.images)
     trials = photo_trials(photos, taxonomy, n_trials=args.n_trials, seed=args.seed)
     report = report_stimuli(trials, photos, taxonomy, procedure=procedure, seed=args.seed)
+    for setting, flag, what, kept in (
+        ("consent", "--consent", "a consent form", procedure.consent),
+        ("completionUrl", "--completion-url", "a completion link", procedure.completion_url),
+    ):
+        if earlier.get(setting) and not kept:
+            report.warn(f"The earlier page in {args.out} had {what}, and this one has none. To keep it, give {flag}.")
     if args.taxonomy and (own := args.out / "taxonomy.csv").resolve() == Path(args.taxonomy).resolve():
         report.file(own.name, partial(shutil.copyfile, own))  # The user's own file stays as they wrote it.
     return report

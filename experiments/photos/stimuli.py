@@ -1,7 +1,5 @@
 """Jia et al.'s trials on the user's own photos, and the files of an experiment that shows them."""
 
-import hashlib
-import io
 import json
 import shutil
 import warnings
@@ -23,17 +21,23 @@ from experiments.photos.taxonomies import cut_to
 from experiments.report import Report
 from experiments.report.export import write_csv
 from experiments.stimuli import Procedure, serve
-from experiments.stimuli.key import digest, make_key
+from experiments.stimuli.key import make_key
 from experiments.stimuli.page import page_design, render_page
+from experiments.stimuli.photos import copy_for_browsers, find_originals, name_of_copy
 from experiments.stimuli.procedure import DATA
 from experiments.stimuli.shallow import shallow_trials
-from perception.images import Images, find_images, folder_labels, load_image
+from perception.images import Images, folder_labels
 
 __all__ = ["photo_trials", "report_stimuli"]
 
 FORMAT = {"blicket_format": "stimuli", "format_version": 1}
 MIN_PHOTOS_A_CLASS = 8  # five examples and three queries of one leaf
-_WEB_PIXELS = 512
+_WHERE_ANSWERS_GO = {
+    "server": "Answers are saved by serve.py, which has to serve the page. A host of static files, such as GitHub "
+    "Pages, cannot receive answers, so there the page stops before the first trial: give --save-to an address.",
+    "jatos": "Answers are saved by JATOS.",
+    "download": "Answers are not sent to you: they are downloaded to the computer on which the page runs.",
+}
 
 
 def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = None, seed: int = 0) -> pd.DataFrame:
@@ -49,15 +53,16 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     taxonomy
         Where it lacks the paper's three levels between a leaf and the root, the trials use those that it has.
     n_trials
-        By default four a class.
+        By default, four per class.
     seed
+        Fixes the random choice of concepts and photos.
 
     Returns
     -------
     pandas.DataFrame
-        One row an answer, as from `experiments.jia.generator.generate_trials`, with photo ids for labels.
+        One row per answer, as from `experiments.jia.generator.generate_trials`, with photo ids for labels.
     """
-    labels = _labels(find_images(images), taxonomy)
+    labels = _labels(find_originals(images), taxonomy)
     by_class = pd.Series(list(labels)).groupby(list(labels.values())).agg(list).to_dict()
     if few := [leaf for leaf, own in by_class.items() if len(own) < MIN_PHOTOS_A_CLASS]:
         raise ValueError(
@@ -99,7 +104,7 @@ def report_stimuli(
     images, taxonomy
         As they were given to it.
     procedure
-        Consent, instructions, attention checks and where answers go. By default they are downloaded.
+        Consent, instructions, attention checks and where answers go. By default ``serve.py`` receives them.
     seed
         For the participants' lists of trials, and the attention checks.
 
@@ -108,12 +113,11 @@ def report_stimuli(
     experiments.report.Report
         Its ``write(folder)`` writes the experiment.
     """
-    procedure, photos = procedure or Procedure(), find_images(images)
+    procedure, photos = procedure or Procedure(), find_originals(images)
     labels = _labels(photos, taxonomy)
     used = dict.fromkeys([item for cell in trials["examples"].unique() for item in split_labels(cell)])
     used |= dict.fromkeys(trials["query"])
-    # A participant can see a photo's address. Named by its contents, it never comes to mean another photo.
-    names = {item: digest([item, hashlib.sha256(photos[item].read_bytes()).hexdigest()]) + ".jpg" for item in used}
+    names = {item: name_of_copy(item, photos[item]) for item in used}
     urls = {item: f"images/{name}" for item, name in names.items()}
     timeline = [_timeline_variables(rows, urls) for _, rows in trials.groupby("trial")]
     key = make_key(trials, names, labels)
@@ -123,7 +127,8 @@ def report_stimuli(
     report = Report(
         "Stimuli",
         f"{len(timeline):,} trials on {len(used):,} photos, of which a participant gets {each}. Open experiment.html "
-        "to try it. Put only the folder 'online' online: the other files hold the answers' key.",
+        "to try it. Put only the folder 'online' online: the other files hold the answers' key. "
+        + _WHERE_ANSWERS_GO.get(procedure.save_to, f"Answers are posted to {procedure.save_to}."),
     )
     report.summary |= {"n_trials": len(timeline), "n_photos": len(used), "per_participant": each, "key": design["key"]}
     items = pd.DataFrame({"item": list(used), "label": [labels[item] for item in used], "image": list(urls.values())})
@@ -140,8 +145,9 @@ def report_stimuli(
     report.file("wording.toml", partial(shutil.copyfile, procedure.wording or DATA / "wording.toml"))
     if procedure.save_to not in ("download", "jatos"):
         report.file("serve.py", partial(shutil.copyfile, serve.__file__))
-    jpeg = lru_cache(maxsize=1)(_for_browsers)
-    for item in sorted(used, key=names.__getitem__):  # A server tells each file's time, and so this order.
+    jpeg = lru_cache(maxsize=1)(copy_for_browsers)
+    # Servers reveal when each file was written, so the order of writing must not follow the classes.
+    for item in sorted(used, key=names.__getitem__):
         for folder in ("", "online/"):
             report.file(folder + urls[item], partial(lambda photo, path: path.write_bytes(jpeg(photo)), photos[item]))
 
@@ -174,7 +180,7 @@ def _cautions(trials: pd.DataFrame, procedure: Procedure, each: int) -> Iterator
     if procedure.save_to != "download" and not procedure.consent:
         yield "The page asks for no consent. Give your form with --consent, unless people consent elsewhere."
     if procedure.save_to == "download" and procedure.completion_url:
-        yield "Answers are only downloaded to the participant's own computer. To receive them, give --save-to."
+        yield "Remote participants would have to send you their files. To receive answers, give another --save-to."
     if procedure.save_to.startswith("http:"):
         yield "--save-to is not an https:// address, so a page that is served over HTTPS cannot post to it."
 
@@ -212,11 +218,3 @@ def _timeline_variables(rows: pd.DataFrame, urls: dict[str, str]) -> dict[str, A
         "query_levels": rows["query_level"].tolist(),
         "in_concept": rows["in_concept"].tolist(),
     }
-
-
-def _for_browsers(photo: Path) -> bytes:
-    image = load_image(photo)
-    image.thumbnail((_WEB_PIXELS, _WEB_PIXELS))
-    image.info.clear()  # a photo's comments and place are not for participants
-    image.save(file := io.BytesIO(), "JPEG", quality=92)
-    return file.getvalue()

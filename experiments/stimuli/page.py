@@ -1,6 +1,9 @@
-"""The page that participants get. It is one file, and of the key it holds only the opaque names."""
+"""The page that participants get. It is one file, which names trials and photos only by their opaque names."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -28,6 +31,7 @@ def page_design(key: Mapping[str, Any], procedure: Procedure, rng: np.random.Gen
 
 
 def render_page(design: Mapping[str, Any], procedure: Procedure) -> str:
+    """The page's HTML, with its design, settings, styles and scripts inside it."""
     wording = read_wording(procedure.wording)
     settings = {
         "wording": wording,
@@ -38,3 +42,12 @@ def render_page(design: Mapping[str, Any], procedure: Procedure) -> str:
     }
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(DATA), autoescape=True)
     return pages.get_template("page.html").render(design=design, settings=settings, wording=wording)
+
+
+def earlier_settings(folder: Path) -> dict[str, Any]:
+    """The settings of the page that was last written into an experiment's folder. Without a page, there are none."""
+    for name in ("online/index.html", "experiment.html"):
+        with suppress(OSError, ValueError):
+            page = (folder / name).read_text(encoding="utf-8")
+            return json.JSONDecoder().raw_decode(page.partition('<script type="application/json" id="settings">')[2])[0]
+    return {}

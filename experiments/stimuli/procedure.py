@@ -3,15 +3,18 @@
 import html
 import re
 import tomllib
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from markdown_it import MarkdownIt
+
 from bayes.messages import listed, suggest
 
 DATA = Path(__file__).with_name("data")
-PLACES = ("download", "server", "jatos")
+PLACES = ("server", "jatos", "download")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,19 +24,21 @@ class Procedure:
     Parameters
     ----------
     consent
-        The consent form: Markdown, HTML or plain text. Without it, none is shown.
+        The consent form: Markdown, HTML or plain text. Without it, none is shown. Its required fields must be
+        completed, and what is entered is saved with the answers.
     instructions
-        Likewise, in place of the built-in ones.
+        The instructions, in the same formats, in place of the built-in ones.
     words
-        A text file with one novel word a line, in place of the built-in ones.
+        A text file with one novel word per line, in place of the built-in ones.
     wording
         A TOML file that replaces any of the page's own sentences, as for another language.
     per_participant
         The most trials that one person gets.
     attention_checks
-        How many one person gets, beside the trials.
+        The number of attention checks that one person gets, in addition to the trials.
     save_to
-        ``"download"``, ``"server"`` (``serve.py``), ``"jatos"``, or an address to post to.
+        Where answers go: ``"server"`` (``serve.py``), ``"jatos"``, an address to post to, or ``"download"``, which
+        leaves them on the participant's computer. A page that cannot save stops before the first trial.
     completion_url
         Where people are sent once their answers are saved, such as Prolific's completion link.
 
@@ -50,7 +55,7 @@ class Procedure:
     wording: str | Path | None = None
     per_participant: int = 12
     attention_checks: int = 2
-    save_to: str = "download"
+    save_to: str = "server"
     completion_url: str | None = None
 
     def __post_init__(self) -> None:
@@ -91,34 +96,49 @@ def read_document(path: str | Path) -> str:
     if ending in (".html", ".htm"):
         return _text(path)
     if ending in (".md", ".markdown"):
-        from markdown_it import MarkdownIt
-
-        return MarkdownIt("js-default").render(_text(path))
+        return _from_markdown(path)
     if ending in (".txt", ""):
         return f'<p class="plain">{html.escape(_text(path).strip())}</p>'
     raise ValueError(f"{path} cannot be shown in the page. Save it as Markdown (.md), HTML (.html) or text (.txt).")
 
 
+def _from_markdown(path: str | Path) -> str:
+    """An item of a task list, ``- [ ] text``, becomes a box that must be ticked."""
+    if re.search(r"<(input|select|textarea)\b", text := _text(path), re.IGNORECASE):
+        raise ValueError(
+            f"{path} has HTML fields, which Markdown would show as text. Write each required box as '- [ ] text', "
+            "or save the form as HTML (.html)."
+        )
+    return re.sub(
+        r"<li>\s*(<p>)?\[[ xX]?\]\s(.*?)(?=</p>|</li>|\s*<[uo]l)",
+        r'<li class="box">\1<label><input type="checkbox" required> \2</label>',
+        MarkdownIt("js-default").render(text),
+        flags=re.DOTALL,
+    )
+
+
 def read_words(path: str | Path | None, needed: int) -> list[str]:
+    """The novel words in a file, or the built-in ones. There must be at least ``needed``."""
     words = [word for line in _text(path or DATA / "words.txt").splitlines() if (word := " ".join(line.split()))]
     if again := [word for word, n in Counter(map(str.casefold, words)).items() if n > 1]:
         raise ValueError(f"{path} has {listed(again, 3)} more than once. Keep one of each.")
     if several := [word[:40] for word in words if re.search("[,;|]", word)]:
-        raise ValueError(f"{path} has the line {several[0]!r}. Write one word a line, with nothing else.")
+        raise ValueError(f"{path} has the line {several[0]!r}. Write one word per line, with nothing else.")
     if len(words) < needed:
         raise ValueError(
             f"A participant gets {needed} trials, each with its own word, and {path or 'the built-in list'} has "
-            f"{len(words)}. Give more with --words, one a line, or lower --per-participant."
+            f"{len(words)}. Give more with --words, one per line, or lower --per-participant."
         )
     return words
 
 
 def read_wording(path: str | Path | None) -> dict[str, str]:
+    """The page's sentences by name: the built-in ones, with those in the file in their place."""
     wording = tomllib.loads(_text(DATA / "wording.toml"))
     try:
         changes = tomllib.loads(_text(path)) if path else {}
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f'{path} cannot be read ({error}). Write one name = "sentence" a line.') from None
+        raise ValueError(f'{path} cannot be read ({error}). Write one name = "sentence" per line.') from None
     for name, text in changes.items():
         if name not in wording:
             raise ValueError(f"{path}: the page has no sentence {name!r}. {suggest(name, wording)}")
@@ -127,6 +147,13 @@ def read_wording(path: str | Path | None) -> dict[str, str]:
         if (blanks := _blanks(wording[name])) != _blanks(text):
             needed = " and ".join(sorted(blanks)) or "nothing"
             raise ValueError(f'{path}: {name} must have {needed} in braces, as in "{wording[name]}".')
+    translated = changes.get("language", "en").lower().partition("-")[0] != "en"
+    if translated and (left := [name for name in wording if name not in {*changes, "direction"}]):
+        warnings.warn(
+            f"{path} lacks {listed(left, len(left))}, so the page shows these sentences in English. "
+            f"Copy them from {DATA / 'wording.toml'}, and translate them.",
+            stacklevel=2,
+        )
     return wording | changes
 
 

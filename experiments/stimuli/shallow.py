@@ -11,13 +11,13 @@ from bayes.trials.trials import join_labels
 from experiments.jia.generator import MAX_TRIALS, N_EXAMPLES, QUERIES_PER_LEVEL
 
 OUTSIDE = "L4"
-TRIALS_A_CLASS = 4
+TRIALS_PER_CLASS = 4
 
 
 def shallow_trials(
     photos: Mapping[str, Sequence[str]], taxonomy: Taxonomy, n_trials: int | None, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """The paper's trials on the levels that there are, from each leaf's photos.
+    """Generate the trials of Jia et al. (2013) from each leaf's photos, on the levels that the taxonomy has.
 
     L0 is a leaf, and L1 and L2 the ever larger nodes above it, short of the root. Each gives three queries. The rest
     of the twenty, as far as the photos last, come from outside them all, which is L4 as in the paper.
@@ -28,7 +28,7 @@ def shallow_trials(
         raise ValueError(f"The number of trials must be from 1 to {MAX_TRIALS:,}, not {n_trials:,}.")
 
     def spread(leaves: Sequence[str], n: int, taken: Sequence[str]) -> list[str]:
-        """Up to n photos, of as many of the leaves as can be, the first leaves first."""
+        """Draw up to n photos that are not taken. The leaves take turns, in their order, to give one each."""
         piles = [
             [photo for photo in rng.permutation(photos[leaf]).tolist() if photo not in taken] for leaf in leaves[:n]
         ]
@@ -40,7 +40,7 @@ def shallow_trials(
     nested = {leaf: dict(_nested(taxonomy, leaf)) for leaf in shuffled(set(photos))}
     turns = cycle((leaf, level, node) for leaf, nodes in nested.items() for level, node in enumerate(nodes))
     rows = []
-    for number, (leaf, level, concept) in enumerate(islice(turns, n_trials or TRIALS_A_CLASS * len(photos)), start=1):
+    for number, (leaf, level, concept) in enumerate(islice(turns, n_trials or TRIALS_PER_CLASS * len(photos)), start=1):
         examples = spread([leaf, *shuffled(nested[leaf][concept] - {leaf})], N_EXAMPLES, ())
         queries: dict[str, str] = {}
         inner: set[str] = set()

@@ -40,12 +40,15 @@ function randomName(letter) {
   return letter + Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-/** The ids in the address. A preview may leave Prolific's placeholders unfilled. */
+/** Text as one line of a table's cell, without control characters. */
+const oneLine = (text) => text.replace(/[\s\p{Cc}]+/gu, " ").trim();
+
+/** The ids in the address. A placeholder that a recruiting site left unfilled, as in a preview, is no id. */
 function idsFrom(parameters) {
   const given = (name) => {
     const found = Object.entries(parameters).find(([key]) => key.toLowerCase() === name);
-    const value = String(found?.[1] ?? "").replace(/\s+/g, " ").trim().slice(0, 200);
-    return value.startsWith("{") ? "" : value;
+    const value = oneLine(String(found?.[1] ?? "")).slice(0, 200);
+    return /^(\$?\{|%.*%$)/.test(value) ? "" : value;
   };
   return {
     participant: given("prolific_pid") || given("participant"),
@@ -54,31 +57,36 @@ function idsFrom(parameters) {
   };
 }
 
-function newSession(ids) {
-  const participant = ids.participant || randomName("p");
-  return { ...ids, participant, run: randomName("r"), started: new Date().toISOString(), answers: [] };
+/** Times decide which of a person's answers came first, so a device's wrong clock is corrected by the receiver's. */
+const clock = {
+  correction: 0,
+  now: () => new Date(Date.now() + clock.correction).toISOString(),
+  setBy(httpDate) {
+    const difference = Date.parse(httpDate) - Date.now();
+    // The header has whole seconds and takes time to arrive, so a small difference says nothing.
+    clock.correction = Math.abs(difference) > 30_000 ? difference : 0;
+  },
+};
+
+const PAGE = location.pathname.replace(/index\.html$/, "");
+
+/** A session is one run. `consent` holds what was entered in the consent form, by column. */
+function newSession(ids, consent) {
+  return {
+    ...ids,
+    participant: ids.participant || randomName("p"),
+    anonymous: !ids.participant,
+    run: randomName("r"),
+    started: clock.now(),
+    page: PAGE,
+    consent,
+    answers: [],
+  };
 }
 
 const isFinished = (session) => session.answers.length === screensOf(session.participant).length;
 
-/** The browser's copy of a session. Where the browser forbids storage, the study runs without it. */
-function browserCopy(ids) {
-  const name = `blicket ${design.version} ${ids.participant}`;
-  const tried = (action) => {
-    try {
-      return action();
-    } catch {
-      return null;
-    }
-  };
-  return {
-    read: () => tried(() => JSON.parse(localStorage.getItem(name))),
-    write: (session) => tried(() => localStorage.setItem(name, JSON.stringify(session))),
-    forget: () => tried(() => localStorage.removeItem(name)),
-  };
-}
-
-/** One row a trial. Attention checks describe the person, so they are columns. */
+/** One row per trial. Attention checks describe the person, so they are columns. */
 function rowsOf(session) {
   const screens = screensOf(session.participant);
   const done = session.answers.map((answer, i) => ({ ...screens[i], ...answer, position: i + 1 }));
@@ -105,7 +113,21 @@ function rowsOf(session) {
     session_id: session.session_id,
     viewport: screen.viewport,
     started: session.started,
+    answered: screen.answered ?? "",
     run: session.run,
     blicket_key: design.key,
+    ...session.consent,
   }));
+}
+
+/** All of a session's answers so far, under the name that they are saved by. */
+function fileOf(session) {
+  const id = session.participant.replace(/[^\w-]/g, "_").slice(0, 60);
+  return { name: `answers-${id}-${session.run}.csv`, rows: rowsOf(session) };
+}
+
+function csvOf(rows, columns = Object.keys(rows[0])) {
+  // The apostrophe keeps a spreadsheet from running text as a formula.
+  const cell = (value) => `"${String(value).replace(/^[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
+  return [columns, ...rows.map(Object.values)].map((row) => `${row.map(cell).join(",")}\n`).join("");
 }

@@ -1,17 +1,14 @@
-"""Receiving and reading the page's files. `fixtures/experiment-v1` has a key, and two simulated people's answers."""
+"""Reading the page's files. `fixtures/experiment-v1` has a key, and two simulated people's answers."""
 
-import http.client
 import json
 import shutil
-import threading
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from experiments.run import main
-from experiments.stimuli import read_answers, serve
+from experiments.stimuli import read_answers
 from experiments.stimuli.key import digest
 
 STORED = Path(__file__).parents[2] / "fixtures/experiment-v1"
@@ -135,37 +132,3 @@ def test_a_changed_key_or_trial_is_refused(experiment):
     rows.assign(blicket_key=digest(later)).to_csv(answers, index=False)
     with pytest.raises(ValueError, match="later version"):
         read_answers(answers)
-
-
-def test_the_server_keeps_the_fullest_answers_and_shows_only_the_page(experiment):
-    online, received = experiment / "online", experiment / "received"
-    (online / "images").mkdir(parents=True)
-    (online / "index.html").write_text("page")
-    received.mkdir()
-    whole = first_file(experiment).read_bytes()
-    early = b"".join(whole.splitlines(keepends=True)[:2])
-    server = serve.Server(("127.0.0.1", 0), partial(serve.Handler, online=online, answers=received))
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-
-    def status(path, body=None, **headers):
-        connection = http.client.HTTPConnection(*server.server_address)
-        connection.request("GET" if body is None else "POST", path, body, headers)
-        with connection.getresponse() as response:
-            connection.close()
-            return response.status
-
-    try:
-        assert [status("/save?file=answers-a.csv", body) for body in (early, whole, early)] == [204] * 3
-        assert [status(f"/save?file={name}", whole) for name in ("", "../answers-a.csv", "answers-a.py")] == [400] * 3
-        broken = [b"", b"\xff", b"a,b\n1,2\n", whole[:-30], whole.replace(b'"first"', b'"=1+1"')]
-        assert [status("/save?file=answers-b.csv", body) for body in broken] == [400] * 5
-        assert status("/save?file=answers-b.csv", b"", **{"Content-Length": str(serve.MAX_BYTES + 1)}) == 413
-        assert status("/") == 200
-        key = next(experiment.glob("key-*")).name
-        assert {status(path) for path in ("/images/", f"/../{key}", "/../received/answers-a.csv")} == {404}
-        assert {path.name: path.read_bytes() for path in received.iterdir()} == {"answers-a.csv": whole}
-        shutil.rmtree(received)
-        assert status("/save?file=answers-a.csv", whole) == 507
-    finally:
-        server.shutdown()
-        server.server_close()

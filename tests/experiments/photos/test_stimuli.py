@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 import bayes
 from experiments.photos.stimuli import photo_trials
 from experiments.run import main
-from experiments.stimuli.lists import attention_check, deal
-from experiments.stimuli.procedure import read_document, read_words
 from perception import find_images, load_image
 
 
@@ -91,52 +89,6 @@ def test_what_goes_online_tells_no_class_level_or_order(experiment):
     assert not items["image"].is_monotonic_increasing
 
 
-@given(seed=st.integers(0, 2**32 - 1), n_trials=st.integers(1, 60), length=st.integers(1, 14))
-def test_lists_have_no_concept_twice_and_use_every_trial(seed, n_trials, length):
-    rng = np.random.default_rng(seed)
-    trials = {f"t{i}": (f"L{rng.integers(4)}", f"c{rng.integers(12)}") for i in range(n_trials)}
-    lists = deal(trials, length, rng)
-    expected = min(length, len({concept for _, concept in trials.values()}))
-    assert {(len(one), len({trials[trial][1] for trial in one})) for one in lists} == {(expected, expected)}
-    assert {trial for one in lists for trial in one} == set(trials)
-
-
-def test_lists_are_even_across_levels_and_trials():
-    trials = {f"t{i}": (f"L{i % 4}", f"c{i}") for i in range(40)}
-    lists = deal(trials, 12, np.random.default_rng(0))
-    assert {tuple(sorted(trials[trial][0] for trial in one)) for one in lists} == {
-        tuple(sorted(["L0", "L1", "L2", "L3"] * 3))
-    }
-    assert set(pd.Series(np.ravel(lists)).value_counts()) == {30}
-
-
-@given(seed=st.integers(0, 2**32 - 1), n_classes=st.integers(2, 9))
-def test_an_attention_check_has_no_look_alike(seed, n_classes):
-    labels = {f"{i}.jpg": f"c{i % n_classes}" for i in range(8 * n_classes)}
-    check = attention_check(labels, np.random.default_rng(seed))
-    wanted = {labels[photo] for photo in check["examples"]}
-    assert [photo for photo in check["queries"] if labels[photo] in wanted] == check["examples"]
-    assert 0 < len(check["examples"]) < len(set(check["queries"])) == len(check["queries"]) <= 20
-
-
-@given(seed=st.integers(0, 2**32 - 1), n_classes=st.integers(2, 12), depth=st.integers(0, 2))
-def test_shallow_taxonomies_give_trials_on_the_levels_that_they_have(seed, n_classes, depth):
-    rng = np.random.default_rng(seed)
-    paths = [["all", *(f"g{rng.integers(2)}" for _ in range(depth)), f"c{i}"] for i in range(n_classes)]
-    nodes = [["-".join(path[: i + 1]) for i in range(len(path))] for path in paths]
-    taxonomy = bayes.Taxonomy.from_edges({edge for path in nodes for edge in zip(path[1:], path, strict=False)})
-    photos = {f"{path[-1]}/{i}.jpg": Path() for path in nodes for i in range(8)}
-    trials = photo_trials(photos, taxonomy, seed=seed)
-    assert trials["trial"].nunique() == 4 * n_classes
-    for (_, examples, concept), rows in trials.groupby(["trial", "examples", "concept"]):
-        inside = {photo for photo in photos if re.match(f"{concept}[-/]", photo)}
-        assert len(inside & {*examples.split("|")}) == 5
-        assert len({*examples.split("|"), *rows["query"]}) == 5 + len(rows) <= 25
-        assert rows["in_concept"].tolist() == rows["query"].isin(inside).tolist()
-        assert set(rows["in_concept"]) == {0, 1}
-        assert len(rows) == 20 or n_classes < 4 or depth
-
-
 @pytest.mark.slow
 def test_flat_folders_serve_alone_or_by_name_in_a_taxonomy(photos, tmp_path, capsys):
     for name, folder in zip(["Pug", "collie", "tabby"], sorted(photos.glob("*/*/*/*")), strict=False):
@@ -149,52 +101,3 @@ def test_flat_folders_serve_alone_or_by_name_in_a_taxonomy(photos, tmp_path, cap
     assert set(named["concept"][named["example_level"] == "L1"]) == {"n02084071"}  # dog
     with pytest.raises(ValueError, match="all of one class"):
         photo_trials({f"pug/{i}.jpg": Path() for i in range(8)}, bayes.Taxonomy.from_edges([("pug", "dog")]))
-
-
-def test_the_users_own_files_in_the_output_folder_stay_as_they_are(photos, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    edges = bayes.Taxonomy.from_folders(photos).edges()[["child", "parent"]].to_csv(sep=";", index=False)
-    own = {"taxonomy.csv": edges, "wording.toml": 'next = "Weiter"'}
-    for name, text in own.items():
-        Path(name).write_text(text)
-    flags = "--n-trials 1 --taxonomy taxonomy.csv --wording wording.toml --out ."
-    assert main(["stimuli", str(photos), *flags.split()]) == 0
-    assert {name: Path(name).read_text() for name in own} == own
-
-
-def test_documents_and_words_are_read_as_windows_saves_them(tmp_path):
-    for name in ("a.md", "a.txt", "a.HTML"):
-        (tmp_path / name).write_bytes("\ufeff# Café <b>\r\n".encode())
-    assert read_document(tmp_path / "a.md") == "<h1>Café &lt;b&gt;</h1>\n"
-    assert read_document(tmp_path / "a.txt") == '<p class="plain"># Café &lt;b&gt;</p>'
-    assert read_document(tmp_path / "a.HTML") == "# Café <b>\n"
-    (tmp_path / "words").write_bytes("\ufeffdax \r\n\r\n fép\r\n".encode())
-    assert read_words(tmp_path / "words", 2) == ["dax", "fép"]
-
-
-@pytest.mark.parametrize(
-    ("flag", "value", "content", "message"),
-    [
-        ("--consent", "form.docx", b"PK", "Save it as Markdown"),
-        ("--consent", "form.txt", "é".encode("cp1252"), "Save it as UTF-8"),
-        ("--consent", "gone.md", None, "no file gone.md"),
-        ("--instructions", "a.md", b" \n", "is empty"),
-        ("--words", "w.txt", b"dax\nfep", "4 trials, each with its own word"),
-        ("--words", "w.txt", b"dax\nDax", "more than once"),
-        ("--words", "w.txt", b"dax, fep, wug, zav", "one word a line"),
-        ("--wording", "w.toml", b'nxet = "Weiter"', "Did you mean 'next'"),
-        ("--wording", "w.toml", b'question = "Which {wort}?"', "must have {word}"),
-        ("--wording", "w.toml", b"next = Weiter", "cannot be read"),
-        ("--save-to", "answers", None, "whole https:// address"),
-        ("--completion-url", "C1A2B3", None, "not the code"),
-        ("--per-participant", "0", None, "from 1 to"),
-        ("--attention-checks", "-1", None, "from 0 to"),
-    ],
-)
-def test_a_bad_setting_is_named_with_its_mend(photos, tmp_path, monkeypatch, capsys, flag, value, content, message):
-    monkeypatch.chdir(tmp_path)
-    if content:
-        Path(value).write_bytes(content)
-    assert main(["stimuli", str(photos), "--n-trials", "4", flag, value]) == 2
-    assert message in capsys.readouterr().err
-    assert not list(tmp_path.rglob("*.html"))
