@@ -14,6 +14,7 @@ from tests.bayes.enumeration import QUICK, animals, random_parameters, random_tr
 LEVELS = {
     "example_level": ["one", "three same", "three basic", "odd"],
     "query_level": ["same", "basic", "super", "other"],
+}
 RELEASED = json.loads((Path(__file__).parent / "fixtures/release-0.1.0.json").read_text())
 
 

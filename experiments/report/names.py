@@ -9,12 +9,15 @@ _WRITTEN = {
     "compare": f"{_UNDERSTOOD} parts/ standings.csv comparison.csv models.csv comparison.svg",
     "concepts": """classifier.safetensors methods.csv precision_recall.csv per_level.csv regressions.csv per_fold.csv
         tuned.csv confusion.csv sigma.csv precision-recall.svg per-level.svg regressions.svg""",
-    "fit": f"""{_UNDERSTOOD} fit.nc model.csv estimates.csv conditions.csv parameters.csv participants.csv
+    "design": "design.csv information.csv predictions.csv models.csv information.svg predictions.svg",
+    "fit": f"""{_UNDERSTOOD} fit.nc draws.csv methods.md contrasts.csv bayes_factors.csv sensitivity.csv
+        model.csv estimates.csv conditions.csv parameters.csv participants.csv
         per_level.csv membership.csv per_level.svg scatter.svg predictive.svg hypotheses.svg posterior.svg classes.svg
         gradients.svg number_game.svg arguments.svg weights.svg""",
     "main-job": """lewis-frank-models.csv lewis-frank-parameters.csv lewis-frank-cells.csv lewis-frank-*.svg
         jia-models.csv jia-left-out.csv jia-cells.csv jia-means.svg""",
     "perceive": "percepts.nc classifier.safetensors taxonomy.csv top_classes.csv photos.svg",
+    "power": "parts/ power.csv studies.csv models.csv power.svg",
     "predict": "queries.csv hypotheses.csv model.csv hypotheses.svg concept.svg queries.svg photos.csv",
     "recover": "parts/ recovery.csv data_sets.csv confusion.csv models.csv recovery.svg",
     "speed": """gradient.csv posterior.csv agreement.csv scaling.csv commands.csv reading.csv
