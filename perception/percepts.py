@@ -21,6 +21,7 @@ def perceive(
     taxonomy: Classes | None = None,
     kind: Kind = "probabilities",
     cache: Cache = True,
+    batch_size: int | None = None,
 ) -> xr.DataArray:
     """Return P(true leaf | photo) over ``(item, leaf)``, as `bayes.GeneralizationModel` takes for its items.
 
@@ -31,12 +32,13 @@ def perceive(
     encoder
         An `Encoder` or a name. By default the classifier's own, SigLIP with a taxonomy, or else ``resnet50.a1_in1k``.
     classifier
-        By default the encoder's pretrained head.
+        By default the encoder's pretrained head, which knows only ImageNet's 1,000 classes.
     taxonomy
-        In place of a classifier: perceive its leaves from their names alone. See `zero_shot_classifier`.
+        In place of a classifier: perceive its leaves from their names alone. For everyday photos, give
+        ``bayes.Taxonomy.everyday()``. See `zero_shot_classifier`.
     kind
         See `Classifier.percepts`.
-    cache
+    cache, batch_size
         See `extract_features`.
 
     Returns
@@ -62,4 +64,4 @@ def perceive(
     encoder = as_encoder(encoder or DEFAULT_ENCODER)
     classifier = classifier or pretrained_classifier(encoder)
     classifier.check_kind(kind)
-    return classifier.percepts(extract_features(photos, encoder, cache=cache), kind)
+    return classifier.percepts(extract_features(photos, encoder, cache=cache, batch_size=batch_size), kind)

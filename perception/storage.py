@@ -4,8 +4,8 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -29,16 +29,19 @@ def write_tensors(
     metadata = {"blicket_format": kind, "format_version": str(FORMATS[kind][0]), "description": json.dumps(description)}
     # Copied, since safetensors refuses tensors that share memory, as tied weights do.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    # An ordinary file beside the target gets the folder's usual permissions. What safetensors or tempfile create may
+    # be read by its owner alone, and on Windows so may a file that was moved out of a temporary folder.
+    staged = path.with_name(f".writing-{uuid4().hex}")
     try:
-        with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-            # Not save_file, whose files only their owner may read.
-            with (staged := Path(folder, path.name)).open("wb") as file:
-                file.write(save(copies, metadata))
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(path)
+        with staged.open("xb") as file:
+            file.write(save(copies, metadata))
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def read_tensors(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -57,6 +60,8 @@ def read_tensors(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Ten
                     f"{path} has {kind} format version {version}, and this blicket reads up to {newest}. "
                     "Upgrade blicket."
                 )
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, json.loads(metadata["description"])
+            # Cloned, since Windows cannot replace a file while tensors are mapped from it.
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+            return tensors, json.loads(metadata["description"])
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged or no safetensors file ({error}). Copy or make it again.") from error

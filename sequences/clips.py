@@ -11,7 +11,10 @@ from tqdm.auto import tqdm
 
 from sequences.videos import VIDEO_ENDINGS, frames_of
 
-FRAME_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif", ".ppm", ".pgm")
+FRAME_ENDINGS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jp2"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".hif"),
+)
 LAYOUTS = "CATEGORY/clip.mp4 (videos), CATEGORY/OBJECT/images/001.jpg (frames) or CATEGORY/photo.jpg (still photos)"
 FPS = 4.0
 SIDE = 256
@@ -32,12 +35,12 @@ def read_clips(
     categories
         Read only these category folders. MVImgNet has millions of files.
     fps, side
-        Of a video, at most so many frames a second are kept, shrunk to so many pixels on their short side.
+        Of a video, at most ``fps`` frames per second are kept, shrunk to ``side`` pixels on their short side.
 
     Returns
     -------
     pandas.DataFrame
-        One row a frame: ``path``, ``category``, ``object`` (its path under `root`) and ``frame`` (from 0).
+        One row per frame: ``path``, ``category``, ``object`` (its path under `root`) and ``frame`` (from 0).
     """
     if not 0 < fps <= 1000 or side < 16:
         raise ValueError(f"fps is {fps} and side is {side}. Give over 0 and up to 1,000, and 16 pixels or more.")

@@ -115,7 +115,7 @@ def _spectral_groups(together: np.ndarray, n_groups: int | None, where: str) -> 
     degree = together.sum(axis=1)
     values, vectors = np.linalg.eigh(together / np.sqrt(np.outer(degree, degree)))
     values, vectors = values[::-1], vectors[:, ::-1]
-    falls = -np.diff(values.clip(0))  # Negative ones tell of categories that shun their like, and not of groups.
+    falls = -np.diff(values.clip(0))  # Negative eigenvalues reflect avoidance, and not groups.
     if n_groups is None:
         n_groups = fewest + int(falls[fewest - 1 : most].argmax())
     if not fewest <= n_groups <= most:

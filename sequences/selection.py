@@ -37,7 +37,7 @@ def select_objects(
     Returns
     -------
     pandas.DataFrame
-        The frames that are kept, with the column ``context``. A warning tells of all that a context loses.
+        The frames that are kept, with the column ``context``. A warning names whatever is left out.
     """
     require_columns(frames, "category", "object")
     if max_objects is not None and max_objects < 1:
@@ -53,12 +53,12 @@ def select_objects(
             f"Only {kept.nunique()} context(s) have a category with at least {min_objects} objects, and two are "
             "needed. Name the categories as their folders are named, add objects, or lower min_objects."
         )
-    _tell(counts.index[counts == 0], "have a context but no frames")
-    _tell(counts.index[(counts > 0) & ~enough], f"have fewer than {min_objects} objects")
+    _warn_left_out(counts.index[counts == 0], "have a context but no frames")
+    _warn_left_out(counts.index[(counts > 0) & ~enough], f"have fewer than {min_objects} objects")
 
     if balance:
         even = kept.groupby(kept).sample(n=kept.value_counts().min(), random_state=rng)
-        _tell(kept.index.difference(even.index), "would make their context larger than the others")
+        _warn_left_out(kept.index.difference(even.index), "would make their context larger than the others")
         kept = even
     objects = objects[objects["category"].isin(kept.index)]
     limit = max_objects or (counts[kept.index].min() if balance else len(objects))
@@ -109,7 +109,7 @@ def _shuffled_rank(objects: pd.DataFrame, rng: np.random.Generator) -> np.ndarra
     return lots.groupby(objects["category"].to_numpy()).rank().to_numpy() - 1
 
 
-def _tell(categories: pd.Index, reason: str) -> None:
+def _warn_left_out(categories: pd.Index, reason: str) -> None:
     if len(categories):
         names = ", ".join(categories[:8]) + (", ..." if len(categories) > 8 else "")
         warnings.warn(f"Left out {len(categories)} of the categories, which {reason}: {names}.", stacklevel=3)

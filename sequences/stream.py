@@ -24,7 +24,7 @@ class Stream:
     switches
         For each change of clip, whether the context changed too.
     n_forced
-        How many of those changes went against the draw, because a context had run dry.
+        How many of those changes went against the draw, because a context had run out of clips.
     """
 
     rows: np.ndarray
@@ -83,7 +83,7 @@ def build_stream(
     """Cut each object's frames into short clips, and chain those as in the paper's section III-A.
 
     After each clip the context changes with probability `p_switch`, to another one drawn in proportion to its unused
-    clips. No clip is used twice. A context that runs dry is left, and the last one with clips is stayed in.
+    clips. No clip is used twice. The stream leaves a context that has no clips left, and stays in the last one.
 
     Parameters
     ----------

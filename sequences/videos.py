@@ -8,15 +8,15 @@ import warnings
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import numpy as np
 import platformdirs
+from PIL.Image import Image, Transpose
 
 if TYPE_CHECKING:
     from av import VideoFrame
-    from PIL.Image import Image
 
 VIDEO_ENDINGS = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".3gp"),
@@ -33,20 +33,21 @@ def frames_of(video: str | os.PathLike[str], fps: float, side: int) -> list[str]
     folder = cache / f"{digest}-{fps:g}fps-{side}px-v{_VERSION}"
     if not _saved(folder):
         shutil.rmtree(folder, ignore_errors=True)
-        cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache, prefix=".decoding-") as scratch:
-            (staged := Path(scratch, "frames")).mkdir()
+        # Not a TemporaryDirectory: on Windows, what is moved out of one may be read by its owner alone.
+        (staged := cache / f".decoding-{uuid4().hex}").mkdir(parents=True)
+        try:
             for number, image in enumerate(decode(Path(video), fps, side)):
                 image.save(staged / f"{number:07}.jpg", quality=95)
-            try:
-                staged.rename(folder)
-            except OSError:
-                if not _saved(folder):  # Otherwise another process of the same job was first.
-                    raise
+            staged.rename(folder)
+        except OSError:
+            if not _saved(folder):  # Otherwise another process of the same job finished first.
+                raise
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
     return _saved(folder)
 
 
-def decode(video: Path, fps: float, side: int) -> Iterator["Image"]:
+def decode(video: Path, fps: float, side: int) -> Iterator[Image]:
     """Yield the first frame of each 1 / fps seconds by the frames' own times, as a player would show it."""
     try:
         import av
@@ -88,10 +89,8 @@ def _saved(folder: Path) -> list[str]:
     return sorted(map(str, folder.glob("*.jpg")))
 
 
-def _as_shown(frame: "VideoFrame", pixel_aspect: Fraction | int, side: int) -> "Image":
-    """With square pixels, a short side of at most ``side``, and turned or mirrored as its display matrix says."""
-    from PIL.Image import Transpose
-
+def _as_shown(frame: "VideoFrame", pixel_aspect: Fraction | int, side: int) -> Image:
+    """Return the frame with square pixels, a short side of at most ``side``, and turned as its display matrix says."""
     shape = np.array([float(frame.width * pixel_aspect), frame.height])
     width, height = np.rint(shape * min(1, side / shape.min())).astype(int).tolist()
     image = frame.to_image(width=width, height=height, interpolation="AREA")

@@ -44,7 +44,7 @@ def by_photo(similarities: Any, items: list[str]) -> pd.DataFrame:
 
 
 def _folded(name: str) -> str:
-    """macOS stores the accents of a file's name apart from their letters."""
+    """Ignore letter case and Unicode form, since macOS stores the accents of a file's name apart from their letters."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

@@ -9,15 +9,15 @@ from perception.features.aligned import AlignedMap
 from perception.features.joined import unit
 
 N_FOLDS = 5
-# As multiples of a photo's mean squared distance from the centre.
+# The ridge penalties, as multiples of a photo's mean squared distance from the centre.
 PENALTIES = np.logspace(-2, 2, 9)
-# What is new in a photo tells much where features outnumber photos, and little where they do not.
+# The shares of a prediction's missing length to fill: see AlignedMap. Much helps where features outnumber photos.
 NOVELTIES = (0.0, 0.5, 1.0)
 SETTINGS = list(product(PENALTIES.tolist(), NOVELTIES))
 
 
 def deal(n_photos: int, seed: int) -> np.ndarray:
-    """Each photo's fold."""
+    """Assign each photo to a fold at random."""
     return np.random.default_rng(seed).permutation(n_photos) % N_FOLDS
 
 
@@ -77,7 +77,7 @@ def embedding(similarities: np.ndarray) -> np.ndarray:
 def _maps(
     features: np.ndarray, similarities: np.ndarray, settings: Sequence[tuple[float, float]]
 ) -> Iterator[AlignedMap]:
-    """One for each penalty and novelty, from one decomposition of the photos' dot products."""
+    """Yield a map for each penalty and novelty, from one decomposition of the photos' dot products."""
     targets, centre = embedding(similarities), features.mean(axis=0)
     centred = features - centre
     values, vectors = np.linalg.eigh(centred @ centred.T)

@@ -36,7 +36,7 @@ class Alignment:
         Over ``(item, other)``: ``people``; the encoder's cosines, ``raw``; and ``aligned``, which is NaN but for
         pairs of one ``fold``, whose map saw no rating of either photo.
     encoder
-        The aligned encoder, fitted to all the photos. Its cosines are for new photos: on these they flatter.
+        The aligned encoder, fitted to all the photos. Use it on new photos: on the rated ones it looks too good.
     penalty
         That fit's ridge penalty.
 
@@ -78,6 +78,7 @@ def align(
     *,
     seed: int = 0,
     cache: Cache = True,
+    batch_size: int | None = None,
 ) -> Alignment:
     """Measure how well an encoder matches people's similarities, and learn a map that improves it for new photos.
 
@@ -94,7 +95,7 @@ def align(
         An `Encoder` or a name. By default SigLIP, DINOv2 and ResNet-50, joined.
     seed
         Fixes the folds.
-    cache
+    cache, batch_size
         See `extract_features`.
 
     Returns
@@ -124,15 +125,15 @@ def align(
             "that it builds on."
         )
     features = {
-        one.name: extract_features(photos, one, cache=cache).to_numpy().astype(float)
+        one.name: extract_features(photos, one, cache=cache, batch_size=batch_size).to_numpy().astype(float)
         for one in (*parts, *other_layers(encoder))
     }
     whole = side_by_side([features[part.name] for part in parts])
-    rivals = {name: side_by_side([values]) for name, values in features.items() if name != encoder.name}
+    other_encoders = {name: side_by_side([values]) for name, values in features.items() if name != encoder.name}
     truth, folds = people.to_numpy(), ridge.deal(len(people), seed)
     tables = {
         name: {"raw": ridge.cosines(values), "aligned": ridge.held_out(values, truth, folds, seed)}
-        for name, values in ({encoder.name: whole} | rivals).items()
+        for name, values in ({encoder.name: whole} | other_encoders).items()
     }
     scores = {name: _scores(both, truth, folds, seed) for name, both in tables.items()}
     mapping, penalty = ridge.fit(whole, truth, seed)
@@ -146,7 +147,7 @@ def align(
 
 
 def _scores(tables: dict[str, np.ndarray], truth: np.ndarray, folds: np.ndarray, seed: int) -> dict[str, float]:
-    """Pairs that share a photo are not independent, so the intervals come from resampling photos."""
+    """Return each table's r with its interval. Pairs that share a photo are dependent, so photos are resampled."""
     one, other = np.nonzero(ridge.within_folds(folds))
     times = np.random.default_rng(seed).multinomial(len(folds), np.ones(len(folds)) / len(folds), _RESAMPLES)
     pairs = np.arange(len(one))

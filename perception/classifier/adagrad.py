@@ -23,7 +23,7 @@ MAX_EPOCHS = 30
 _PATIENCE = 2
 _MIN_GAIN = 1e-3
 _BATCH = 128
-_MIN_STEPS_AN_EPOCH = 10
+_MIN_STEPS_PER_EPOCH = 10
 _CHUNK_VALUES = 2**22
 
 
@@ -110,7 +110,7 @@ def descend(sample: Sample, learning_rate: float, penalty: float, seed: int) -> 
     generator = np.random.default_rng(seed)
     weights = torch.zeros(sample.n_classes, len(sample.mean) + 1)
     optimiser = torch.optim.Adagrad([weights], lr=learning_rate, weight_decay=penalty)
-    batch = min(_BATCH, math.ceil(len(sample.rows) / _MIN_STEPS_AN_EPOCH))
+    batch = min(_BATCH, math.ceil(len(sample.rows) / _MIN_STEPS_PER_EPOCH))
     for epoch in itertools.count(1):
         for rows in _groups(generator.permutation(sample.rows), batch):
             inputs, labels = sample.read(np.sort(rows))

@@ -1,10 +1,10 @@
-"""The confusion matrix P(true | predicted) under equally likely classes, and measures on that footing."""
+"""The confusion matrix P(true | predicted) under equally likely classes, and accuracies that count classes equally."""
 
 import numpy as np
 
 
 def class_weights(truth: np.ndarray) -> np.ndarray:
-    """One weight a photo, summing to 1, with which every class that occurs counts equally."""
+    """Return one weight per photo, such that every class counts equally and the weights sum to 1."""
     weights = 1 / np.bincount(truth)[truth]
     return weights / weights.sum()
 
@@ -16,16 +16,16 @@ def accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 def top5_accuracy(truth: np.ndarray, scores: np.ndarray) -> float:
     """The share of photos whose class is among the five of highest score, averaged over classes. Ties count against."""
-    rivals = (scores >= scores[np.arange(len(truth)), truth, None]).sum(axis=1)
-    return float(class_weights(truth) @ (rivals <= 5))
+    at_least_as_high = (scores >= scores[np.arange(len(truth)), truth, None]).sum(axis=1)
+    return float(class_weights(truth) @ (at_least_as_high <= 5))
 
 
 def smoothed_confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
     """Estimate ``A[true, predicted]`` = P(true | predicted), whose columns sum to 1.
 
     The rows P(predicted | true), which do not depend on how many photos a class has, get interpolated
-    Kneser-Ney smoothing. Bayes' rule with equally likely classes turns them into columns. Every class must occur
-    in `truth`.
+    smoothing (Kneser & Ney 1995). Bayes' rule with equally likely classes turns them into columns. Every class must
+    occur in `truth`.
     """
     counts = np.bincount(truth * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
     # Ney's discount n1 / (n1 + 2 n2), and the continuation counts, each with one added, so that no cell is zero
@@ -40,5 +40,5 @@ def smoothed_confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int)
 
 
 def perplexity(confusion: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> float:
-    """Among how many classes the confusion matrix leaves the true one, in effect: 1 is perfect."""
+    """The effective number of classes among which the confusion matrix leaves the true one. 1 is perfect."""
     return float(np.exp(-class_weights(truth) @ np.log(confusion[truth, predicted])))

@@ -1,4 +1,4 @@
-"""The classifier that users hold: features in, percepts out."""
+"""A linear classifier, which turns the features of photos into percepts."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,8 @@ from scipy import special
 
 from perception.classifier.confusion import accuracy, smoothed_confusion
 from perception.classifier.temperature import fit_temperature
-from perception.features.encoders import SAME_ENCODER, same_probe
+from perception.features.encoders import SAME_ENCODER
+from perception.features.runner import same_probe
 from perception.images import folder_labels
 from perception.storage import read_tensors, write_tensors
 
@@ -90,7 +91,7 @@ class Classifier:
         """Return a copy whose temperature fits labelled photos that it was not trained on.
 
         Where they cover every leaf, the confusion matrix is estimated from them too. `labels` holds one leaf id
-        a photo, and is by default the name of the photo's folder.
+        per photo, and is by default the name of the photo's folder.
         """
         truth = self.positions(labels_of(features, labels))
         logits = self.logits(self._values(features))
@@ -180,11 +181,11 @@ def feature_values(features: xr.DataArray) -> np.ndarray:
 
 
 def labels_of(features: xr.DataArray, labels: Sequence[str] | None) -> list[str]:
-    """One label a photo, as text: those given, or else the photos' folders."""
+    """One label per photo, as text: those given, or else the photos' folders."""
     if labels is None:
         return folder_labels(map(str, features["item"].values))
     if len(labels) != features.sizes["item"]:
-        raise ValueError(f"There are {len(labels)} labels for {features.sizes['item']} photos. Give one a photo.")
+        raise ValueError(f"There are {len(labels)} labels for {features.sizes['item']} photos. Give one per photo.")
     return [str(label) for label in labels]
 
 

@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 MAX_SYNONYMS = 2
-# What stands above everything, and so says nothing of a leaf.
+# Names of nodes that stand above everything, and so say nothing about a leaf.
 _EMPTY_PARENTS = {"root", "all", "entity", "thing", "things", "object", "objects", "everything", "stimuli"}
+# WordNet's meat, fish and seafood. Their leaves share their names with animals, and "a trout, a kind of fish" describes
+# the live animal just as well, so their sentences say that they are food.
+_FLESH = ("n07649854", "n07775375", "n07776866")
 _VAGUE = re.compile(r"(other|others|misc|miscellaneous|unknown|unnamed|filler|distractor)\b", re.IGNORECASE)
 _CODE = re.compile(r"[a-z]?[\d\W]*|[a-z]+\d{2,}", re.IGNORECASE)
 _NUMBER = re.compile(r"[\s#-]*\d{1,2}$")
@@ -19,12 +22,14 @@ _NUMBER = re.compile(r"[\s#-]*\d{1,2}$")
 
 @runtime_checkable
 class Named(Protocol):
-    """What is read of a `bayes.HypothesisSpace`. A taxonomy's ``parents`` is used too."""
+    """The part of a `bayes.HypothesisSpace` that is needed here. A taxonomy's ``parents`` is used too."""
 
     leaves: pd.Index
     ids: pd.Index
     names: pd.Index
     synonyms: np.ndarray
+
+    def leaves_of(self, label: str, /) -> list[str]: ...
 
 
 Classes = Named | Mapping[Hashable, str] | Iterable[str]
@@ -56,6 +61,7 @@ def leaf_prompts(classes: Classes) -> pd.DataFrame:
 def _of_space(space: Named) -> pd.DataFrame:
     names, synonyms = dict(zip(space.ids, space.names, strict=True)), dict(zip(space.ids, space.synonyms, strict=True))
     parents: Any = getattr(space, "parents", lambda _: [])
+    flesh = {leaf for node in _FLESH if node in space.ids for leaf in space.leaves_of(node)}
     rows = []
     for leaf in space.leaves:
         # Capitals mark Latin names and brands, which captions seldom use.
@@ -63,7 +69,8 @@ def _of_space(space: Named) -> pd.DataFrame:
         above = [names[parent] for parent in parents(leaf)]
         telling = [name for name in above if name.strip("()").lower() not in _EMPTY_PARENTS and not _is_vague(name)]
         name = names.get(leaf, leaf)
-        rows.append((leaf, name, _prompt(name, others, *telling[:1])))
+        prompt = f"a photo of {name} meat, cut up as food." if leaf in flesh else _prompt(name, others, *telling[:1])
+        rows.append((leaf, name, prompt))
     return pd.DataFrame(rows)
 
 

@@ -13,7 +13,7 @@ from perception.classifier.unlearning import unlearn
 
 MAX_CLASSES = 10_000  # the confusion matrix is dense
 VALIDATION_SHARE = 0.2
-MAX_VALIDATION_A_CLASS = 50
+MAX_VALIDATION_PER_CLASS = 50
 
 
 def train_classifier(features: xr.DataArray, labels: Sequence[str] | None = None, *, seed: int = 0) -> Classifier:
@@ -28,7 +28,7 @@ def train_classifier(features: xr.DataArray, labels: Sequence[str] | None = None
     features
         From `extract_features`. They are read in batches, and may be mapped from a file larger than memory.
     labels
-        One leaf id a photo. By default, the name of its folder.
+        One leaf id per photo. By default, the name of its folder.
     seed
         Fixes the held-out photos and the order of the batches.
     """
@@ -75,6 +75,6 @@ def split(features: xr.DataArray, labels: Sequence[str] | None, seed: int) -> tu
         raise ValueError(f"Class {leaves[counts.argmin()]!r} has one photo. Each needs at least two, better twenty.")
     shuffled = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
     rank = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    held_out = rank < np.repeat(np.clip(np.rint(VALIDATION_SHARE * counts), 1, MAX_VALIDATION_A_CLASS), counts)
+    held_out = rank < np.repeat(np.clip(np.rint(VALIDATION_SHARE * counts), 1, MAX_VALIDATION_PER_CLASS), counts)
     training = Sample.standardised(values, codes, len(leaves), np.sort(shuffled[~held_out]))
     return leaves, training, training.take(np.sort(shuffled[held_out]))

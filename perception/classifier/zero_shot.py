@@ -4,6 +4,7 @@ import numpy as np
 
 from perception.classifier.linear import Classifier, encoder_fields
 from perception.classifier.prompts import Classes, leaf_prompts
+from perception.devices import CPU
 from perception.features.cache import Cache
 from perception.features.encoders import DEFAULT_IMAGE_TEXT, Encoder
 from perception.features.hub import HubFeatures, HubText
@@ -17,7 +18,8 @@ def zero_shot_classifier(
 ) -> Classifier:
     """Return a classifier that needs no labelled photos.
 
-    A leaf's logit is the cosine between the photo and a sentence about the leaf, times the model's own scale.
+    A leaf's logit is the cosine between the photo and a sentence about the leaf, times the model's own scale
+    (Radford et al. 2021).
 
     Parameters
     ----------
@@ -48,7 +50,8 @@ def zero_shot_classifier(
             f"or give one such as {DEFAULT_IMAGE_TEXT}."
         )
     tower, parts = HubText(str(part.module.source)), parts_of(encoder)
-    vectors = text_vectors(prompts["prompt"].tolist(), TextEncoder(tower, tower.tokens, part.name, part.device), cache)
+    reader = TextEncoder(tower, tower.tokens, part.name, part.device if part.device == CPU else part.runner.asked)
+    vectors = text_vectors(prompts["prompt"].tolist(), reader, cache)
     # Joining shrinks each part's features by the root of the number of parts.
     scaled = np.float32(tower.scale * np.sqrt(len(parts))) * vectors
     blocks = [scaled if one is part else np.zeros((len(vectors), one.n_features), np.float32) for one in parts]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from perception.features.encoders import SAME_ENCODER, Encoder, same_probe
+from perception.features.encoders import SAME_ENCODER, Encoder
 from perception.features.joined import JoinedEncoder, side_by_side, unit
+from perception.features.runner import same_probe
 from perception.storage import read_tensors, write_tensors
 
 ALIGNED_FORMAT = "aligned-encoder"
@@ -18,9 +19,10 @@ ALIGNED_FORMAT = "aligned-encoder"
 class AlignedMap(NamedTuple):
     """A ridge regression from features to an embedding of length 1, in the rated photos' principal axes.
 
-    A prediction falls short of length 1 by what the regression does not know. A share of the rest goes to what is
-    new in the photo's features, so that two photos that are new in one way are alike. Read as a Gaussian process,
-    the first part is the posterior mean, and the cosines of the second are the posterior correlations.
+    The predicted embedding is shorter than 1 where the regression is unsure. A share of the missing length is given to
+    the part of the photo's features that the rated photos do not explain, so that two photos which are new in the same
+    way come out alike. Read as a Gaussian process (Rasmussen & Williams 2006, chapter 2), the first part is the
+    posterior mean, and the cosines of the second part are the posterior correlations.
     """
 
     centre: np.ndarray  # (feature,)
@@ -28,7 +30,7 @@ class AlignedMap(NamedTuple):
     slopes: np.ndarray  # (axis, dimension), by least squares
     intercept: np.ndarray  # (dimension,)
     kept: np.ndarray  # (axis,): the share of each slope that the penalty leaves
-    novelty: np.ndarray  # (1,): that share of the rest
+    novelty: np.ndarray  # (1,): the share of the missing length that is filled
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """Map (photo, feature) to rows of length 1."""
@@ -51,7 +53,7 @@ class AlignedEncoder(JoinedEncoder):
         return self.mapping(side_by_side(features))
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Store the map. The parts are stored by name, with what tells them from others of that name."""
+        """Store the map. Each part is stored as its name and its probe, by which a change of its weights is noticed."""
         arrays = self.mapping._asdict() | {f"probe.{number}": part.probe for number, part in enumerate(self.parts)}
         parts = [{"encoder": _from_anywhere(part.name), "image_size": part.image_size} for part in self.parts]
         write_tensors(path, ALIGNED_FORMAT, {name: torch.tensor(x) for name, x in arrays.items()}, {"parts": parts})
@@ -68,7 +70,7 @@ class AlignedEncoder(JoinedEncoder):
 
 
 def _from_anywhere(name: str) -> str:
-    """A name that holds in any working folder."""
+    """Make the name of a file or folder absolute, so that it is found from any working folder."""
     prefix, path = ("local-dir:", name.removeprefix("local-dir:")) if name.startswith("local-dir:") else ("", name)
     on_disk = ".safetensors" in path or Path(path, "config.json").expanduser().exists()
     return prefix + str(Path(path).expanduser().absolute()) if on_disk else name

@@ -8,17 +8,15 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import pooch
+import platformdirs
 
-from perception.features.encoders import same_probe
+from perception.features.runner import SAME_ARITHMETIC, same_probe
 
 Cache = bool | str | os.PathLike[str]
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"blkt")
 _FLOAT = np.dtype("<f4")
-# Above what the number of threads does to float32 sums, and below what mixed precision does.
-_SAME_ARITHMETIC = 1e-4
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
 BEGIN IMMEDIATE;
@@ -32,11 +30,11 @@ COMMIT;
 
 def default_path() -> Path:
     """The cache file: in the folder ``$BLICKET_CACHE``, or else in the system's place for caches."""
-    return Path(os.environ.get("BLICKET_CACHE") or pooch.os_cache("blicket")) / "features.sqlite"
+    return Path(os.environ.get("BLICKET_CACHE") or platformdirs.user_cache_dir("blicket")) / "features.sqlite"
 
 
-class Known(Protocol):
-    """What tells one encoder, of photos or of texts, from another."""
+class Identified(Protocol):
+    """An encoder of photos or of texts, which the cache knows by its weights and by its output on a test input."""
 
     name: str
     probe: np.ndarray
@@ -48,10 +46,10 @@ class Known(Protocol):
 class FeatureCache:
     """One encoder's rows in an open cache."""
 
-    def __init__(self, connection: sqlite3.Connection, encoder: Known) -> None:
+    def __init__(self, connection: sqlite3.Connection, encoder: Identified) -> None:
         self._connection = connection
         rows = connection.execute("SELECT id, probe FROM encoders WHERE digest = ?", (encoder.digest,)).fetchall()
-        same = [row for row, probe in rows if same_probe(encoder.probe, np.frombuffer(probe, _FLOAT), _SAME_ARITHMETIC)]
+        same = [row for row, probe in rows if same_probe(encoder.probe, np.frombuffer(probe, _FLOAT), SAME_ARITHMETIC)]
         if not same:
             with connection:
                 entry = (encoder.name, encoder.digest, encoder.probe.astype(_FLOAT).tobytes())
@@ -75,7 +73,7 @@ class FeatureCache:
 
 
 @contextmanager
-def open_cache(cache: Cache, encoder: Known) -> Iterator[FeatureCache | None]:
+def open_cache(cache: Cache, encoder: Identified) -> Iterator[FeatureCache | None]:
     """Open or create the user's cache (True), a file, or none (False)."""
     if not cache:
         yield None

@@ -1,4 +1,4 @@
-"""Run an encoder over photos, a batch at a time, computing only what the cache lacks."""
+"""Run an encoder over photos, one batch at a time, computing only what the cache lacks."""
 
 import sys
 import tempfile
@@ -12,6 +12,7 @@ import torch
 import xarray as xr
 from tqdm.auto import tqdm
 
+from perception.devices import CPU
 from perception.features.cache import Cache, open_cache
 from perception.features.encoders import DEFAULT_ENCODER, Encoder
 from perception.features.joined import JoinedEncoder
@@ -44,7 +45,8 @@ def extract_features(
         True for the user's cache, a file of your own, or False. Each batch is stored as it is finished, under
         the content of its photos: a stopped run goes on, and a changed photo is computed again.
     batch_size
-        Photos a batch. By default it follows from the device and the image size.
+        Photos per batch. By default it follows from the device and the image size. A batch that is too large for the
+        GPU is halved until it fits.
 
     Returns
     -------
@@ -69,7 +71,7 @@ def extract_features(
 
 
 def progress_bar(total: int, name: str, unit: str) -> tqdm:
-    """Work of over a few seconds shows its progress: at once on a terminal, and twice a minute in a log."""
+    """Return a progress bar that updates at once on a terminal, and twice a minute in a log file."""
     delay, interval = (1, 0.1) if sys.stderr.isatty() else (10, 30)
     return tqdm(total=total, desc=name, unit=unit, leave=False, delay=delay, mininterval=interval, maxinterval=60)
 
@@ -82,7 +84,7 @@ def _compute(paths: list[Path], encoder: Encoder, cache: Cache, batch_size: int 
             features[span] = encoder.combine([part[span] for part in parts])
         return features
     if batch_size is None:
-        pixels = _CPU_BATCH_PIXELS if encoder.device.type == "cpu" else _GPU_BATCH_PIXELS
+        pixels = _CPU_BATCH_PIXELS if encoder.device == CPU else _GPU_BATCH_PIXELS
         batch_size = int(np.clip(pixels // encoder.image_size**2, 1, _MAX_BATCH))
     elif batch_size < 1:
         raise ValueError(f"The batch size is {batch_size}. Give 1 or more.")
@@ -126,7 +128,7 @@ def _read_batches(groups: list[list[Path]], encoder: Encoder, readers: Executor)
         return image
 
     # A GPU works while the next batch is read. On a CPU that would take cores from the network's own threads.
-    ahead = 0 if encoder.device.type == "cpu" else 1
+    ahead = 0 if encoder.device == CPU else 1
     started = [readers.map(read, group) for group in groups[:ahead]]
     for index in range(len(groups)):
         started += [readers.map(read, group) for group in groups[index + ahead : index + ahead + 1]]

@@ -1,7 +1,8 @@
 """Vision models and image-text models of the transformers library. Code that comes with a model is never run."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,12 +13,16 @@ from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 from safetensors import SafetensorError
 from torch import nn
+from torchvision import transforms
 
+from perception.devices import Device, first_line
 from perception.features.encoders import Encoder
+
+_TOKEN_ROWS = ("input_ids", "attention_mask")
 
 
 class HubFeatures(nn.Module):
-    """One vector a photo: an image-text model's, of length 1, or else the pooled output or the class token.
+    """Gives one vector per photo: an image-text model's, of length 1, or else the pooled output or the class token.
 
     Attributes
     ----------
@@ -37,9 +42,10 @@ class HubFeatures(nn.Module):
         self.options = {"interpolate_pos_encoding": True} if resized and "interpolate_pos_encoding" in taken else {}
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
+        inputs = _inputs(self.model.config, images) | self.options
         if self.reads_text:
-            return _direction(self.model.get_image_features(pixel_values=images, **self.options))
-        output = self.model(pixel_values=images, **self.options)
+            return _direction(self.model.get_image_features(**inputs))
+        output = self.model(**inputs)
         if self.pooled and output.get("pooler_output") is not None:
             return output.pooler_output
         states = output.last_hidden_state  # (image, channel, height, width) or (image, token, feature)
@@ -61,41 +67,97 @@ class HubText(nn.Module):
         super().__init__()
         self.model, _ = _model(source)
         self.model.vision_model = None
-        self.scale = float(self.model.logit_scale.detach().exp())
-        self.length = self.model.config.text_config.max_position_embeddings
+        if hasattr(self.model, "logit_scale"):
+            self.scale = float(self.model.logit_scale.detach().exp())
+        elif hasattr(self.model, "temperature"):
+            self.scale = 1 / float(self.model.temperature.detach())
+        else:
+            raise ValueError(f"{source} does not say how to score a photo against a text. Choose SigLIP or CLIP.")
         with _loading(source) as transformers:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(_located(source), trust_remote_code=False)
+        config = self.model.config
+        # Both SigLIPs were trained on lower-case texts, padded to full length and without a mask (Zhai et al. 2023).
+        self.is_siglip = config.model_type.startswith("siglip")
+        # AltCLIP numbers its positions from 2, as RoBERTa does.
+        self.length = config.text_config.max_position_embeddings - 2 * (config.model_type == "altclip")
 
     def tokens(self, texts: Sequence[str]) -> torch.Tensor:
-        # SigLIP was trained on texts padded to full length, and reads its vector off the last place.
-        options = {"padding": "max_length", "max_length": self.length, "truncation": True, "return_tensors": "pt"}
-        return self.tokenizer(list(texts), **options)["input_ids"]
+        """Return ``(text, row, place)``. The first row has the tokens, and a second has any attention mask."""
+        tokens = self.tokenizer(
+            [text.lower() if self.is_siglip else text for text in texts],
+            padding="max_length" if self.is_siglip else "longest",
+            padding_side="right",
+            max_length=self.length,
+            truncation=True,
+            return_attention_mask=not self.is_siglip,
+            return_tensors="pt",
+        )
+        return torch.stack([tokens[row] for row in _TOKEN_ROWS if row in tokens], dim=1)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        return _direction(self.model.get_text_features(input_ids=tokens))
+        return _direction(self.model.get_text_features(**dict(zip(_TOKEN_ROWS, tokens.unbind(1), strict=False))))
 
 
-def hub_encoder(source: str, image_size: int | None, device: str | torch.device | None) -> Encoder:
+def hub_encoder(source: str, image_size: int | None, device: Device) -> Encoder:
     """Load ``OWNER/MODEL``, or a folder that ``save_pretrained`` wrote, with its own preprocessing."""
     model, untrained = _model(source)
     if "pixel_values" not in inspect.signature(model.forward).parameters:
         raise ValueError(f"{source} is a {type(model).__name__}, which takes no photos. Name a vision model.")
     with _loading(source) as transformers:
         processor = transformers.AutoImageProcessor.from_pretrained(_located(source), trust_remote_code=False)
-    sizes = _sizes(processor, image_size) if image_size else {}
+    if _takes_patches(model.config):
+        sizes, transform = {}, _square(processor, image_size)
+    else:
+        sizes = _sizes(processor, image_size) if image_size else {}
+        transform = partial(_pixels, processor, sizes)
     features = HubFeatures(model, source, pooled=not untrained, resized=bool(sizes))
-    return Encoder(features, partial(_pixels, processor, sizes), name=source, device=device)
+    return Encoder(features, transform, name=source, device=device)
+
+
+def _takes_patches(config: Any) -> bool:
+    """Whether this is SigLIP 2's NaFlex variant (Tschannen et al. 2025), which takes photos cut into patches."""
+    return config.model_type.startswith("siglip2")
+
+
+def _inputs(config: Any, images: torch.Tensor) -> dict[str, torch.Tensor]:
+    """The arguments with which a model sees the whole of each square image, and sees it the same way every time."""
+    if config.model_type == "vit_mae":  # It would shuffle the patches by random noise.
+        order = torch.arange((images.shape[-1] // config.patch_size) ** 2, device=images.device)
+        return {"pixel_values": images, "noise": order.expand(len(images), -1)}
+    if _takes_patches(config):
+        side = getattr(config, "vision_config", config).patch_size
+        grid = images.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 4, 5, 1)
+        patches = grid.flatten(3).flatten(1, 2)  # (image, patch, pixel and colour)
+        return {
+            "pixel_values": patches,
+            "pixel_attention_mask": torch.ones(patches.shape[:2], dtype=torch.long, device=images.device),
+            "spatial_shapes": torch.tensor([grid.shape[1:3]] * len(images), device=images.device),
+        }
+    return {"pixel_values": images}
+
+
+def _square(processor: Any, image_size: int | None) -> Callable[[Image.Image], torch.Tensor]:
+    """The preprocessing of a model that takes patches, for a square of as many as it was trained with."""
+    patches = round(image_size / processor.patch_size) if image_size else math.isqrt(processor.max_num_patches)
+    resize = transforms.Resize((patches * processor.patch_size,) * 2)
+    normalize = transforms.Normalize(processor.image_mean, processor.image_std)
+    return transforms.Compose([resize, transforms.ToTensor(), normalize])
 
 
 def _model(source: str) -> tuple[Any, list[str]]:
-    """The model without a task's head, and the weights of a pooler that its file lacks, as a classifier's does."""
+    """Return the model without a task's head, and the pooler's weights that its file lacks, as classifiers' do."""
     with _loading(source) as transformers, torch.random.fork_rng(devices=[]):
         model, found = transformers.AutoModel.from_pretrained(
             _located(source), trust_remote_code=False, output_loading_info=True
         )
     missing = sorted(name for name in found["missing_keys"] if not name.endswith(("mask_token", "batches_tracked")))
     if lacking := [name for name in missing if not name.startswith("pooler.")]:
-        raise ValueError(f"{source} lacks {len(lacking):,} of its weights, such as {lacking[0]}. Copy it again.")
+        raise ValueError(
+            f"{source} lacks {len(lacking):,} of its weights, such as {lacking[0]}. Either its files are incomplete, "
+            f"or it was trained for another task than a {type(model).__name__} is. Copy it again, or choose another."
+        )
+    if model.config.model_type == "vit_mae":  # As in its training (He et al. 2022), it would hide 75% of each photo.
+        model.config.mask_ratio = model.embeddings.config.mask_ratio = 0.0
     if missing:
         model.pooler = None
     return model.float(), missing
@@ -123,7 +185,7 @@ def _loading(source: str) -> Iterator[Any]:
     try:
         yield transformers
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         if Path(source).expanduser().is_dir():
             raise ValueError(
                 f"{source} cannot be read as a transformers model ({cause}). Copy all of the model's files again. "
@@ -164,5 +226,5 @@ def _pixels(processor: Any, sizes: dict[str, dict[str, int]], image: Image.Image
 
 
 def _direction(output: Any) -> torch.Tensor:
-    """transformers 4 returns the vectors, and transformers 5 an object that holds them."""
+    """Scale an image-text model's vectors to length 1. transformers 5 returns them inside an object."""
     return nn.functional.normalize(output if isinstance(output, torch.Tensor) else output.pooler_output, dim=-1)

@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 import timm
-import torch
 from safetensors import SafetensorError, safe_open
 from torch import nn
 from torchvision import transforms
 
+from perception.devices import Device
 from perception.features.aligned import ALIGNED_FORMAT, AlignedEncoder
 from perception.features.encoders import DEFAULT_ENCODER, Encoder, TimmFeatures
 from perception.features.gist import Gist
@@ -25,7 +25,7 @@ def load_encoder(
     name: str | os.PathLike[str] | None = None,
     *,
     image_size: int | None = None,
-    device: str | torch.device | None = None,
+    device: Device = None,
 ) -> Encoder:
     """Load an encoder by name. Published weights are downloaded once.
 
@@ -38,7 +38,7 @@ def load_encoder(
     image_size
         The side in pixels that a published model or GIST sees, in place of its own.
     device
-        Where to run. The GPU where there is one, by default.
+        Where to run. See `Encoder`.
 
     Returns
     -------
@@ -81,7 +81,7 @@ def as_encoder(encoder: "str | os.PathLike[str] | Encoder") -> Encoder:
 
 
 def other_layers(encoder: Encoder) -> list[Encoder]:
-    """Where the encoder is an SSLTT network and no layer was named, the layers of its heads."""
+    """Return an encoder for each layer of an SSLTT network's heads, unless the user named one layer."""
     path, layer = weights_file(encoder.name)
     network = getattr(encoder.module, "network", None)
     if path is None or layer or network is None:
@@ -90,7 +90,7 @@ def other_layers(encoder: Encoder) -> list[Encoder]:
 
 
 def part_names(name: str) -> list[str]:
-    """Split at each ``+``, but for those within the path of a file or folder."""
+    """Split a name at each ``+``, except within the path of a file or folder."""
     pieces = name.split("+")
     parts = []
     while pieces:
@@ -111,7 +111,7 @@ def weights_file(name: str) -> tuple[str | None, str | None]:
 
 
 def is_aligned(path: str) -> bool:
-    """Whether a file holds an aligned encoder. What is wrong with any other is for its reader to say."""
+    """Whether a file holds an aligned encoder. A damaged file gives False here, and an error when it is read."""
     try:
         with safe_open(Path(path).expanduser(), framework="pt") as file:
             return (file.metadata() or {}).get("blicket_format") == ALIGNED_FORMAT
@@ -119,7 +119,7 @@ def is_aligned(path: str) -> bool:
         return False
 
 
-def _stored(name: str, path: str, layer: str | None, device: str | torch.device | None) -> Encoder:
+def _stored(name: str, path: str, layer: str | None, device: Device) -> Encoder:
     if (file := Path(path).expanduser()).name == "model.safetensors" and file.with_name("config.json").is_file():
         raise ValueError(f"{path} is part of a published model. Give its folder, or local-dir:FOLDER for timm's.")
     if not is_aligned(path):

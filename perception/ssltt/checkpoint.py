@@ -29,7 +29,7 @@ class Checkpoint:
     scaler: dict[str, Any]
     network: dict[str, Tensor]
     optimizer: dict[str, Tensor]  # named PARAMETER_NUMBER.MOMENT
-    losses: dict[str, Tensor]  # one value a step
+    losses: dict[str, Tensor]  # one value per step
 
     @property
     def log(self) -> pd.DataFrame:

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from perception.devices import find_device
+
 if TYPE_CHECKING:
     from lightning.fabric import Fabric
 
@@ -16,7 +18,7 @@ def launch(device: str, precision: str) -> "Fabric":
     from lightning.fabric import Fabric
     from lightning.fabric.plugins.environments import LightningEnvironment
 
-    target = find_device(device)
+    target = find_device(device, apple=False)
     if precision == "auto" and target.type == "cuda":
         precision = "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
     options: dict[str, Any] = {"accelerator": target.type, "precision": "32-true" if precision == "auto" else precision}
@@ -27,18 +29,6 @@ def launch(device: str, precision: str) -> "Fabric":
         return fabric
     # Naming the environment keeps Fabric from taking a Slurm or MPI job's other tasks for its own.
     return Fabric(devices=[target.index] if target.index else 1, plugins=[LightningEnvironment()], **options)
-
-
-def find_device(device: str) -> torch.device:
-    """Resolve "auto", "cpu", "cuda" or "cuda:N". Under ``torchrun``, each process gets its own GPU."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cuda":
-        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if device not in present:
-        raise ValueError(f"There is no device {device!r} here. Choose from auto, {', '.join(present)}.")
-    return torch.device(device)
 
 
 def gather(rows: Tensor) -> tuple[Tensor, int]:

@@ -9,8 +9,8 @@ import psutil
 import torch
 import xarray as xr
 
+from perception.devices import find_device, memory_advice
 from perception.ssltt.checkpoint import load_network
-from perception.ssltt.distributed import find_device
 from perception.ssltt.footage import Footage, read_in_order, ready_footage, to_inputs
 from perception.ssltt.losses import unit_rows
 from sequences.clips import require_columns
@@ -26,6 +26,7 @@ TRIPLETS = {
 TIE = 1e-6
 
 
+@memory_advice("the embeddings")
 def embed(
     checkpoint: str | os.PathLike[str],
     frames: Footage | pd.DataFrame,
@@ -48,7 +49,7 @@ def embed(
     dict
         Arrays (frame, feature) by layer: see `load_encoder` for the names.
     """
-    target = find_device(device)
+    target = find_device(device, apple=False)
     network = load_network(checkpoint).to(target)
     if isinstance(frames, pd.DataFrame):
         require_columns(frames, "path")
@@ -64,6 +65,7 @@ def embed(
     return layers
 
 
+@memory_advice("the odd-one-out test")
 def odd_one_out(
     embeddings: Mapping[str, np.ndarray],
     frames: pd.DataFrame,
@@ -97,14 +99,15 @@ def odd_one_out(
     Returns
     -------
     xarray.DataArray
-        Dims ``(label, layer)``. Frames that have no positive or no foil are no anchors; where none has, NaN.
+        Dims ``(label, layer)``. A frame without a positive or a foil is not used as an anchor. A label for which
+        no frame has both gets NaN.
     """
-    triplets = draw_triplets(frames, n_triplets, seed)
+    triplets, target = draw_triplets(frames, n_triplets, seed), find_device(device, apple=False)
     accuracy = np.full((len(triplets), len(embeddings)), np.nan)
     for column, (layer, values) in enumerate(embeddings.items()):
         if np.ndim(values) != 2 or len(values) != len(frames) or not np.isfinite(values).all():
             raise ValueError(f"The layer {layer!r} needs one row of finite numbers for each of {len(frames)} frames.")
-        unit = unit_rows(torch.tensor(np.ascontiguousarray(values), device=find_device(device)))
+        unit = unit_rows(torch.tensor(np.ascontiguousarray(values), device=target))
         for row, rows in enumerate(triplets.values()):
             if len(rows):
                 parts = torch.from_numpy(rows).to(unit.device).split(max(1, _at_once(unit) // unit.shape[1]))

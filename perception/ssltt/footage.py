@@ -16,8 +16,8 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 from tqdm.auto import tqdm
 
+from perception.devices import find_device, memory_advice
 from perception.images import load_image
-from perception.ssltt.distributed import find_device
 from perception.ssltt.network import Backbone
 from perception.ssltt.settings import Settings
 from perception.storage import read_tensors, write_tensors
@@ -38,7 +38,7 @@ class Footage:
     frames
         The table. ``dataclasses.replace(footage, frames=...)`` gives the same rows other contexts.
     image_size
-        Pixels a side.
+        Pixels per side.
     encoder
         The frozen encoder whose features stand in for the pixels, if any.
     values
@@ -73,7 +73,7 @@ def load_footage(
     workers: int = 0,
     progress: bool = True,
 ) -> Footage:
-    """Do once the work on frames that all steps and all runs share.
+    """Prepare frames once, so that all steps and all runs can share the work.
 
     Frames are decoded now if they then take at most 2 GB, and otherwise whenever they are needed. With a
     frozen pretrained encoder and no crops, their features are computed now.
@@ -94,7 +94,7 @@ def load_footage(
     require_columns(frames, "path")
     footage = Footage(frames.reset_index(drop=True), settings.image_size)
     if settings.fixed_features:
-        features = _features(footage, settings, cache, find_device(device), workers, progress)
+        features = _features(footage, settings, cache, find_device(device, apple=False), workers, progress)
         return replace(footage, encoder=settings.encoder, values=features)
     shape = (len(frames), 3, settings.image_size, settings.image_size)
     if math.prod(shape) > MAX_DECODED_BYTES:
@@ -217,6 +217,7 @@ class _Decoder(Dataset[Tensor | Exception]):
         return pixels
 
 
+@memory_advice("the frozen encoder")
 def _features(
     footage: Footage,
     settings: Settings,

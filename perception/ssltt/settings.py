@@ -1,4 +1,4 @@
-"""Everything that decides the result of a training run, but for the data and the seed."""
+"""Everything that decides the result of a training run, except the data and the seed."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class Settings:
     pretrained, frozen
         Whether the encoder starts from timm's published weights, and whether it stays as it starts.
     image_size
-        Each frame's central square is scaled to so many pixels a side.
+        Each frame's central square is scaled to this many pixels per side.
     min_crop
         Training sees random crops, from this share of the area to all of it. At 1 there are no crops, so a frozen
         encoder need see each frame only once.

@@ -1,4 +1,4 @@
-"""Putting off Ctrl-C and SIGTERM until a checkpoint is saved."""
+"""Defer Ctrl-C and SIGTERM until a checkpoint is saved."""
 
 import signal
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def signals_put_off() -> Iterator[list[int]]:
+def deferred_signals() -> Iterator[list[int]]:
     """Yield the list of signals received. The first takes its usual effect after the block, and a second at once."""
     received: list[int] = []
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()

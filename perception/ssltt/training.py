@@ -16,16 +16,17 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from perception.devices import memory_advice
 from perception.ssltt.checkpoint import Checkpoint
 from perception.ssltt.distributed import launch, synchronise_batch_norm
 from perception.ssltt.footage import Footage, crop, draw_crops, fingerprint, read_batches, ready_footage, to_inputs
 from perception.ssltt.network import Network
 from perception.ssltt.settings import Settings
-from perception.ssltt.stopping import signals_put_off
+from perception.ssltt.stopping import deferred_signals
 from sequences import Stream, build_stream
 from sequences.clips import require_columns
 
-# Independent sources of chance, each a function of the seed and of an epoch or a step.
+# Independent random streams, each a function of the seed and of an epoch or a step.
 _STREAM, _PAIRS, _STEP = range(3)
 # Reading a loss makes a GPU wait, so it is done only every so many steps.
 _LOOK_EVERY = 25
@@ -76,10 +77,9 @@ def train(
     if saved is not None:
         _check_same_run(saved, schedule, checkpoint)
     if saved is None or len(saved.log) < schedule.n_steps:
-        try:
+        # The batch is never shrunk unasked, since its size changes what a contrastive loss learns.
+        with memory_advice(f"a batch of {settings.batch_size} pairs", _SHRINK):
             saved = Trainer(schedule, device, saved).run(footage, checkpoint, workers, save_every, progress)
-        except torch.cuda.OutOfMemoryError as error:
-            raise MemoryError(f"A batch of {settings.batch_size} pairs does not fit the GPU. {_SHRINK}") from error
     log = saved.log
     log.attrs["switch_rate"] = schedule.switch_rate()
     return log
@@ -208,7 +208,7 @@ class Trainer:
         last_saved = time.monotonic()
         hidden = None if progress and writes else True
         bar = tqdm(total=total, initial=self.done, desc=Path(path).stem, unit="step", disable=hidden)
-        with signals_put_off() as signals, bar:
+        with deferred_signals() as signals, bar:
             try:
                 for _ in self.steps(footage, workers):
                     last = self._any_process(bool(signals)) or self.done == total

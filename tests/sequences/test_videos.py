@@ -1,3 +1,4 @@
+import os
 import shutil
 import wave
 from pathlib import Path
@@ -82,6 +83,15 @@ def test_a_video_is_decoded_once_and_again_when_it_changes(tmp_path, monkeypatch
     assert shades(tmp_path) == [7, 8]
     film(tmp_path / "mug/a.mp4", greys([120, 130]))
     assert shades(tmp_path) == [12, 13]
+
+
+def test_frames_are_made_in_no_private_folder(tmp_path, monkeypatch):
+    """On Windows, files keep a private folder's access rights when they are moved out of it."""
+    film(tmp_path / "mug/a.mp4", greys([30, 150]))
+    modes, mkdir = [], os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, mode=0o777: modes.append(mode) or mkdir(path, mode))
+    assert shades(tmp_path) == [3, 15]
+    assert set(modes) == {0o777}
 
 
 def sound(path):

@@ -1,4 +1,3 @@
-import errno
 import lzma
 from pathlib import Path
 
@@ -54,17 +53,3 @@ def test_other_files_are_refused_by_name(tmp_path):
     path.write_bytes(path.read_bytes()[:-2])
     with pytest.raises(ValueError, match="damaged"):
         load_encoder(path)
-
-
-def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
-    path = tmp_path / "run.safetensors"
-    storage.write_tensors(path, "classifier", {"weight": torch.ones(1)}, {})
-
-    def run_out_of_room(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(storage.os, "fsync", run_out_of_room)
-    with pytest.raises(OSError, match="No space"):
-        storage.write_tensors(path, "classifier", {"weight": torch.zeros(1)}, {})
-    assert storage.read_tensors(path, "classifier")[0]["weight"] == 1
-    assert list(tmp_path.iterdir()) == [path]

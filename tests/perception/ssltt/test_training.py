@@ -131,6 +131,18 @@ def test_a_batch_too_large_for_the_memory_is_refused(frames, settings, tmp_path)
         train(frames, huge, tmp_path / "run.safetensors")
 
 
+def test_a_batch_too_large_for_the_gpu_gives_one_message(frames, settings, tmp_path, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    train(frames, replace(settings, steps=1), path := tmp_path / "run.safetensors")
+    monkeypatch.setattr("perception.ssltt.network.Network.represent", full)
+    with pytest.raises(MemoryError, match=r"a batch of 16 pairs\. Lower batch_size"):
+        train(frames, settings, path)
+    with pytest.raises(MemoryError, match="--device cpu"):
+        embed(path, frames)
+
+
 def test_a_missing_device_is_named(frames, settings, tmp_path):
     with pytest.raises(ValueError, match="no device 'cuda:99'"):
         train(frames, settings, tmp_path / "run.safetensors", device="cuda:99")

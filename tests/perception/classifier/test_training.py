@@ -20,7 +20,7 @@ from perception.classifier.confusion import accuracy, perplexity, smoothed_confu
 from perception.classifier.temperature import fit_temperature
 from perception.classifier.unlearning import unlearn
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "classifier-v1.safetensors"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "classifier-v1.safetensors"
 
 
 def blobs(counts, n_features=4, gap=2.0, seed=0):

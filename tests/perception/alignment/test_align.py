@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,6 +99,14 @@ def test_a_name_is_a_photos_id_file_name_or_stem():
 def test_a_table_that_does_not_fit_the_photos_is_refused(similarities, more, cause):
     with pytest.raises(ValueError, match=cause):
         by_photo(similarities, [f"{name}.jpg" for name in NAMES] + more)
+
+
+def test_an_aligned_encoder_of_the_first_format_gives_the_cosines_that_it_gave(tmp_path):
+    draw_noise(tmp_path, 3, seed=1)
+    features = extract_features(
+        tmp_path, load_encoder(Path(__file__).parents[2] / "fixtures/aligned-encoder-v1.safetensors")
+    )
+    assert np.allclose(1 - pdist(features, "cosine"), [0.440462, 0.458383, 0.657455], atol=1e-4)
 
 
 def test_the_aligned_encoder_is_saved_and_serves_for_new_photos(tmp_path):

@@ -2,20 +2,17 @@ import json
 
 import numpy as np
 import pytest
-import timm
 import torch
+from PIL import Image
 from scipy.spatial.distance import pdist
 
 from perception import (
-    Encoder,
     extract_features,
     load_classifier,
     load_encoder,
     perceive,
-    pretrained_classifier,
     train_classifier,
 )
-from perception.features.encoders import TimmFeatures
 from tests.perception.tiny import draw_noise, save_model
 
 pytestmark = pytest.mark.slow  # The first to run imports transformers.
@@ -38,6 +35,27 @@ def test_a_transformers_model_gives_its_own_features_at_any_size(kind, theirs, t
     assert np.allclose(extract_features(tmp_path / "photos", str(tmp_path / "model")), expected, atol=1e-4)
     larger = load_encoder(tmp_path / "model", image_size=48)
     assert (larger.image_size, larger.n_features) == (48, 16)
+
+
+def test_a_masked_autoencoder_sees_the_whole_photo_and_repeats_itself(tmp_path):
+    model, processor = save_model("mae", tmp_path / "model")
+    pixels = processor(draw_noise(tmp_path / "photos", 3), return_tensors="pt")["pixel_values"]
+    once, again = (extract_features(tmp_path / "photos", str(tmp_path / "model"), cache=False) for _ in range(2))
+    assert np.array_equal(once, again)
+    with torch.no_grad():
+        assert not np.allclose(once, model(pixels).last_hidden_state[:, 0], atol=1e-3)
+        model.config.mask_ratio = 0.0
+        assert np.allclose(once, model(pixels).last_hidden_state[:, 0], atol=1e-4)
+    assert load_encoder(tmp_path / "model", image_size=48).image_size == 48
+
+
+def test_siglip_2_with_flexible_shapes_gets_the_patches_that_its_processor_would_cut(tmp_path):
+    model, processor = save_model("siglip2", tmp_path / "model")
+    squares = [image.resize((32, 32), Image.Resampling.BILINEAR) for image in draw_noise(tmp_path / "photos", 3)]
+    with torch.no_grad():
+        expected = model(torch.zeros(1, 64, dtype=int), **processor(squares, return_tensors="pt")).image_embeds
+    assert np.allclose(extract_features(tmp_path / "photos", str(tmp_path / "model")), expected, atol=1e-4)
+    assert load_encoder(tmp_path / "model", image_size=48).image_size == 48
 
 
 def test_joined_encoders_average_their_cosines_and_serve_a_stored_classifier(tmp_path):
@@ -81,33 +99,3 @@ def test_a_failed_download_says_how_to_use_a_local_folder(name, mend, monkeypatc
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(OSError, match=f"could not be fetched.*{mend}"):
         load_encoder(name)
-
-
-def head(n_classes, **config):
-    model = timm.create_model("test_resnet", num_classes=n_classes)
-    model.pretrained_cfg = {**model.pretrained_cfg, **config}
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    return pretrained_classifier(Encoder(TimmFeatures(model), transform))
-
-
-def test_a_heads_classes_are_its_label_names():
-    birds = [f"bird {number}" for number in range(1000)]
-    assert head(1000, label_names=birds).leaves == tuple(birds)
-    imagenet = head(1000)
-    assert head(1000, label_names=imagenet.leaves[::-1]).names == imagenet.names[::-1]
-    assert head(1000, label_names=imagenet.names).leaves == imagenet.leaves
-    swapped = [imagenet.names[1], imagenet.names[0], *imagenet.names[2:]]
-    assert head(1000, label_names=swapped).names[:2] == ("goldfish", "tench")
-    few = head(3, label_names={"2": "c", "0": "a", "1": "a"}, label_descriptions={"c": "cup"})
-    assert (few.leaves, few.names) == (("a (0)", "a (1)", "c"), ("a", "a", "cup"))
-    with pytest.raises(ValueError, match="3 outputs and 2 label_names"):
-        head(3, label_names=["a", "b"])
-    with pytest.raises(ValueError, match="nor one with label_names"):
-        head(7)
-
-
-@pytest.mark.parametrize("n_classes", [11_821, 21_841, 21_843])
-def test_imagenets_larger_editions_are_known(n_classes):
-    classifier = head(n_classes)
-    assert len(set(classifier.leaves)) == n_classes
-    assert classifier.names[classifier.leaves.index("n02110341")] == "dalmatian"

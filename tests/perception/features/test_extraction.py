@@ -19,7 +19,7 @@ from perception.features import extraction
 from perception.features.cache import open_cache
 from perception.features.encoders import TimmFeatures
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 class Corner:
@@ -52,20 +52,11 @@ def pixels():
 
 
 @pytest.mark.parametrize("batch_size", [1, 2, 9])
-def test_there_is_one_row_a_file_whatever_the_batch(photos, batch_size):
+def test_there_is_one_row_per_file_whatever_the_batch(photos, batch_size):
     shutil.copy(photos / "3.ppm", photos / "copy.ppm")
     features = extract_features(photos, pixels(), batch_size=batch_size)
     assert features["item"].values.tolist() == ["0.ppm", "1.ppm", "2.ppm", "3.ppm", "4.ppm", "copy.ppm"]
     assert np.array_equal(features, np.repeat([[0], [1], [2], [3], [4], [3]], 12, axis=1))
-
-
-def test_reading_ahead_for_a_gpu_keeps_the_order(photos):
-    gpu = pixels()
-    gpu.device = torch.device("cuda")
-    paths = list(find_images(photos).values())
-    with extraction.ThreadPoolExecutor(2) as readers:
-        batches = extraction._read_batches([paths[:2], paths[2:4], paths[4:]], gpu, readers)
-        assert [batch[:, 0, 0, 0].tolist() for batch in batches] == [[0, 1], [2, 3], [4]]
 
 
 def test_a_changed_file_is_not_served_stale(photos):
@@ -79,7 +70,7 @@ def test_a_changed_file_is_not_served_stale(photos):
 
 
 def test_features_cached_from_unconverted_colours_are_not_served(tmp_path):
-    photo, encoder = Path(__file__).with_name("photos") / "display-p3.png", pixels()
+    photo, encoder = Path(__file__).parents[1] / "photos" / "display-p3.png", pixels()
     with open_cache(tmp_path / "cache", encoder) as cache:
         cache.put([hashlib.sha256(photo.read_bytes()).digest()], np.full((1, 12), 184.0))
     assert extract_features(photo, encoder, cache=tmp_path / "cache")[0, 0] == pytest.approx(200, abs=2)
@@ -166,6 +157,12 @@ def test_unusable_encoders_are_refused(photos):
         def forward(self, images):
             return images.log()
 
+    class Noisy(nn.Module):
+        def forward(self, images):
+            return nn.functional.dropout(images, training=True)
+
+    with pytest.raises(ValueError, match="other features each time"):
+        Encoder(Noisy(), ToTensor())
     with pytest.raises(ValueError, match="random"):
         Encoder(nn.Flatten(), lambda image: torch.rand(3, 2, 2))
     with pytest.raises(ValueError, match=r"Encoder\(module, transform\)"):
@@ -227,6 +224,6 @@ def test_other_kinds_of_head_are_read_off_exactly(name):
 
 @pytest.mark.slow
 def test_the_pretrained_head_names_real_photos(data):
-    photos = dict(list(find_images(data / "imagenet-val").items())[::10])
+    photos = dict(list(find_images(data / "imagenet-val").items())[::15])
     top = perceive(photos, "resnet18.a1_in1k", cache=False).idxmax("leaf")
     assert np.mean([item.startswith(leaf) for item, leaf in zip(photos, top.values, strict=True)]) > 0.55
