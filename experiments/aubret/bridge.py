@@ -13,7 +13,7 @@ def context_generalization(space: bayes.HypothesisSpace, contexts: Mapping[str, 
     """Return the mean average precision with which the paper's Bayesian model finds the rest of a context.
 
     Every two categories of one context serve as examples, and all other categories are ranked by P(yes) under
-    `bayes.GeneralizationModel` with its defaults. Those of the examples' context are the ones to find.
+    `bayes.GeneralizationModel` with the paper's sigma of 200. Those of the examples' context are the ones to find.
 
     Parameters
     ----------
@@ -22,7 +22,7 @@ def context_generalization(space: bayes.HypothesisSpace, contexts: Mapping[str, 
     contexts
         Context by category. At least one context needs three categories.
     """
-    model = bayes.GeneralizationModel(space)
+    model = bayes.GeneralizationModel(space, sigma=200)
     precisions = []
     for examples in example_pairs(contexts):
         queries = [category for category in contexts if category not in examples]

@@ -142,7 +142,7 @@ def run_protocol(
 
 
 def top_layer(layers: Iterable[str]) -> str:
-    """Name the layer on which the paper dwells: SSLTT(2), or VLA(2) where there is no temporal head."""
+    """Name the layer that the paper's main results are for: SSLTT(2), or VLA(2) where there is no temporal head."""
     return "ssltt2" if "ssltt2" in list(layers) else "vla2"
 
 

@@ -128,7 +128,7 @@ def _cautions(report: Report, results: xr.Dataset, settings: dict[str, Any], acc
     for p_switch, rate in rates[abs(rates - rates.index) > RATE_TOLERANCE].items():
         report.warn(
             f"With p_c = {p_switch:g}, the context changed after {rate:.2f} of the clips. Contexts with few clips, or "
-            "with unequal numbers of them, run dry: add objects, or balance the contexts."
+            "with unequal numbers of them, run out of clips: add objects, or balance the contexts."
         )
 
 
@@ -158,7 +158,7 @@ def _described(settings: dict[str, Any], counts: dict[str, Any]) -> str:
         f"{train['category']:,} categories in {train['context']:,} contexts. Trained on {train['frame']:,} frames of "
         f"{train['object']:,} objects, and tested on {test['frame']:,} frames of {test['object']:,} others. Seeds "
         "share this split, so intervals cover the chance in training and not that in the choice of objects. "
-        f"The settings are the paper's{', but for ' * bool(changes)}{', '.join(changes)}."
+        f"The settings are the paper's{', except for ' * bool(changes)}{', '.join(changes)}."
     )
 
 

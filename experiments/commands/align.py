@@ -22,11 +22,15 @@ def run(args: argparse.Namespace) -> Report:
     import bayes
     import perception
     from experiments.photos.alignment import report_alignment
+    from experiments.photos.vision import Vision
     from perception.alignment.matching import by_photo
     from perception.alignment.scoring import DEFAULT_TO_ALIGN
 
     photos = perception.find_images(args.images)
     people = by_photo(bayes.read_similarities(args.similarities), list(photos))  # before any model is fetched
     photos = {item: photos[item] for item in people.index}
-    encoder = perception.load_encoder(args.encoder or DEFAULT_TO_ALIGN, image_size=args.image_size)
-    return report_alignment(perception.align(photos, people, encoder, seed=args.seed, cache=not args.no_cache), photos)
+    encoder = Vision.of(args).load_encoder(DEFAULT_TO_ALIGN)
+    alignment = perception.align(
+        photos, people, encoder, seed=args.seed, cache=not args.no_cache, batch_size=args.batch_size
+    )
+    return report_alignment(alignment, photos)

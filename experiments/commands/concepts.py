@@ -13,7 +13,7 @@ from experiments.report import Report
 if TYPE_CHECKING:
     from bayes import Taxonomy
 
-SIGMA = 200.0
+SIGMA = 200.0  # the paper's
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--trials", type=Path, metavar="FILE", help="trials on these photos, with or without answers")
-    source.add_argument("--n-trials", type=int, metavar="N", help="how many trials to generate (default: four a class)")
+    source.add_argument("--n-trials", type=int, metavar="N", help="trials to generate (default: four per class)")
     parser.add_argument(
         "--taxonomy",
         metavar="T",
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> Report:
 
     if (args.refits or args.sigma == "auto") and not args.train:
         raise ValueError("--refits and --sigma auto are for a classifier that is trained here. Add --train FOLDER.")
-    photos, cache, vision = perception.find_images(args.images), not args.no_cache, Vision.of(args)
+    photos, vision = perception.find_images(args.images), Vision.of(args)
     trials = args.trials and bayes.read_trials(args.trials, responses=has_responses(args.trials))
     trials = trials and decoded(trials, near=[args.trials, args.taxonomy])[0]
     given = load_taxonomy(args.taxonomy) if args.taxonomy else None
@@ -78,10 +78,10 @@ def run(args: argparse.Namespace) -> Report:
         design = photo_trials(photos, pictured, n_trials=args.n_trials, seed=args.seed)
         trials = bayes.read_trials(design, responses=False)
 
-    features = perception.extract_features(photos, encoder, cache=cache)
+    features = vision.features(photos, encoder)
     sigma, sigmas, confusions = args.sigma, None, None
     if trained and classifier and taxonomy and (args.refits or sigma == "auto"):
-        train = perception.extract_features(args.train, encoder, cache=cache)
+        train = vision.features(args.train, encoder)
         if sigma == "auto":
             sigmas = validate_sigma(classifier, taxonomy, perception.find_images(args.train), train, args.seed)
             sigma = float(sigmas.idxmax())
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> Report:
         taxonomy,
         classifier,
         features,
-        gist=perception.extract_features(photos, "gist", cache=cache),
+        gist=vision.features(photos, perception.load_encoder("gist", device=args.device)),
         labels=labels or None,
         sigma=sigma,
         hold_out=args.hold_out,

@@ -1,7 +1,7 @@
 """Turn photos into percepts: the probability of each leaf, given a photo.
 
-Writes percepts.nc, which `fit --percepts` reads. The classes are ImageNet's, unless --train gives photos of your own
-or --zero-shot their names.
+Writes percepts.nc, which `fit --percepts` reads. The classes are ImageNet's 1,000, for `fit --taxonomy imagenet`.
+For other photos, --zero-shot knows everyday things or your own classes by name, and --train learns your own classes.
 """
 
 import argparse
@@ -33,22 +33,24 @@ def run(args: argparse.Namespace) -> Report:
     import bayes
     import perception
     from experiments.inputs import load_taxonomy
-    from experiments.photos.gallery import gallery, top_classes, warn_of_doubtful
+    from experiments.photos.gallery import evenly_spaced, gallery, top_classes, warn_of_doubtful
     from experiments.photos.taxonomies import are_wordnet_ids, default_taxonomy
     from experiments.photos.vision import Vision
     from experiments.report.export import write_csv
     from perception.classifier.confusion import top5_accuracy
+    from perception.classifier.zero_shot import text_part
     from perception.images import folder_labels
 
     if args.taxonomy and not args.zero_shot:
         raise ValueError("--taxonomy gives the names for zero-shot percepts. Add --zero-shot, or leave it out.")
     photos = perception.find_images(args.images[0] if len(args.images) == 1 else args.images)
-    cache = not args.no_cache
-    encoder, classifier, _ = Vision.of(args).load(load_taxonomy(args.taxonomy) if args.taxonomy else None)
+    vision = Vision.of(args)
+    encoder, classifier, taxonomy = vision.load(load_taxonomy(args.taxonomy) if args.taxonomy else None)
     assert classifier is not None
     if args.calibrate:
-        classifier = classifier.calibrate(perception.extract_features(args.calibrate, encoder, cache=cache))
-    percepts = perception.perceive(photos, encoder, classifier=classifier, kind=args.kind, cache=cache)
+        classifier = classifier.calibrate(vision.features(args.calibrate, encoder))
+    classifier.check_kind(args.kind)
+    percepts = classifier.percepts(vision.features(photos, encoder), args.kind)
     top = top_classes(percepts)
 
     report = Report(
@@ -56,6 +58,8 @@ def run(args: argparse.Namespace) -> Report:
         f"{len(photos):,} photo{'s' * (len(photos) > 1)} perceived over {len(classifier.leaves):,} classes "
         f"with {encoder.name} at {encoder.image_size} px.",
     )
+    if not (args.zero_shot or args.train or args.classifier) and text_part(encoder) is None:
+        report.answer += " Every photo is taken for one of those classes. For everyday photos, add --zero-shot."
     report.summary |= {
         "n_photos": len(photos),
         "n_leaves": len(classifier.leaves),
@@ -63,7 +67,7 @@ def run(args: argparse.Namespace) -> Report:
         "image_size": encoder.image_size,
         "kind": args.kind,
         "classifier": {"temperature": classifier.temperature, **classifier.diagnostics},
-        "doubtful": warn_of_doubtful(report, top),
+        "doubtful": warn_of_doubtful(report, percepts, taxonomy),
     }
     if all("/" in item for item in photos) and set(labels := folder_labels(photos)) <= set(classifier.leaves):
         top["folder"] = labels
@@ -78,8 +82,7 @@ def run(args: argparse.Namespace) -> Report:
         report.file("taxonomy.csv", partial(write_csv, default_taxonomy(classifier.leaves).edges()))
 
     report.section("What the classifier saw")
-    ranked = top.sort_values("probability", ascending=False)
-    shown = ranked.iloc[sorted({step * (len(top) - 1) // (_SHOWN - 1) for step in range(_SHOWN)})]
+    shown = evenly_spaced(top.sort_values("probability", ascending=False), _SHOWN)
     captions = [f"{Path(row.item).stem}\n{row.name}\n{row.probability:.2f}" for row in shown.itertuples()]
     report.figure(
         "photos",

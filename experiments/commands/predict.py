@@ -1,10 +1,9 @@
 """Show how far a new word extends, from examples that are labels or photos."""
 
 import argparse
-import mimetypes
 from pathlib import Path
 
-from experiments.photos.options import ENCODERS, add_hypotheses, add_zero_shot
+from experiments.photos.options import ENCODERS, add_device_arguments, add_hypotheses, add_zero_shot
 from experiments.report import Report
 from experiments.study import options
 
@@ -15,17 +14,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--negatives", nargs="+", default=[], metavar="N", help="what the word does not cover")
     options.add_space(parser)
     options.add_fixed(parser)
-    fitted = parser.add_argument_group("from a saved fit, in place of the paper's model on the ImageNet taxonomy")
+    fitted = parser.add_argument_group("from a saved fit, in place of the default model")
     fitted.add_argument("--fit", type=Path, metavar="FILE", help="fit.nc")
     fitted.add_argument("--condition", action="extend", nargs="+", default=[], metavar="COLUMN=VALUE")
     fitted.add_argument("--participant", metavar="ID", help="one who was fitted (default: someone new)")
     options.add_trust(fitted)
     photos = parser.add_argument_group("for photos")
-    photos.add_argument("--encoder", metavar="NAME", help=ENCODERS)
+    photos.add_argument("--encoder", metavar="NAME", help=f"{ENCODERS} (default: SigLIP, on everyday things)")
     classes = photos.add_mutually_exclusive_group()
     classes.add_argument("--classifier", type=Path, metavar="FILE", help="classifier.safetensors, from perceive")
     add_zero_shot(classes)
     add_hypotheses(photos)
+    add_device_arguments(photos)
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -51,11 +51,20 @@ def run(args: argparse.Namespace) -> Report:
             classifier=args.classifier,
             zero_shot=args.zero_shot,
             hypotheses=args.hypotheses,
+            device=args.device,
+            batch_size=args.batch_size,
         )
-    if args.encoder or args.classifier or args.zero_shot or args.hypotheses == "learned":
+    if (
+        args.encoder
+        or args.classifier
+        or args.zero_shot
+        or args.hypotheses == "learned"
+        or args.device
+        or args.batch_size
+    ):
         raise ValueError(
-            "--encoder, --classifier, --zero-shot and --hypotheses are for photo files, without --fit, --items or "
-            "--percepts."
+            "--encoder, --classifier, --zero-shot, --hypotheses, --device and --batch-size are for photo files, "
+            "without --fit, --items or --percepts."
         )
     if not args.fit:
         model = bayes.GeneralizationModel(load_taxonomy(args.taxonomy or "imagenet"), load_items(args), **fixed(args))
@@ -74,5 +83,7 @@ def run(args: argparse.Namespace) -> Report:
 
 def _are_photos(texts: list[str]) -> bool:
     """A label that happens to name a folder stays a label, unless all the others name files or folders too."""
-    named = any((mimetypes.guess_type(text)[0] or "").startswith("image/") for text in texts)
+    from perception.images import ENDINGS
+
+    named = any(Path(text).suffix.lower() in ENDINGS for text in texts)
     return named or all(Path(text).exists() for text in texts)

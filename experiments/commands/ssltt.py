@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experiments.inputs import load_taxonomy
+from experiments.photos.options import count, whole
 from experiments.report import Report
 
 if TYPE_CHECKING:
@@ -35,14 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     contexts.add_argument(
         "--co-occurrence", type=Path, metavar="FILE", help="columns scene and category, or category, other and count"
     )
-    data.add_argument("--n-contexts", type=_count, metavar="N", help="to derive from that (as many as it suggests)")
-    data.add_argument("--fps", type=float, default=4.0, help="the most frames a second to keep of a video (4)")
-    data.add_argument("--min-objects", type=_count, default=2, metavar="N", help="leave out smaller categories (2)")
-    data.add_argument("--max-objects", type=_count, metavar="N", help="for each category (as many as the smallest has)")
+    data.add_argument("--n-contexts", type=count, metavar="N", help="to derive from that (as many as it suggests)")
+    data.add_argument("--fps", type=float, default=4.0, help="the most frames per second to keep of a video (4)")
+    data.add_argument("--min-objects", type=count, default=2, metavar="N", help="leave out smaller categories (2)")
+    data.add_argument("--max-objects", type=count, metavar="N", help="for each category (as many as the smallest has)")
     data.add_argument("--unbalanced", action="store_true", help="keep contexts and categories of unequal size")
     data.add_argument("--test-fraction", type=float, default=0.4, metavar="F", help="share of objects held out (0.4)")
-    data.add_argument("--camera-frames", type=_count, default=8, metavar="N", help="filmed of each still photo (8)")
-    data.add_argument("--data-seed", type=_whole, default=0, metavar="S", help="for all the draws above (0)")
+    data.add_argument("--camera-frames", type=count, default=8, metavar="N", help="filmed of each still photo (8)")
+    data.add_argument("--data-seed", type=whole, default=0, metavar="S", help="for all the draws above (0)")
 
     runs = parser.add_argument_group("runs")
     runs.add_argument("--preset", choices=["small", "frozen", "paper"], default="small", help="(small)")
@@ -53,12 +54,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--p-switch", type=float, nargs="+", metavar="P", help="p_c of the main model (0.1), then others for Figure 7"
     )
     runs.add_argument("--controls", nargs="*", choices=CONTROLS, help="models to compare with; all, if none is named")
-    runs.add_argument("--seeds", type=_count, default=1, metavar="N", help="runs of each model, from --seed on (1)")
+    runs.add_argument("--seeds", type=count, default=1, metavar="N", help="runs of each model, from --seed on (1)")
     runs.add_argument(
         "--taxonomy", help="test generalization with learned clusters: wordnet, imagenet, a CSV, a folder"
     )
     runs.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
-    runs.add_argument("--workers", type=_whole, default=0, metavar="N", help="processes that decode images (0)")
+    runs.add_argument("--batch-size", type=count, metavar="N", help="pairs of frames in a step (the preset's)")
+    runs.add_argument("--workers", type=whole, default=0, metavar="N", help="processes that decode images (0)")
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -69,11 +71,11 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.aubret import report_ssltt, run_protocol
 
     changes = dict(args.set)
-    if args.p_switch:
-        if "p_switch" in changes:
-            raise ValueError("p_c is given by both --p-switch and --set. Give one of them.")
-        changes["p_switch"] = args.p_switch[0]
-    settings = ssltt.Settings.preset(args.preset, **changes)
+    flags = {"p_switch": args.p_switch and args.p_switch[0], "batch_size": args.batch_size}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    if twice := [name for name in flags if name in changes]:
+        raise ValueError(f"{twice[0]} is given by both --{twice[0].replace('_', '-')} and --set. Give one of them.")
+    settings = ssltt.Settings.preset(args.preset, **changes | flags)
     train, test = _split(args, settings.image_size)
     taxonomy = None
     if args.taxonomy == "wordnet":
@@ -138,16 +140,6 @@ def _split(args: argparse.Namespace, image_size: int) -> tuple["pd.DataFrame", "
     )
     frames = sequences.simulate_camera(frames, args.camera_frames, seed=args.data_seed)
     return sequences.split_objects(frames, args.test_fraction, seed=args.data_seed)
-
-
-def _whole(text: str, least: int = 0) -> int:
-    if not text.isdecimal() or int(text) < least:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
-    return int(text)
-
-
-def _count(text: str) -> int:
-    return _whole(text, least=1)
 
 
 def _shape(text: str) -> tuple[int, int]:

@@ -23,7 +23,7 @@ from perception.alignment.ridge import within_folds
 
 _MAPPED = 200
 _THUMBNAIL = 56
-_CELLS_A_PHOTO = 2.5
+_CELLS_PER_PHOTO = 2.5
 
 
 def report_alignment(alignment: Alignment, photos: Mapping[str, Path]) -> Report:
@@ -137,7 +137,7 @@ def _map(tables: xr.Dataset, photos: Mapping[str, Path]) -> Figure:
 
 def _mosaic(thumbnails: list[Image.Image], points: np.ndarray) -> Image.Image:
     """Each photo in a cell of its own, with the cells as near to the points as can be."""
-    side = math.ceil(math.sqrt(_CELLS_A_PHOTO * len(points)))
+    side = math.ceil(math.sqrt(_CELLS_PER_PHOTO * len(points)))
     cells = np.indices((side, side)).reshape(2, -1).T
     wanted = (side - 1) * minmax_scale(points)
     _, chosen = linear_sum_assignment(distance.cdist(wanted, cells, "sqeuclidean"))

@@ -1,20 +1,22 @@
-"""Photos with captions, and the reading of percepts that goes with them."""
+"""Draw photos with captions, and say which class each was taken for."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure, SubFigure
 from PIL.Image import Image
 
+from bayes import HypothesisSpace
 from bayes.messages import listed
 from experiments.report import Report
 from perception import load_image
 
-# Where the likeliest class is less likely than all the others together.
-DOUBTFUL = 0.5
+# A photo is doubtful if no class, and no node with at most this share of the leaves, has this probability.
+SMALL_GROUP, DOUBTFUL = 0.02, 0.5
 COLUMNS = 8
 _TILE_INCHES = (1.3, 1.6)
 _TILE_PIXELS = 200
@@ -22,7 +24,7 @@ _CAPTION = 18
 
 
 def top_classes(percepts: xr.DataArray) -> pd.DataFrame:
-    """One row a photo: ``item``, the likeliest ``leaf``, its ``name`` and its ``probability``."""
+    """Return one row per photo: ``item``, the likeliest ``leaf``, its ``name`` and its ``probability``."""
     top = percepts.values.argmax(axis=1)
     return pd.DataFrame(
         {
@@ -34,17 +36,29 @@ def top_classes(percepts: xr.DataArray) -> pd.DataFrame:
     )
 
 
-def warn_of_doubtful(report: Report, top: pd.DataFrame) -> list[str]:
-    """Name the photos that fit no class well, worst first, and return them."""
-    doubtful = top[top["probability"] < DOUBTFUL].sort_values("probability")["item"].tolist()
+def warn_of_doubtful(report: Report, percepts: xr.DataArray, space: HypothesisSpace | None) -> list[str]:
+    """Name the photos that fit no class well, worst first, and return them.
+
+    A photo whose probability is shared among close relatives in ``space``, such as three kinds of frog, fits well.
+    """
+    fit = percepts.max("leaf").to_series()
+    if space is not None and len(small := np.flatnonzero(space.n_leaves <= SMALL_GROUP * len(space.leaves))):
+        by_leaf = percepts.reindex(leaf=space.leaves.to_numpy(), fill_value=0).to_numpy()
+        fit = fit.clip(lower=(space.membership[small] @ by_leaf.T).max(axis=0))
+    doubtful = fit[fit < DOUBTFUL].sort_values().index.tolist()
     if doubtful:
         report.warn(
-            f"{len(doubtful):,} of {len(top):,} photos fit no known class well (the likeliest has under "
-            f"{DOUBTFUL:.0%}): {listed(doubtful, 5)}. If they show something that the classifier does not know, "
-            "use names (--zero-shot, with everyday things or your own --taxonomy), train on your own classes "
+            f"{len(doubtful):,} of {len(fit):,} photos fit no known class well (the likeliest has under "
+            f"{DOUBTFUL:.0%}): {listed((Path(item).name for item in doubtful), 5)}. If they show something that the "
+            "classifier does not know, name your own classes (--zero-shot --taxonomy FILE), train on them "
             "(`blicket perceive --train`), or do without classes (--hypotheses learned)."
         )
     return doubtful
+
+
+def evenly_spaced(table: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Return at most this many rows, in even steps from the first row to the last."""
+    return table if len(table) <= most else table.iloc[np.linspace(0, len(table) - 1, most).round().astype(int)]
 
 
 def gallery_size(n_photos: int) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from bayes.spaces.items import Items
 __all__ = ["learned_model"]
 
 SIGMA_SHARE = 0.2  # The paper's sigma is 200 leaves of 1,000.
-CLASSES_A_PHOTO = 32
+CLASSES_PER_PHOTO = 32
 SMALLEST_NODE = 0.1  # photos
 FEATURES = ("kind", "distinctiveness")
 
@@ -65,7 +65,7 @@ def learned_model(
     # A leaf is a photo, or with a taxonomy a photo that shows one class, so that both kinds are sets of leaves.
     owner, chance = np.arange(len(photos)), np.ones(len(photos))
     if taxonomy is not None and percepts is not None:
-        owner, shown, chance = _readings(taxonomy, percepts, photos)
+        owner, shown, chance = _likeliest_classes(taxonomy, percepts, photos)
         held = taxonomy.membership[:, shown]
         theirs = taxonomy.nodes[["name", "weight", "basic"]].assign(size=held @ chance, kind="taxonomy")
         kept = theirs["size"].to_numpy() >= SMALLEST_NODE
@@ -83,9 +83,9 @@ def learned_model(
 
 
 def _clusters(features: xr.DataArray) -> tuple[pd.DataFrame, sparse.csr_array]:
-    """The nodes, and their membership over the photos."""
+    """Return a table of the clusters, and which photos each one holds."""
     values, photos = features.transpose("item", ...).to_numpy().astype(float), features["item"].to_numpy()
-    # Photos to which every unit is silent have no direction. The last column makes them like each other alone.
+    # Features that are all zero have no cosine. An added column makes such photos like each other and nothing else.
     tree = cluster_hypotheses(pd.DataFrame(np.column_stack([values, ~values.any(axis=1)])).rename(index=str))
     members = tree.membership[:, tree.leaves.astype(int).argsort()]
     members.sort_indices()
@@ -104,20 +104,20 @@ def _clusters(features: xr.DataArray) -> tuple[pd.DataFrame, sparse.csr_array]:
     return pd.DataFrame(columns, ids)[kept], members[kept]
 
 
-def _readings(taxonomy: HypothesisSpace, percepts: xr.DataArray, photos: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each photo's likeliest classes, as a photo's position, a leaf's position and its chance given the photo."""
+def _likeliest_classes(taxonomy: HypothesisSpace, percepts: xr.DataArray, photos: np.ndarray) -> tuple[np.ndarray, ...]:
+    """List each photo's likeliest classes in three arrays: the photo, the leaf, and P(leaf | photo)."""
     if len(lacking := pd.Index(photos).difference(percepts["item"].to_numpy())):
         raise ValueError(f"The percepts lack the photo {lacking[0]!r}. Give features and percepts of the same photos.")
     items = Items(taxonomy, percepts.sel(item=photos))
     chance = items.percept_rows(items.first_photo + np.arange(len(photos)))
-    shown = np.argsort(-chance, axis=1, kind="stable")[:, :CLASSES_A_PHOTO]
+    shown = np.argsort(-chance, axis=1, kind="stable")[:, :CLASSES_PER_PHOTO]
     chance = np.take_along_axis(chance, shown, axis=1)
     owner = np.indices(shown.shape)[0]
     return owner.ravel(), shown.ravel(), (chance / chance.sum(axis=1, keepdims=True)).ravel()
 
 
 def _distinct(ids: pd.Index) -> pd.Index:
-    """A taxonomy may have a "cluster 1" of its own."""
+    """Make the ids unique, since a taxonomy may have a "cluster 1" of its own."""
     while ids.has_duplicates:
         ids = ids.where(~ids.duplicated(), ids + " (learned)")
     return ids

@@ -1,4 +1,4 @@
-"""The flags with which the commands on photos choose an encoder, a classifier and hypotheses."""
+"""The flags with which the commands on photos choose an encoder, a device, a classifier and hypotheses."""
 
 import argparse
 from pathlib import Path
@@ -10,6 +10,14 @@ def add_encoder_arguments(parser: argparse.ArgumentParser, default: str) -> None
     parser.add_argument("--encoder", metavar="NAME", help=f"{ENCODERS} (default: {default})")
     parser.add_argument("--image-size", type=int, metavar="PIXELS", help="the side that the encoder sees")
     parser.add_argument("--no-cache", action="store_true", help="neither read nor store features")
+    add_device_arguments(parser)
+
+
+def add_device_arguments(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--device", help="auto, cpu, cuda, cuda:N or mps (default: auto, a GPU if one works)")
+    parser.add_argument(
+        "--batch-size", type=count, metavar="N", help="photos encoded at once (default: to suit the device)"
+    )
 
 
 def add_classifier_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,3 +44,15 @@ def add_hypotheses(parser: argparse._ActionsContainer) -> None:
         default="taxonomy",
         help="learned: clusters of the photos themselves, joined to a taxonomy only if an option names classes",
     )
+
+
+def whole(text: str, least: int = 0) -> int:
+    """The argparse type of a whole number."""
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+    return int(text)
+
+
+def count(text: str) -> int:
+    """The argparse type of a whole number of at least 1."""
+    return whole(text, least=1)

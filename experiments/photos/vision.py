@@ -1,8 +1,10 @@
-"""How photos are seen: the encoder and the classifier that a command's options come to."""
+"""Turn a command's options into the encoder and the classifier that look at its photos."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+
+import xarray as xr
 
 import perception
 from bayes import HypothesisSpace, Taxonomy
@@ -10,12 +12,12 @@ from bayes.spaces.sources import built_in_leaves
 from perception import Classifier, Encoder
 from perception.classifier.zero_shot import text_part
 from perception.features.encoders import DEFAULT_IMAGE_TEXT
-from perception.images import folder_labels
+from perception.images import Images, folder_labels
 
 
 @dataclass(frozen=True)
 class Vision:
-    """The fields are the options of the same names."""
+    """The options of a photo command. Each field is the flag of the same name."""
 
     encoder: str | None = None
     image_size: int | None = None
@@ -24,6 +26,8 @@ class Vision:
     zero_shot: bool = False
     hypotheses: str = "taxonomy"
     no_cache: bool = False
+    device: str | None = None
+    batch_size: int | None = None
     seed: int = 0
 
     @classmethod
@@ -35,23 +39,20 @@ class Vision:
         return self.hypotheses == "learned"
 
     def load(self, taxonomy: HypothesisSpace | None) -> tuple[Encoder, Classifier | None, HypothesisSpace | None]:
-        """The encoder, the classifier, and the taxonomy that was given or that zero-shot percepts fell back on.
+        """Return the encoder, the classifier and the taxonomy. Zero-shot percepts take the everyday one by default.
 
-        There is no classifier where hypotheses are learned and nothing names any classes.
+        The classifier is None if the hypotheses are learned and no option names any classes.
         """
         if self.classifier:
             stored = perception.load_classifier(self.classifier)
-            size = self.image_size or stored.image_size
-            return perception.load_encoder(self.encoder or stored.encoder, image_size=size), stored, taxonomy
+            return self.load_encoder(stored.encoder, stored.image_size), stored, taxonomy
         if self.train:
             photos = perception.find_images(self.train)
-            labels = folder_labels(photos)
-            encoder = perception.load_encoder(self.encoder, image_size=self.image_size)
-            features = perception.extract_features(photos, encoder, cache=not self.no_cache)
+            labels, encoder = folder_labels(photos), self.load_encoder()
+            features = self.features(photos, encoder)
             return encoder, perception.train_classifier(features, labels, seed=self.seed), taxonomy
         headless = self.zero_shot or self.learned or (taxonomy is not None and not _for_imagenets_head(taxonomy))
-        name = self.encoder or (DEFAULT_IMAGE_TEXT if headless else None)
-        encoder = perception.load_encoder(name, image_size=self.image_size)
+        encoder = self.load_encoder(DEFAULT_IMAGE_TEXT if headless else None)
         if self.learned and not self.zero_shot and taxonomy is None:
             return encoder, None, None
         if not self.zero_shot and text_part(encoder) is None:
@@ -59,8 +60,16 @@ class Vision:
         taxonomy = Taxonomy.everyday() if taxonomy is None else taxonomy
         return encoder, perception.zero_shot_classifier(taxonomy, encoder, cache=not self.no_cache), taxonomy
 
+    def load_encoder(self, name: str | None = None, image_size: int | None = None) -> Encoder:
+        """Load the encoder that the options name. The arguments are the defaults for what they leave out."""
+        size = image_size if self.image_size is None else self.image_size
+        return perception.load_encoder(self.encoder or name, image_size=size, device=self.device)
+
+    def features(self, photos: Images, encoder: Encoder) -> xr.DataArray:
+        return perception.extract_features(photos, encoder, cache=not self.no_cache, batch_size=self.batch_size)
+
 
 def _for_imagenets_head(taxonomy: HypothesisSpace) -> bool:
-    """Whether it has ImageNet's classes, and is not the one that was made to go beyond them."""
+    """Whether a taxonomy has ImageNet's classes. The everyday one has them too, but is meant for zero-shot use."""
     shared = taxonomy.ids.union(taxonomy.leaves).intersection(built_in_leaves("imagenet"))
     return len(shared) >= 2 and set(taxonomy.leaves) != set(built_in_leaves("everyday"))

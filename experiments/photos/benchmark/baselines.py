@@ -1,4 +1,4 @@
-"""The baselines of Jia et al. (2013), section 5. Each maps rows of examples and queries to one score a query."""
+"""The baselines of Jia et al. (2013), section 5. Each maps rows of examples and queries to one score per query."""
 
 import numpy as np
 from scipy import sparse

@@ -50,7 +50,7 @@ METHODS = {
     "NV": "nearest neighbour on GIST",
     "NP": "the model on true labels (oracle)",
     "IC": "the sampled node itself (oracle)",
-    "Others": "other people's mean answer (ceiling)",
+    "Others": "other people's mean answer",
 }
 
 
@@ -65,13 +65,13 @@ class Evaluation:
     hold_out
         What the folds keep together.
     answers
-        One row an answer: the trials' columns, then ``yeses`` and ``n_answers`` (the ground truth) and ``fold``.
+        One row per answer: the trials' columns, then ``yeses`` and ``n_answers`` (the ground truth) and ``fold``.
     scores
-        One row an answer and one column a method. Higher means more likely in the concept.
+        One row per answer and one column per method. Higher means more likely in the concept.
     descriptions
         What each method is.
     tuned
-        One row a fold: what was tuned on the other folds.
+        One row per fold: what was tuned on the other folds.
     agreement
         ``precision``, ``recall`` and ``f1`` of one person against the others, or None.
     accuracy
@@ -157,7 +157,7 @@ def evaluate_concepts(
     learned: bool = False,
     seed: int = 0,
 ) -> Evaluation:
-    """Set the model beside the baselines of Jia et al. (2013) and nearest neighbour on deep features.
+    """Compare the model with the baselines of Jia et al. (2013) and nearest neighbour on deep features.
 
     Parameters
     ----------
@@ -299,7 +299,7 @@ class _Folds:
         return self.questions.total(self.yeses * rows), self.questions.total(self.answers * rows)
 
     def cross_fit(self, tune: Callable[[np.ndarray], tuple[np.ndarray, dict[str, float]]]) -> np.ndarray:
-        """`tune` maps the training rows to one score a question, and to the settings that it chose."""
+        """`tune` maps the training rows to one score per question, and to the settings that it chose."""
         scores = np.empty(len(self.of_answer))
         for test, tuned in zip(held_out(self.of_answer), self.tuned, strict=True):
             by_question, settings = tune(~test)
@@ -317,7 +317,7 @@ def _accuracy(percepts: xr.DataArray, labels: Mapping[str, str]) -> dict[str, fl
 
 
 def _even_confusion(percepts: xr.DataArray) -> xr.DataArray:
-    """The top class, trusted as far as the classifier trusts it on average; the rest is spread over all leaves."""
+    """Stand in for a confusion matrix: the top class gets its mean probability, and all leaves share the rest."""
     trust = float(percepts.max("leaf").mean())
     columns = np.full_like(percepts.values, (1 - trust) / percepts.sizes["leaf"])
     columns[np.arange(len(columns)), percepts.values.argmax(axis=1)] += trust
@@ -325,7 +325,7 @@ def _even_confusion(percepts: xr.DataArray) -> xr.DataArray:
 
 
 def _blend(columns: np.ndarray, yeses: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    """P(yes) for each question from a logistic regression with one weight a column."""
+    """P(yes) for each question from a logistic regression with one weight per column."""
     inputs = StandardScaler().fit(columns, sample_weight=answers).transform(columns)
     regression = LogisticRegression(max_iter=1000).fit(
         np.vstack([inputs, inputs]), np.repeat([1, 0], len(inputs)), sample_weight=np.r_[yeses, answers - yeses]

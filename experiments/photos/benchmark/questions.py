@@ -20,7 +20,7 @@ MAX_FOLDS = 5
 
 @dataclass(frozen=True)
 class Questions:
-    """A question is one set of examples with one query. Photos are positions among the ids that it was read with."""
+    """A question is one set of examples with one query. Photos are numbered in the order given to `read`."""
 
     example_sets: list[tuple[int, ...]]
     example_set: np.ndarray  # of each question, ascending
@@ -55,7 +55,7 @@ class Questions:
         return len(self.query)
 
     def score(self, method: Callable[[np.ndarray, np.ndarray], ArrayLike], photos: np.ndarray) -> np.ndarray:
-        """One score a question, from ``method(examples, queries)`` on rows of `photos`."""
+        """Return one score per question, from ``method(examples, queries)`` on rows of `photos`."""
         queries = np.split(self.query, np.flatnonzero(np.diff(self.example_set)) + 1)
         numeric = float if photos.dtype.kind == "f" else photos.dtype
         return np.concatenate(
@@ -66,11 +66,11 @@ class Questions:
         )
 
     def total(self, values: np.ndarray) -> np.ndarray:
-        """Sum one value an answer into one a question."""
+        """Add up the answers' values for each question."""
         return np.bincount(self.of_answer, values, minlength=len(self))
 
     def domains(self) -> np.ndarray:
-        """For each answer, a number that it shares with all whose examples are linked to its own by a common photo."""
+        """Number each answer's domain. Sets of examples that are linked by common photos form one domain."""
         owner = np.repeat(np.arange(len(self.example_sets)), [len(examples) for examples in self.example_sets])
         shows = sparse.csr_array((np.ones(len(owner)), (owner, np.concatenate(self.example_sets))))
         links = sparse.block_array([[None, shows], [shows.T, None]])

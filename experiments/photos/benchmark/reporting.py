@@ -1,10 +1,10 @@
 """The benchmark's report. Every table and figure names its ground truth."""
 
-import numpy as np
 import pandas as pd
 
 from experiments.photos.benchmark import plots
 from experiments.photos.benchmark.evaluation import BASELINES, PEOPLE, Evaluation
+from experiments.photos.gallery import evenly_spaced
 from experiments.report import Report
 
 _CURVE_POINTS = 500
@@ -14,7 +14,7 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
     """Lay out an evaluation, and optionally the table from `compare_confusions`."""
     summary, truth = evaluation.summary(), evaluation.ground_truth
     ap = summary["ap"]
-    rival = ap[ap.index.isin(BASELINES)].idxmax()
+    best = ap[ap.index.isin(BASELINES)].idxmax()
     found = {
         "VG-full": "on all class probabilities",
         "VG": "on the top class",
@@ -25,7 +25,7 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
     report = Report(
         "Concepts from photos",
         f"Against {truth}, the model's average precision is {', '.join(others)}{' and ' * bool(others)}{last}, with "
-        f"nothing fitted to these trials. The best baseline, {rival}, has {ap[rival]:.3f}.",
+        f"nothing fitted to these trials. The best baseline, {best}, has {ap[best]:.3f}.",
     )
     n_answers = int(evaluation.answers["n_answers"].sum())
     if tuned := [f"{name} {ap[name]:.3f}" for name in ap.index if name.endswith(("-fitted", "+NN", "Baselines"))]:
@@ -55,7 +55,7 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
             "{top5_accuracy:.1%}, as means over classes.".format(**evaluation.accuracy)
         )
     curves = evaluation.curves().groupby("method", sort=False, group_keys=False)
-    thinned = pd.concat([curve.iloc[_spaced(len(curve))] for _, curve in curves], ignore_index=True)
+    thinned = pd.concat([evenly_spaced(curve, _CURVE_POINTS) for _, curve in curves], ignore_index=True)
     report.figure(
         "precision-recall",
         plots.precision_recall(evaluation, thinned),
@@ -97,7 +97,3 @@ def report_concepts(evaluation: Evaluation, confusions: pd.DataFrame | None = No
             show=True,
         )
     return report
-
-
-def _spaced(n_rows: int) -> np.ndarray:
-    return np.unique(np.linspace(0, n_rows - 1, _CURVE_POINTS).round().astype(int))

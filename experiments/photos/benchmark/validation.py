@@ -27,8 +27,8 @@ def validate_sigma(
     leaves, _, validation = split(features, None, seed)
     if np.bincount(validation.truth).min() < MIN_PHOTOS_A_CLASS:
         raise ValueError(
-            f"Trials on the validation photos need {MIN_PHOTOS_A_CLASS / VALIDATION_SHARE:.0f} training photos a "
-            "class. Add photos, or give --sigma a number."
+            f"Trials on the validation photos need {MIN_PHOTOS_A_CLASS / VALIDATION_SHARE:.0f} training photos "
+            "per class. Add photos, or give --sigma a number."
         )
     known = np.isin(leaves, classifier.leaves)[validation.truth]
     percepts = classifier.percepts(features.isel(item=validation.rows[known]))

@@ -8,10 +8,12 @@ import pytest
 import xarray as xr
 from PIL import Image
 
+import sequences
+from experiments.aubret import run_protocol
 from experiments.run import main
+from perception import ssltt
+from perception.ssltt.training import Schedule, Trainer
 from tests.sequences.films import film
-
-ssltt = pytest.importorskip("perception.ssltt")
 
 CONTEXTS = {"mug": "kitchen", "kettle": "kitchen", "bread": "kitchen", "soap": "_$bath$", "towel": "_$bath$"}
 CONTEXTS |= {"sponge": "_$bath$"}
@@ -34,6 +36,12 @@ def inputs(tmp_path, monkeypatch):
     return ["ssltt", "clips", "--contexts", "contexts.csv", "--out", "out"]
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports make their figures but do not render them, which takes most of a small command's time."""
+    monkeypatch.setattr("experiments.report.Report.figure", lambda *_, **__: None)
+
+
 @pytest.mark.slow
 def test_the_whole_protocol_makes_the_papers_figures(inputs):
     flags = ["--p-switch", "0.2", "1", "--controls", "--seeds", "2", "--seed", "3", "--taxonomy", "taxonomy.csv"]
@@ -54,14 +62,13 @@ def test_the_whole_protocol_makes_the_papers_figures(inputs):
     assert accuracy.sel(model="label").isnull().all()
 
     # The figure of one run is that of its checkpoint on the objects listed as held out.
-    import sequences
-
     objects = pd.read_csv("out/objects.csv").query("split == 'test'")
     test = sequences.read_clips("clips").merge(objects)
     again = ssltt.odd_one_out(ssltt.embed("out/checkpoints/both-p0.2-seed4.safetensors", test), test, seed=4)
     assert again.sel(label="context", layer="ssltt2") == accuracy.sel(model="both", seed=4)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_still_photos_and_one_loss_serve_and_what_cannot_be_measured_is_told(inputs):
     draw(f"photos/{name}/{number}.png" for name in "abc" for number in range(3))
     assert main(["ssltt", "photos", "--random-contexts", "2x1", "--out", "out", *TINY, "losses=label"]) == 0
@@ -77,6 +84,9 @@ def test_still_photos_and_one_loss_serve_and_what_cannot_be_measured_is_told(inp
         (["--p-switch", "0.1", "10"], "p_switch is 10"),
         (["--set", "step=5"], "no setting 'step'"),
         (["--set", "steps=many"], "steps is 'many'"),
+        (["--batch-size", "1"], "batch_size is 1"),
+        (["--batch-size", "4", "--set", "batch_size=8"], "both --batch-size and --set"),
+        (["--device", "cuda:99"], "no device 'cuda:99'"),
         (["--test-fraction", "40"], "test_fraction is 40"),
         (["--min-objects", "5"], "lower min_objects"),
         (["--contexts", "taxonomy.csv"], "taxonomy.csv has no column"),
@@ -90,9 +100,6 @@ def test_bad_input_is_refused_before_any_training(inputs, capsys, flags, cause):
 
 
 def test_test_objects_must_be_unseen(inputs):
-    import sequences
-    from experiments.aubret import run_protocol
-
     frames = sequences.select_objects(sequences.read_clips("clips"), CONTEXTS)
     with pytest.raises(ValueError, match="both trained and tested on"):
         run_protocol(frames[::2], frames[1::2], ssltt.Settings.preset("small"), "out")
@@ -100,27 +107,27 @@ def test_test_objects_must_be_unseen(inputs):
 
 @pytest.mark.slow
 def test_the_paper_preset_trains_on_mvimgnets_layout_with_the_authors_table(data, tmp_path):
-    import sequences
-
     table = data / "mvimgnet/room_assignment_balanced.json"
     ids = [category for members in json.loads(table.read_text()).values() for category in members]
     draw(tmp_path / f"{category}/0000{thing}/images/001.jpg" for category in ids for thing in "ab")
     contexts = sequences.read_contexts(table)
     frames = sequences.select_objects(sequences.read_clips(tmp_path, contexts), contexts)
     assert (frames["context"].nunique(), frames["category"].nunique()) == (8, 80)
-    log = ssltt.train(frames, ssltt.Settings.preset("paper", batch_size=3, steps=1), tmp_path / "run.safetensors")
-    assert np.isfinite(log[["temporal", "label"]].to_numpy()).all()
-    assert ssltt.embed(tmp_path / "run.safetensors", frames[:1])["representation"].shape == (1, 2048)
-    (tmp_path / "run.safetensors").unlink()  # 400 MB
+    trainer = Trainer(Schedule(frames, ssltt.Settings.preset("paper", batch_size=3, steps=1), seed=0), "cpu")
+    list(trainer.steps(ssltt.Footage(frames, 224)))  # Not `train`, whose checkpoint would be 400 MB.
+    assert np.isfinite([trainer.latest_losses()[name] for name in ("temporal", "label")]).all()
+    assert trainer.network.backbone.n_features == 2048
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_the_manuals_examples_run(inputs, run_examples):
     draw(f"clips/{name}/{thing}/images/{frame}.png" for name in CONTEXTS for thing in "abcd" for frame in range(10))
     names = run_examples("docs/ssltt.md")
     assert names["accuracy"].notnull().all()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_videos_and_a_table_of_what_occurs_together_serve(inputs, capsys):
     rng = np.random.default_rng(0)
     for name, thing in itertools.product(CONTEXTS, "abc"):

@@ -28,3 +28,9 @@ def lay_out():
 @pytest.fixture(scope="session")
 def photos(lay_out, tmp_path_factory):
     return lay_out(tmp_path_factory.mktemp("photos"), 8, seed=0)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports make their figures but do not render them, which takes most of a small command's time."""
+    monkeypatch.setattr("experiments.report.Report.figure", lambda *_, **__: None)

@@ -53,6 +53,7 @@ def ratings(photos, tmp_path):
     return tmp_path / "rated.txt", tmp_path / "similar.csv"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_zero_shot_percepts_are_over_the_users_own_leaves(photos, siglip, tmp_path):
     (own := tmp_path / "own.csv").write_text("child,parent\npug,dog\nother dog 1,dog\ndog,root\nbus,root\n")
     options = ["--zero-shot", "--taxonomy", own, "--encoder", siglip]
@@ -71,25 +72,31 @@ def test_zero_shot_percepts_are_over_the_users_own_leaves(photos, siglip, tmp_pa
     assert set(pd.read_csv(tmp_path / "b/hypotheses.csv")["kind"]) >= {"taxonomy", "photo"}
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_word_is_learned_with_no_names_at_all(photos, tmp_path):
     examples = named(photos, "0000-0", "0000-1", "0000-2")
     options = ["--hypotheses", "learned", "--encoder", "gist"]
     queries = run(tmp_path, "predict", "--examples", *examples, "--queries", photos / "c0/c00", *options)["queries"]
-    assert ["c0000" in row["query"] for row in queries] == [True] * 8 + [False] * 24
+    assert ["0000-" in row["query"] for row in queries] == [True] * 8 + [False] * 24
     assert queries[8]["p_yes"] < 0.3
 
 
-def test_concepts_with_an_ssltt_checkpoint_and_sigma_from_the_validation_photos(photos, checkpoint, lay_out, tmp_path):
+@pytest.mark.usefixtures("undrawn")
+def test_concepts_with_an_ssltt_checkpoint_and_sigma_from_the_validation_photos(
+    photos, checkpoint, lay_out, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("experiments.photos.benchmark.validation.SHARES_OF_LEAVES", (0.0125, 0.2, 1.6))
     options = ["--train", lay_out(tmp_path / "train", 40, seed=1), "--encoder", checkpoint, "--sigma", "auto"]
     summary = run(tmp_path / "a", "concepts", photos, *options, "--n-trials", 16, "--hypotheses", "learned")
     assert summary["methods"]["VG-full"]["ap"] > max(0.9, summary["methods"]["NN"]["ap"])
     assert {"VG-learned", "VG-joined"} < set(summary["methods"])
     tried = pd.read_csv(tmp_path / "a/sigma.csv", index_col="sigma")["ap"]
     assert summary["sigma"] == tried.idxmax()
-    run(tmp_path / "b", "concepts", lay_out(tmp_path / "other", 8, seed=2), *options, "--n-trials", 16)
+    run(tmp_path / "b", "concepts", lay_out(tmp_path / "other", 8, seed=2), *options, "--n-trials", 8)
     assert pd.read_csv(tmp_path / "b/sigma.csv", index_col="sigma")["ap"].equals(tried)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_concepts_without_classes(photos, tmp_path):
     summary = run(tmp_path, "concepts", photos, "--hypotheses", "learned", "--encoder", "gist", "--n-trials", 16)
     assert set(summary["methods"]) == {"VG-learned", "NN", "NV", "IC"}
