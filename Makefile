@@ -5,7 +5,7 @@ NEWEST ?= python3.13
 BIN := $(VENV)/bin
 PYTEST := -m pytest -n 2 --dist loadfile $(TESTS)
 
-.PHONY: run quick test test-lowest test-newest test-install lint docs
+.PHONY: run quick test test-gpu test-lowest test-newest test-install lint docs
 
 run: $(VENV)/.plain
 	$(BIN)/python -m experiments.run
@@ -15,6 +15,10 @@ quick: $(VENV)/.everything
 
 test: $(VENV)/.everything
 	$(BIN)/python $(PYTEST)
+
+# One process, so that the times are not disturbed. JAX would otherwise take most of the GPU's memory from torch.
+test-gpu: $(VENV)/.everything
+	XLA_PYTHON_CLIENT_PREALLOCATE=false JAX_DISABLE_MOST_OPTIMIZATIONS=0 XLA_FLAGS= $(BIN)/python -m pytest tests/gpu
 
 # Each dependency at its lower bound in pyproject.toml. What those need, and the tools for testing, stay new.
 test-lowest: $(BIN)/uv

@@ -27,6 +27,26 @@ jobs:
         if: matrix.python == '3.11'
       - run: make test
 
+  # Without make, which Windows lacks: these are the manual's own commands.
+  systems:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    steps:
+      - run: git config --global core.autocrlf false # Tests compare some files byte for byte.
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+          cache: pip
+      - run: python -m pip install -e .
+      - run: python -m experiments.run
+      - run: python -m pip install -e ".[all,dev]"
+      - run: python -m pytest -n 2 --dist loadfile
+
   installs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
