@@ -68,6 +68,8 @@ def run(args: argparse.Namespace) -> Report:
     given = load_taxonomy(args.taxonomy) if args.taxonomy else None
     if given is None and args.zero_shot and not args.trials:
         given = default_taxonomy(sorted(set(folder_labels(photos))), args.images)
+    if args.trials and not are_wordnet_ids([path.parent.name for path in photos.values()]):
+        vision = vision.for_everyday_photos(given)
     encoder, trained, named = vision.load(given)
     classifier = taxonomy = None
     if trained is not None:

@@ -75,10 +75,9 @@ def report_photos(
         found = [perception.find_images([path]) for path in paths]
         items[role] = [item for part in found for item in part]
         photos |= {item: path for part in found for item, path in part.items()}
-    zero_shot |= encoder is None and classifier is None and taxonomy is None and hypotheses != "learned"
     vision = Vision(
         encoder, classifier=classifier, zero_shot=zero_shot, hypotheses=hypotheses, device=device, batch_size=batch_size
-    )
+    ).for_everyday_photos(taxonomy)
     network, whole, taxonomy = vision.load(taxonomy)
     features = vision.features(photos, network)
     space = percepts = chances = seen = None

@@ -1,6 +1,6 @@
 """Turn a command's options into the encoder and the classifier that look at its photos."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,11 @@ class Vision:
     @property
     def learned(self) -> bool:
         return self.hypotheses == "learned"
+
+    def for_everyday_photos(self, taxonomy: HypothesisSpace | None) -> "Vision":
+        """Know everyday things by name, in place of ImageNet's classes, unless an option says how to see the photos."""
+        chosen = self.encoder or self.classifier or self.train or self.learned or taxonomy is not None
+        return self if chosen else replace(self, zero_shot=True)
 
     def load(self, taxonomy: HypothesisSpace | None) -> tuple[Encoder, Classifier | None, HypothesisSpace | None]:
         """Return the encoder, the classifier and the taxonomy. Zero-shot percepts take the everyday one by default.

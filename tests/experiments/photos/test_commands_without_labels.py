@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,20 @@ def test_zero_shot_percepts_are_over_the_users_own_leaves(photos, siglip, tmp_pa
         assert run(tmp_path / "b", *asking, *way)["queries"][0]["p_yes"] == pytest.approx(expected, abs=1e-4)
     run(tmp_path / "b", *asking, *options, "--hypotheses", "learned")
     assert set(pd.read_csv(tmp_path / "b/hypotheses.csv")["kind"]) >= {"taxonomy", "photo"}
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_photos_are_taken_for_everyday_things_by_default(photos, siglip, tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.photos.vision.DEFAULT_IMAGE_TEXT", str(siglip))
+    few = bayes.Taxonomy.from_edges([("potato", "thing"), ("rabbit", "thing")])
+    monkeypatch.setattr("bayes.Taxonomy.everyday", lambda: few)
+    example, query = named(photos, "0000-0", "0000-1")
+    run(tmp_path / "a", "predict", "--examples", example, "--queries", query)
+    assert set(pd.read_csv(tmp_path / "a/photos.csv")["name"]) <= {"potato", "rabbit"}
+    rows = [f"{trial},0000-{trial},0000-{query},{query % 2}\n" for trial in range(3) for query in (4, 5)]
+    (tmp_path / "trials.csv").write_text("trial,examples,query,response\n" + "".join(rows))
+    summary = run(tmp_path / "b", "concepts", example.parent, "--trials", tmp_path / "trials.csv")
+    assert Path(summary["encoder"]).name == siglip.name
 
 
 @pytest.mark.usefixtures("undrawn")
