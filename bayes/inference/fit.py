@@ -14,13 +14,15 @@ import xarray as xr
 from bayes.core import simulation
 from bayes.inference import diagnostics, estimates, export, questions
 from bayes.inference.draws import Draws
-from bayes.inference.intervals.units import describe_intervals
+from bayes.inference.intervals.units import describe_intervals, lack_people
 from bayes.inference.levels import Levels, from_unit
 from bayes.inference.model_checks import model_checks
+from bayes.inference.reporting import bayes_factors
 from bayes.inference.sharing import shared
 from bayes.inference.simulation import heterogeneity, new_people
 from bayes.inference.simulation.predictive import predictive
 from bayes.limits import whole_number
+from bayes.messages import warn
 from bayes.storage.fits import Results, write_fit
 from bayes.tables import Source
 from bayes.trials.design import Labels, Question
@@ -67,8 +69,11 @@ class Fit:
     @cached_property
     def intervals(self) -> str:
         """What this fit's intervals allow for, in words. Its tables and arrays carry the same text in their attrs."""
-        named = "participant" in self.trials.table and self.model.family != "mean"
-        return describe_intervals(self.info, named, likely_participant(self.trials.answers))
+        return describe_intervals(self.info, self._names_people, likely_participant(self.trials.answers))
+
+    @property
+    def _names_people(self) -> bool:
+        return "participant" in self.trials.table and self.model.family != "mean"
 
     @cached_property
     def idata(self) -> Any:
@@ -164,6 +169,41 @@ class Fit:
         ['order = early', 'order = late']
         """
         return estimates.by_condition(self.reported, prob)
+
+    def bayes_factor(self, effect: str) -> float:
+        """How many times likelier the data are with an effect than without it, under the effect's prior.
+
+        It rests on the robust spread, so it allows for people who differ, and needs data that say who answered. For a
+        fit with the model's own intervals it is the ordinary Bayes factor, which holds only if the model is true.
+
+        Parameters
+        ----------
+        effect
+            Such as ``"sigma_order"``, for all of its contrasts at once, or ``"sigma_order[late]"`` for one.
+
+        Returns
+        -------
+        float
+            Above 1 it favours the effect, and below 1 none. Above 1,000, quote it as "over 1,000".
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> varied = fit.model.replace(effects={"sigma": "order"}).fit(fit.trials, method="importance")
+        >>> varied.bayes_factor("sigma_order") > 0
+        True
+        """
+        if lack_people(self.info) or not self._names_people:
+            cause = self.intervals if lack_people(self.info) else "The data do not say who answered."
+            raise ValueError(f"A Bayes factor must allow for people who differ, and this fit cannot. {cause}")
+        factor = bayes_factors.bayes_factor(self.draws, self.reported, effect)
+        if self.info["intervals"] == "model":
+            warn(
+                "This fit has the model's own intervals, so its Bayes factor holds only if the model is true. Where "
+                "people differ, it often finds effects that are not there. Fit again with robust intervals."
+            )
+        return factor
 
     def problems(self) -> list[str]:
         """Why this posterior should not be trusted.
