@@ -10,6 +10,7 @@ from bayes.limits import check_memory
 from bayes.messages import listed
 from bayes.spaces.combining import sets_as_rows
 from bayes.spaces.embeddings import Embeddings, labelled_vectors
+from bayes.spaces.lookup import short_names
 from bayes.spaces.similarities import Similarities
 from bayes.spaces.space import HypothesisSpace
 
@@ -89,7 +90,7 @@ def cluster_hypotheses(
 
 
 def _leaf(taxonomy: HypothesisSpace, label: str) -> str:
-    leaves = taxonomy.leaves_of(label)
+    leaves = taxonomy.leaves_of(next(filter(taxonomy.lookup.knows, (label, *short_names(label))), label))
     if len(leaves) != 1:
         raise ValueError(
             f"{label!r} covers {len(leaves):,} leaves, and an embedding must be of one. Give a taxonomy whose "

@@ -1,5 +1,6 @@
 """Finding what a label means: as typed first, then forgiving case and spacing."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from bayes.messages import quoted, shortened, suggest
@@ -7,6 +8,15 @@ from bayes.tables import fold
 from bayes.tables.cells import composed
 
 Spellings = Callable[[], Iterable[tuple[str, int]]]
+
+_PHOTO = re.compile(
+    r"(([^/]+)\.(?:jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|avif|jp2|p[pgbn]m|hei[cf]|hif))$", re.IGNORECASE
+)
+
+
+def short_names(label: str) -> tuple[str, ...]:
+    """Return the file name and the stem of a label that is a photo's path, and nothing for any other label."""
+    return found.groups() if "." in label and (found := _PHOTO.search(label)) else ()
 
 
 class Lookup:

@@ -15,7 +15,7 @@ from scipy.sparse import csgraph
 from bayes.limits import check_memory
 from bayes.messages import listed
 from bayes.spaces import combining, lines
-from bayes.spaces.lookup import Lookup, Spellings
+from bayes.spaces.lookup import Lookup, Spellings, short_names
 from bayes.tables import as_text
 
 
@@ -328,7 +328,12 @@ class HypothesisSpace:
 
     @cached_property
     def lookup(self) -> Lookup:
-        return Lookup(self._spellings(), self._describe, self._on_the_line if self.on_line else None)
+        own = self._spellings()
+
+        def photos() -> Iterator[tuple[str, int]]:
+            return ((name, number) for id_, number in own[0]() for name in short_names(id_))
+
+        return Lookup([*own, photos], self._describe, self._on_the_line if self.on_line else None)
 
     def _on_the_line(self, label: str) -> int | None:
         """A number is the leaf that it equals, or the interval of the two that it lies between."""

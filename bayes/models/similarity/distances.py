@@ -1,5 +1,6 @@
 """Distances between leaves: from a table of similarities, from embeddings, or along a taxonomy."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -13,6 +14,7 @@ from bayes.limits import check_memory
 from bayes.messages import listed, suggest
 from bayes.netcdf import pack, unpack
 from bayes.spaces.embeddings import Embeddings, labelled_vectors
+from bayes.spaces.lookup import short_names
 from bayes.spaces.similarities import Similarities
 from bayes.spaces.space import HypothesisSpace
 from bayes.spaces.taxonomy import Taxonomy
@@ -113,7 +115,10 @@ def _flat(labels: pd.Index) -> HypothesisSpace:
 def _rows(labels: pd.Index, space: HypothesisSpace, kind: str) -> np.ndarray:
     """Each leaf's position among the labels, found by its id or its name, ignoring letter case if need be."""
     names = space.to_frame()["name"].reindex(space.leaves).fillna("")
-    place = {fold(label): row for row, label in enumerate(labels)} | {label: row for row, label in enumerate(labels)}
+    photos = [(fold(name), row) for row, label in enumerate(labels) for name in short_names(label)]
+    uses = Counter(name for name, _ in photos)
+    place = {name: row for name, row in photos if uses[name] == 1}
+    place |= {fold(label): row for row, label in enumerate(labels)} | {label: row for row, label in enumerate(labels)}
     found = [
         next((place[key] for key in (leaf, fold(leaf), name, fold(name)) if key in place), -1)
         for leaf, name in names.items()
