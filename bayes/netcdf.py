@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import sys
 import uuid
+from contextlib import nullcontext
 from pathlib import Path
 
 import h5py
@@ -19,7 +21,9 @@ def write_whole(data: xr.DataTree | xr.Dataset | xr.DataArray, path: str | Path)
     """Write beside ``path`` and then move into place, so that a failure leaves an earlier file intact."""
     path = Path(path).expanduser()
     # Made in memory, since HDF5 crashes the process when the disk fills under it.
-    content = data.to_netcdf(engine="h5netcdf")
+    # Where a Dask cluster is in use, xarray would ask it for a lock on that memory, and fail.
+    with sys.modules["dask"].config.set(scheduler="synchronous") if "distributed" in sys.modules else nullcontext():
+        content = data.to_netcdf(engine="h5netcdf")
     path.parent.mkdir(parents=True, exist_ok=True)
     # Not from tempfile, whose files only their author may read, even after they are moved.
     staged = path.with_name(f".blicket-{uuid.uuid4().hex}.tmp")

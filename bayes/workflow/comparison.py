@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +17,7 @@ from bayes.inference.fit import Fit
 from bayes.inference.fitting import sample_unattended
 from bayes.inference.levels import Levels
 from bayes.inference.samplers.settings import Settings
+from bayes.limits import whole_number
 from bayes.messages import listed, warn
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
@@ -109,8 +109,7 @@ def compare(
         raise ValueError(f"method is {method!r}. Use 'loo' or 'kfold'.")
     if method == "loo" and hold_out != "participant":
         raise ValueError("hold_out is for folds. Add method='kfold'.")
-    if not isinstance(refits, Integral) or refits < 0:
-        raise ValueError(f"refits is {refits!r}. Give a whole number, 0 or more.")
+    folds, refits, seed = whole_number("folds", folds), whole_number("refits", refits), whole_number("seed", seed)
     bounds = _bound(models, trials)
     first = next(iter(bounds.values()))
     trials, levels = first.trials, Levels(first.trials, by)

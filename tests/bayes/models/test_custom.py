@@ -73,7 +73,7 @@ def test_a_file_holds_no_code(own_fit, tmp_path):
 
 @pytest.mark.slow
 def test_report_and_numpyro_and_no_pymc(own_fit, trials):
-    assert "Inferred sigma, lapse from 960 answers" in str(report_fit(own_fit))
+    assert "From 960 answers in 160 trials" in str(report_fit(own_fit))
     for explicit in (False, True):
         program = own_fit.model.to_numpyro(trials, observed=False, explicit=explicit)
         assert Predictive(program, num_samples=3)(jax.random.key(0))["response"].shape == (3, 960)

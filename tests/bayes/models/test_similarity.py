@@ -139,6 +139,7 @@ def test_gradients_are_finite_at_similarities_of_0_and_1(rule):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This fit explains next to nothing")
 def test_a_similarity_model_goes_through_the_workflow(taxonomy, model, tmp_path):
     points = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), taxonomy.leaves)
     rival = bayes.SimilarityModel(points, rule="sum", sensitivity="infer", background="infer", lapse=0.05)

@@ -60,9 +60,9 @@ def test_loo_equals_leaving_each_trial_out(simple, trials, by_lapse):
 
 
 def test_kfold_equals_refitting_and_compiles_once(simple, trials, by_lapse):
-    compiled = density._from_leaves._cache_size()
+    compiled = density.potential_and_gradient._cache_size()
     table = bayes.compare({"free": simple}, trials, method="kfold", by="order", sampler=QUICK)
-    assert density._from_leaves._cache_size() <= compiled + 1
+    assert density.potential_and_gradient._cache_size() <= compiled + 1
     fold = np.arange(1, 41).repeat(4) % 4
     assert table.elpd["free"] == pytest.approx(exact_scores(by_lapse, fold).sum(), abs=0.3)
     frame = trials.to_frame().assign(fold=fold.repeat(6))

@@ -43,9 +43,9 @@ def test_a_long_job_says_what_it_is_doing_while_a_part_runs(monkeypatch):
     assert lines[0].startswith("Fitting: 0 of 1 done after")
 
 
-@pytest.mark.parametrize(("first_line", "progress"), [(0.001, False), (600, True)])
-def test_a_short_job_or_one_without_progress_is_silent(first_line, progress, monkeypatch, capsys):
+@pytest.mark.parametrize(("first_line", "shown"), [(0.001, False), (600, True)])
+def test_a_short_job_or_one_without_progress_is_silent(first_line, shown, monkeypatch, capsys):
     monkeypatch.setattr(progress, "FIRST_LINE", first_line)
     job = parts.Part(lambda: xr.Dataset({"set": threading.Event().wait(0.05)}), (), ())
-    parts.run([job], None, None, "Fitting", {"progress": progress})
+    parts.run([job], None, None, "Fitting", {"progress": shown})
     assert capsys.readouterr().err == ""

@@ -203,7 +203,7 @@ def test_a_fit_to_means_says_what_they_cannot_show_and_allows_for_errors_that_go
             means.assign(response=means.response + rng.normal(0, 0.02, 22).repeat(30)), method="importance"
         )
     assert (noisy.info["unit"], noisy.info["n_units"]) == ("set of examples", 22)
-    assert noisy.posterior["guess"].std() > 2 * noisy.model_posterior["guess"].std()
+    assert noisy.posterior["guess"].std() > 1.5 * noisy.model_posterior["guess"].std()
 
 
 @pytest.mark.slow

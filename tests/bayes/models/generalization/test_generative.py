@@ -286,7 +286,7 @@ def test_the_plain_function_is_the_model_that_users_fit():
     plain = partial(generative.word_learning, space.membership.toarray(), percepts.values, examples, queries, response)
     full = model.to_numpyro(frame.assign(response=response.ravel()), explicit=True)
     found = [jax.jit(lambda x, one=one: log_density(one, (), {}, x)[0])(values) for one in (plain, full)]
-    assert found[0] == pytest.approx(found[1], rel=1e-9)
+    np.testing.assert_allclose(*found, rtol=1e-9)
 
 
 @pytest.mark.slow
@@ -315,11 +315,12 @@ def test_every_path_follows_the_generative_model_in_every_declared_parameter(pho
         partial(summed_out, explicit, n_hypotheses=len(model.space) * sample, trial=frame.trial.to_numpy())
     )
     value, gradient = jax.value_and_grad(lambda x: by_trial(x).sum())(point)
+    value, gradient = jax.tree.map(float, (value, gradient))
     assert min(map(abs, gradient.values())) > 1e-6
 
     compiled = model.compile(frame)
     assert decision != "one pass" or compiled._shared.likelihood.beliefs.joint[0].factored
-    found, slopes = jax.jit(jax.value_and_grad(lambda x: compiled.log_prob(**x)))(point)
+    found, slopes = jax.tree.map(float, jax.jit(jax.value_and_grad(lambda x: compiled.log_prob(**x)))(point))
     assert (found, slopes) == (pytest.approx(value), pytest.approx(gradient))
     assert model.replace(**point).log_likelihood(frame).sum().item() == pytest.approx(value)
     assert bayes.sweep(model, frame, {name: [x] for name, x in point.items()}).item() == pytest.approx(value)
