@@ -41,7 +41,7 @@ def by_condition(draws: Draws, prob: float) -> pd.DataFrame:
         columns = sorted(
             {column for block in parse(name, formula) if not block.factors for column in columns_of(block)}
         )
-        for condition in itertools.islice(_conditions(bound.effects.table[columns]), MOST_CONDITIONS * bool(columns)):
+        for condition in itertools.islice(conditions_in(bound.effects.table[columns]), MOST_CONDITIONS * bool(columns)):
             label = ", ".join(f"{column} = {as_text(level)}" for column, level in condition.items())
             values = _value_in(draws, name, reference | condition)
             names = [f"{name}[{at}]" for at in bound.coords[CLASS]] if len(values) > 1 else [name]
@@ -53,7 +53,7 @@ def by_condition(draws: Draws, prob: float) -> pd.DataFrame:
     return table.set_index(["parameter", "condition"])
 
 
-def _conditions(table: pd.DataFrame) -> list[dict[Any, Any]]:
+def conditions_in(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """The combinations of levels that occur, at a few values of each column of numbers."""
     slopes = [name for name, x in table.items() if pd.api.types.is_numeric_dtype(x) and x.nunique() > MOST_LEVELS]
     factors = table.drop(columns=slopes)

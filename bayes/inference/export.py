@@ -1,9 +1,10 @@
-"""A fit in the form that the installed ArviZ's functions take."""
+"""A fit's draws for other programs: as a plain table, and in the form that the installed ArviZ's functions take."""
 
 from importlib import metadata
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import sparse
 
@@ -12,6 +13,12 @@ from bayes.core.numbering import summing
 from bayes.inference.draws import Draws
 
 MAX_SIMULATED = 100_000_000  # answers, which take some ten seconds
+
+
+def as_frame(draws: Draws, participants: bool) -> pd.DataFrame:
+    """See `Fit.to_frame`."""
+    index = pd.MultiIndex.from_product(map(range, draws.shape), names=["chain", "draw"])
+    return pd.DataFrame({name: x.ravel() for name, x in draws.scalars(participants).items()}, index)
 
 
 def as_arviz(groups: dict[str, Any]) -> Any:

@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from bayes.core import simulation
-from bayes.inference import diagnostics, estimates, export, questions
+from bayes.inference import estimates, export, questions
 from bayes.inference.draws import Draws
 from bayes.inference.intervals.units import describe_intervals, lack_people
-from bayes.inference.levels import Levels, from_unit
+from bayes.inference.levels import Levels
 from bayes.inference.model_checks import model_checks
-from bayes.inference.reporting import bayes_factors
+from bayes.inference.reporting import bayes_factors, contrasts, methods, sensitivity
 from bayes.inference.sharing import shared
 from bayes.inference.simulation import heterogeneity, new_people
 from bayes.inference.simulation.predictive import predictive
@@ -50,7 +49,8 @@ class Fit:
         ``"model"``, and ``unit`` and ``n_units`` say what robust intervals took as independent. After
         ``method="importance"`` also ``pareto_k``, ``importance_ess``, ``log_marginal_likelihood`` and
         ``log_marginal_likelihood_se``, which take the model as true. After NUTS, ``modes``: each mode's share of the
-        posterior, and with several their standard errors, ``modes_se``.
+        posterior, and with several their standard errors, ``modes_se``. ``versions`` and ``exclusions`` are what
+        `methods` reports. To test an effect, use `bayes_factor` and not the marginal likelihoods.
 
     Examples
     --------
@@ -93,7 +93,7 @@ class Fit:
             ``"participant"`` or, for small data, ``"answer"``. A unit's response is its number of yeses, or its mean
             rating.
         draws
-            How many studies to simulate, from evenly spaced draws. By default one a draw, up to 100 million answers.
+            How many studies to simulate, from evenly spaced draws. By default one per draw, up to 100 million answers.
         seed
             For the simulation.
 
@@ -117,6 +117,29 @@ class Fit:
         observed = export.observations(self.draws, self.reported, by, n_draws, whole_number("seed", seed))
         return export.as_arviz(groups | observed)
 
+    def to_frame(self, *, participants: bool = False) -> pd.DataFrame:
+        """The draws of `posterior` as a plain table, for R or a spreadsheet.
+
+        Parameters
+        ----------
+        participants
+            Add a column for each participant's effects.
+
+        Returns
+        -------
+        DataFrame
+            One row per draw, indexed by chain and draw, and one column for each row of `summary`.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.example_fit().to_frame().shape
+        (4000, 2)
+        """
+        table = export.as_frame(self.reported, participants)
+        table.attrs["intervals"] = self.intervals
+        return table
+
     def summary(self, prob: float = 0.95, *, participants: bool = False) -> pd.DataFrame:
         """The estimates, with their diagnostics.
 
@@ -130,7 +153,7 @@ class Fit:
         Returns
         -------
         DataFrame
-            One row a parameter: mean, sd, the central interval (lower, upper), r_hat, ess_bulk, ess_tail and median.
+            One row per parameter: mean, sd, the central interval (lower, upper), r_hat, ess_bulk, ess_tail and median.
             Where the data do not say who answered, a column ``caveat`` says so, and an effect has no interval.
 
         Examples
@@ -205,6 +228,41 @@ class Fit:
             )
         return factor
 
+    def sensitivity(self) -> pd.DataFrame:
+        """How much each estimate owes to the priors, by power-scaling (Kallioinen et al. 2023), with no new fit.
+
+        Returns
+        -------
+        DataFrame
+            One row per parameter. Beside its ``median`` is what that would be with ``weaker_priors`` and with
+            ``stronger_priors``, which have half and twice their weight, or NaN where only a new fit could tell.
+            ``sensitivity`` is how far the priors move the posterior, relative to the reported interval. From 0.05, the
+            ``verdict`` is that the priors matter.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.example_fit().sensitivity().columns.tolist()
+        ['median', 'weaker_priors', 'stronger_priors', 'sensitivity', 'verdict']
+        """
+        return sensitivity.sensitivity(self.draws, self.reported)
+
+    def methods(self) -> str:
+        """A methods paragraph for this fit: the model, data, exclusions, priors, sampler, intervals and software.
+
+        Returns
+        -------
+        str
+            Markdown. The paragraph is followed by any warnings, and by its references.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> "600 answers in 120 trials from 40 participants" in bayes.example_fit().methods()
+        True
+        """
+        return methods.methods(self.reported, self.cautions)
+
     def problems(self) -> list[str]:
         """Why this posterior should not be trusted.
 
@@ -256,6 +314,7 @@ class Fit:
         conditions: Mapping[str, Any] | None = None,
         participant: object = None,
         prob: float = 0.95,
+        draws: bool = False,
     ) -> xr.DataArray:
         """P(yes) on a new trial, averaged over the posterior.
 
@@ -269,6 +328,9 @@ class Fit:
             One who was fitted. None or ``"new"`` is someone new, drawn from the population.
         prob
             The intervals' probability.
+        draws
+            Give P(yes) at each draw, over (chain, draw, query). Where the model lets people differ, each draw for
+            someone new is of one random person: for a difference between conditions, use `contrast`.
 
         Returns
         -------
@@ -285,17 +347,59 @@ class Fit:
         """
         whom = {} if participant is None else {"participant": participant}
         question = Question.of(examples, negatives, queries, {**(conditions or {}), **whom})
-        theta, labels = self.reported.theta(conditions, participant), np.array(question.queries, object)
-        summaries = []
-        apart = self.model.family != "choice"  # An option's chance depends on all the others.
-        for part in np.array_split(labels, 1 + apart * len(labels) * len(self.draws) // 20_000_000):
-            p = questions.p_yes(self.model, replace(question, queries=part.tolist()), theta)
-            summaries.append([p.mean(axis=0), *diagnostics.interval(p, prob)])
-        mean, lower, upper = np.concatenate(summaries, axis=1)
-        coords = {"query": labels, "lower": ("query", lower), "upper": ("query", upper)}
-        if self.trials.ratings:
-            coords["rating"] = ("query", from_unit(mean, self.model.spec.family))
-        return xr.DataArray(mean, coords, "query", name="p_yes", attrs={"intervals": self.intervals})
+        theta = self.reported.theta(conditions, participant)
+        return questions.predicted(self.reported, question, theta, prob, draws).assign_attrs(intervals=self.intervals)
+
+    def contrast(
+        self,
+        condition: str,
+        examples: Labels | None = None,
+        queries: Labels | None = None,
+        negatives: Labels | None = None,
+        *,
+        conditions: Mapping[str, Any] | None = None,
+        levels: Sequence[Any] | None = None,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The difference in P(yes), or in the rating on its own scale, between the levels of a condition.
+
+        It is the difference in the mean of the whole population, as if the same people saw the same trials in both.
+
+        Parameters
+        ----------
+        condition
+            A column that the model depends on.
+        examples, queries, negatives
+            A trial, as for `predict`. Without one, the result is the mean over the fitted trials, by example level and
+            query level.
+        conditions
+            A value for each other column that the effects depend on.
+        levels
+            Which levels to contrast. By default all, or for a column of over six numbers its 10th, 50th and 90th
+            percentile. Up to six levels are contrasted in every pair, and more with the first.
+        prob
+            The intervals' probability.
+
+        Returns
+        -------
+        DataFrame
+            By contrast and query: the ``difference`` (a posterior mean), its central interval (lower, upper), and the
+            two means that it goes ``from`` and ``to``. Where the data do not say who answered, there is no interval.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> fit = bayes.example_fit()
+        >>> varied = fit.model.replace(effects={"sigma": "order"}).fit(fit.trials, method="importance")
+        >>> varied.contrast("order", ["pug"], ["collie"]).index.tolist()
+        [('late - early', 'collie')]
+        """
+        question = None if examples is None or queries is None else Question.of(examples, negatives, queries)
+        if not (question and question.queries) and any(x is not None for x in (examples, queries, negatives)):
+            raise ValueError("Give both examples and queries for one trial, or neither for the fitted trials.")
+        table = contrasts.contrast(self.reported, condition, question, conditions or {}, levels, prob)
+        table.attrs = {"intervals": self.intervals}
+        return table
 
     def hypotheses(
         self,

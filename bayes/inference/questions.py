@@ -1,19 +1,29 @@
 """P(yes) on one new trial."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import jax
 import numpy as np
+import xarray as xr
 
 from bayes.core.arrays import JAX, NUMPY, Array, Theta, at
 from bayes.core.bound import BoundModel
 from bayes.core.families import Choice
 from bayes.core.responses import Beliefs, lapsed
 from bayes.core.specification import Model
+from bayes.inference import diagnostics
 from bayes.inference.batches import in_batches
+from bayes.inference.draws import Draws
+from bayes.inference.levels import from_unit
+from bayes.limits import check_memory
 from bayes.trials.design import Question
+
+AT_ONCE = 20_000_000  # values over draws and queries
 
 
 def p_yes(model: Model, question: Question, theta: Theta) -> np.ndarray:
-    """(draw, query), for one value of ``theta`` a draw."""
+    """(draw, query), from one value of ``theta`` per draw."""
     n_draws = len(theta["lapse"])
     if not question.queries:
         return np.empty((n_draws, 0))
@@ -25,9 +35,35 @@ def p_yes(model: Model, question: Question, theta: Theta) -> np.ndarray:
     if n_draws == 1:
         return bound.defined(bound.p_yes(NUMPY, theta))[None]
     beliefs, outcome = bound.tables.beliefs()
-    p = np.concatenate(list(in_batches(_by_draw, beliefs, theta)))[:, outcome]
+    p = np.concatenate(list(by_draw(beliefs, theta)))[:, outcome]
     bound.defined(p.sum(axis=0))
     return p
+
+
+def predicted(draws: Draws, question: Question, theta: Theta, prob: float, each_draw: bool) -> xr.DataArray:
+    """See `Fit.predict`."""
+    model, labels = draws.bound.model, np.array(question.queries, object)
+    if each_draw:
+        check_memory(len(draws) * len(labels), "A value for every draw and query", "Ask about fewer queries.")
+        p = p_yes(model, question, theta).reshape(*draws.shape, len(labels))
+        coords = {"chain": draws.posterior["chain"], "draw": draws.posterior["draw"], "query": labels}
+        found = xr.DataArray(p, coords, ("chain", "draw", "query"), name="p_yes")
+    else:
+        summaries, apart = [], not isinstance(model.spec.family, Choice)  # An option's chance depends on all others.
+        for part in np.array_split(labels, 1 + apart * len(labels) * len(draws) // AT_ONCE):
+            p = p_yes(model, replace(question, queries=part.tolist()), theta)
+            summaries.append([p.mean(axis=0), *diagnostics.interval(p, prob)])
+        mean, lower, upper = np.concatenate(summaries, axis=1)
+        ends = {"lower": ("query", lower), "upper": ("query", upper)}
+        found = xr.DataArray(mean, {"query": labels} | ends, "query", name="p_yes")
+    if model.spec.family.ratings:
+        return found.assign_coords(rating=(found.dims, from_unit(found.to_numpy(), model.spec.family)))
+    return found
+
+
+def by_draw(beliefs: Beliefs, theta: Theta) -> Iterator[np.ndarray]:
+    """P(yes) in batches of (draw, outcome), from one value of ``theta`` per draw."""
+    return in_batches(_by_draw, beliefs, theta)
 
 
 @jax.jit

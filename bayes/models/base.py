@@ -17,6 +17,7 @@ from bayes.inference import questions
 from bayes.inference.fit import Fit
 from bayes.inference.fitting import sample
 from bayes.inference.intervals.robust import with_robust_intervals
+from bayes.inference.reporting.provenance import provenance
 from bayes.inference.samplers.settings import Settings
 from bayes.inference.simulation.predictive import predictive, prior_draws
 from bayes.limits import whole_number
@@ -196,6 +197,7 @@ class Model:
         outdated = any(isinstance(formula, FirstCoding) for formula in self.effects.values())
         bound = BoundModel(self.replace() if outdated else self, trials)
         draws_found = sample(bound, bound.posterior, settings)
+        draws_found.info |= provenance(bound.trials, backend)
         fit = Fit(draws_found, with_robust_intervals(draws_found) if intervals == "robust" else draws_found)
         for message in fit.problems():
             warn(message)

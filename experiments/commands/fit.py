@@ -1,6 +1,6 @@
 """Fit the model to people's responses.
 
-Infers sigma, noise, lapse and guess unless they are fixed, and writes fit.nc beside the report.
+Infers sigma, noise, lapse and guess unless they are fixed. Writes fit.nc, draws.csv and methods.md beside the report.
 """
 
 import argparse
@@ -37,7 +37,4 @@ def run(args: argparse.Namespace) -> Report:
     intervals: Any = "model" if args.model_intervals else "robust"
     fit = model.fit(data.trials, seed=args.seed, intervals=intervals, **options.sampler(args))
     args.output.store_first("fit.nc", partial(fit.shareable(by=by, keep=keep).save, keep=[*by, *keep]))
-    report = report_fit(fit, by, args.seed, keep)
-    if data.citation:
-        report.text(f"Data: {data.citation}")
-    return report
+    return report_fit(fit, by, args.seed, keep, data.citation)

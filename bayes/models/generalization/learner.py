@@ -13,6 +13,7 @@ import xarray as xr
 from bayes.core.arrays import Theta, at, mix
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Parameter
 from bayes.core.protocol import GenerativeModel, Learner, Tables
+from bayes.inference.reporting.hypotheses import HypothesisPosterior
 from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Experiment, Hypotheses, world_size
 from bayes.models.generalization.direct import posterior_given
@@ -111,7 +112,7 @@ class BayesianLearner(Learner):
             "name": ("hypothesis", space.names.to_numpy()[order]),
             "n_leaves": ("hypothesis", space.n_leaves[order]),
         }
-        return xr.DataArray(total[order] / total.sum(), coords, "hypothesis", name="posterior")
+        return HypothesisPosterior(total[order] / total.sum(), coords, "hypothesis", name="posterior")
 
     def model_checks(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
         space, found = self.items.space, []

@@ -7,18 +7,29 @@ import numpy as np
 import pandas as pd
 
 import bayes
-from bayes.core.parameters import IDENTITY
+from bayes.inference.estimates import MOST_LEVELS
 from bayes.inference.intervals.units import lack_people
 from bayes.inference.levels import Levels
+from bayes.inference.reporting.methods import scale_of
+from bayes.messages import listed
+from bayes.trials.privacy import STIMULI
 from bayes.trials.trials import columns_named, split_labels
 from experiments.report import Report
 from experiments.study.paradigm_figures import add_figures
+from experiments.study.reports import for_a_paper
 from experiments.study.reports.models import describe_model
 from experiments.study.understood import describe
 
 MAX_CELLS = 200_000
 MAX_DRAWN = 2_000
+MOST_PANELS = 12
 IN_THE_ANSWER = 6  # estimates
+
+OPENING_TERMS = {
+    "posterior": "what is known of a parameter after the data: a distribution, of which the fit holds random draws",
+    "95% interval": "the middle 95% of the posterior. If an effect's interval holds 0, there may be no effect",
+    "convergence": "whether the sampler, which makes the draws, made enough good ones for the estimates to be trusted",
+}
 
 TERMS = {
     "median": "the estimate: half of the posterior lies on either side of it",
@@ -30,19 +41,26 @@ TERMS = {
     "ess_bulk": "how many independent draws the estimate is worth. It should be at least 400",
     "ess_tail": "the same for the ends of the interval",
     "people": "people's mean response",
+    "people_lower": "the lower end of its 95% interval, and people_upper the upper end",
     "model": "the mean response that the fit predicts",
+    "model_lower": "the lower end of its 95% interval, and model_upper the upper end",
+    "n_answers": "how many answers the cell holds",
 }
 
 
-def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0, keep: Sequence[str] = ()) -> Report:
-    """The estimates, people beside the model, a predictive check and diagnostics. It writes ``fit.nc`` too.
+def report_fit(
+    fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0, keep: Sequence[str] = (), citation: str | None = None
+) -> Report:
+    """The estimates, tests of effects, people beside the model, diagnostics and methods. It writes ``fit.nc`` too.
 
-    The report and the file hold only the columns that the model and ``by`` use, and those to ``keep``.
+    The results by level are split by the conditions whose effects were fitted, and by those in ``by``. The report and
+    the file hold only the columns that the model and ``by`` use, and those to ``keep``.
     """
     private, by, keep = fit.trials, columns_named(fit.trials, by), columns_named(fit.trials, keep)
     fit = fit.shareable(by=by, keep=keep)
     model, table, problems = fit.model, fit.summary(), fit.reported.problems()
-    report = Report(f"Fit of the {model.spec.learner.name} model", _answer(fit, table, problems))
+    factors = for_a_paper.bayes_factors(fit)
+    report = Report(f"Fit of the {model.spec.learner.name} model", _answer(fit, table, factors, problems))
     report.file("fit.nc", partial(fit.save, keep=[*by, *keep]))
     report.summary |= {"parameters": table.to_dict("index"), "inferred": model.spec.varying, "fixed": model.spec.fixed}
     report.summary |= {"n_answers": fit.trials.n_answers, "n_trials": len(fit.trials), "sampler": fit.info}
@@ -50,13 +68,18 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0, keep: Sequ
     for problem in fit.problems():
         report.warn(problem)
     if len(table):
+        report.define(OPENING_TERMS | for_a_paper.BAYES_FACTOR if len(factors) else OPENING_TERMS)
         _estimates(report, fit, table)
+        for_a_paper.add_effects(report, fit, factors)
     _against_people(report, fit, by, seed)
     add_figures(report, fit, by)
     if model.spec.by_class:
         _classes(report, fit)
     if len(table):
+        for_a_paper.add_sensitivity(report, fit)
         _diagnostics(report, fit, table, problems)
+        for_a_paper.add_draws(report, fit)
+    for_a_paper.add_methods(report, fit, citation)
     report.section("The model")
     describe_model(report, model)
     items = getattr(model.spec.learner, "items", None)
@@ -64,8 +87,8 @@ def report_fit(fit: bayes.Fit, by: Sequence[str] = (), seed: int = 0, keep: Sequ
     return report
 
 
-def _answer(fit: bayes.Fit, table: pd.DataFrame, problems: list[str]) -> str:
-    """The estimates with their intervals, effects first, and whether the sampler converged."""
+def _answer(fit: bayes.Fit, table: pd.DataFrame, factors: pd.DataFrame, problems: list[str]) -> str:
+    """The estimates with their intervals, effects first, their Bayes factors, and whether the sampler converged."""
     data = f"{fit.trials.n_answers:,} answers in {len(fit.trials):,} trials"
     if table.empty:
         return f"Every parameter is fixed, so the model was only scored, on {data}."
@@ -81,6 +104,10 @@ def _answer(fit: bayes.Fit, table: pd.DataFrame, problems: list[str]) -> str:
     if fit.model.spec.by_class:
         shares = ", ".join(f"{share:.0%}" for share in fit.classes().mean("participant").values)
         text = f"The {fit.model.spec.classes} classes hold {shares} of the people. {text}"
+    for effect, row in factors.head(IN_THE_ANSWER).iterrows():
+        text += f" The Bayes factor for {effect} is {row['quote as']}: {row['evidence']}."
+    if any(":" in term.name and not term.level_dim for term in fit.draws.bound.effects.terms):
+        text += " Beside an interaction, a condition's own effect is that at the other's first level, or at 0."
     return f"{text} The sampler {'failed a check' if problems else 'passed its checks'} of convergence."
 
 
@@ -89,12 +116,12 @@ def _meanings(fit: bayes.Fit) -> dict[str, str]:
     parameters, found = fit.model.spec.parameters, {"class_share": "the share of people in this class"}
     found |= {name: one.meaning for name, one in parameters.items()}
     for term in fit.draws.bound.effects.terms:
-        scale = "own" if term.link == IDENTITY else "logit" if term.link.bounded else "log"
-        where = f"on the {scale} scale" if scale != "own" else "on its own scale"
+        where = f"on {scale_of(term.link)}"
         found[term.name] = f"an effect on {term.parameter}, {where}"
         found[term.sd] = f"the standard deviation of {term.parameter} by {term.level_dim}, {where}"
     labels = fit.reported.scalars(participants=False)
-    return {label: found[label if label in found else label.partition("[")[0]] for label in labels}
+    others = "how two of people's effects go together, from -1 to 1"
+    return {label: found.get(label) or found.get(label.partition("[")[0], others) for label in labels}
 
 
 def _estimates(report: Report, fit: bayes.Fit, table: pd.DataFrame) -> None:
@@ -130,7 +157,7 @@ def _diagnostics(report: Report, fit: bayes.Fit, table: pd.DataFrame, problems: 
 
 
 def _drawable(levels: Levels) -> bool:
-    return len(levels.n_answers) <= MAX_DRAWN and max(map(len, levels.labels.values())) <= 12
+    return len(levels.n_answers) <= MAX_DRAWN and max(map(len, levels.labels.values())) <= MOST_PANELS
 
 
 def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
@@ -150,8 +177,26 @@ def _all_clear(fit: bayes.Fit, table: pd.DataFrame) -> str:
     )
 
 
+def _fitted_conditions(fit: bayes.Fit) -> tuple[list[str], list[str]]:
+    """The columns whose effects were fitted: those to show level by level, and those with too many values for that."""
+    answers = fit.trials.answers
+    names = [
+        name for name in columns_named(fit.trials, sorted(fit.draws.bound.effects.conditions)) if name not in STIMULI
+    ]
+    few = [
+        name
+        for name in names
+        if answers[name].nunique() <= (MOST_LEVELS if answers[name].dtype.kind in "iuf" else MOST_PANELS)
+    ]
+    return few, [name for name in names if name not in few]
+
+
 def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int) -> None:
     report.section("People and the model")
+    apart, pooled = _fitted_conditions(fit)
+    by = list(dict.fromkeys([*by, *apart]))
+    if pooled := [name for name in pooled if name not in by]:
+        report.text(f"These results are pooled over {listed(pooled)}, which has too many values for a panel each.")
     labels = (found := Levels(fit.trials, by)).labels
     if np.prod([len(values) for values in labels.values()], dtype=float) > MAX_CELLS:
         report.text("To see people beside the model, add example_level and query_level columns to the trials.")
@@ -179,4 +224,5 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
     conditions = {name: column.iloc[0] for name, column in fit.draws.bound.effects.table.items()}
     shown = (split_labels(first.get(name, "")) for name in ("examples", "negatives"))
     tree = bayes.plots.hypotheses(fit.hypotheses(*shown, conditions=conditions), fit.model.space)
-    report.figure("hypotheses", tree, f"The posterior over hypotheses in the first trial, given {first['examples']}")
+    caption = "How likely each hypothesis, a concept that the word might mean, is in the first trial"
+    report.figure("hypotheses", tree, f"{caption}, given {listed(split_labels(first['examples']))}")
