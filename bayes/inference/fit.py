@@ -392,7 +392,7 @@ class Fit:
         >>> fit = bayes.example_fit()
         >>> varied = fit.model.replace(effects={"sigma": "order"}).fit(fit.trials, method="importance")
         >>> varied.contrast("order", ["pug"], ["collie"]).index.tolist()
-        [('late - early', 'collie')]
+        [('late minus early', 'collie')]
         """
         question = None if examples is None or queries is None else Question.of(examples, negatives, queries)
         if not (question and question.queries) and any(x is not None for x in (examples, queries, negatives)):

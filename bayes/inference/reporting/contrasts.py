@@ -59,7 +59,7 @@ def contrast(
         total = sum(share[:, None] * predict(theta) for share, theta in _people(draws, given))
         means[as_text(level)] = from_unit(np.asarray(total), bound.spec.family)
     pairs = [*itertools.combinations(means, 2)][: len(means) - 1 if len(means) > estimates.MOST_LEVELS else None]
-    tables = {f"{to} - {start}": _difference(means[start], means[to], prob).set_axis(index) for start, to in pairs}
+    tables = {f"{to} minus {start}": _difference(means[start], means[to], prob).set_axis(index) for start, to in pairs}
     table = pd.concat(tables, names=["contrast"])
     return table.assign(lower=np.nan, upper=np.nan) if lack_people(draws.info) else table
 

@@ -24,11 +24,16 @@ MAX_CELLS = 200_000
 MAX_DRAWN = 2_000
 MOST_PANELS = 12
 IN_THE_ANSWER = 6  # estimates
+BASELINE = "before its effects are added"
 
 OPENING_TERMS = {
     "posterior": "what is known of a parameter after the data: a distribution, of which the fit holds random draws",
     "95% interval": "the middle 95% of the posterior. If an effect's interval holds 0, there may be no effect",
     "convergence": "whether the sampler, which makes the draws, made enough good ones for the estimates to be trusted",
+}
+SCALES = {
+    "the log scale": "an effect x on it multiplies the parameter by exp(x), so 0.69 doubles it and -0.69 halves it",
+    "the logit scale": "an effect x on it multiplies the parameter's odds, p / (1 - p), by exp(x)",
 }
 
 TERMS = {
@@ -68,7 +73,8 @@ def report_fit(
     for problem in fit.problems():
         report.warn(problem)
     if len(table):
-        report.define(OPENING_TERMS | for_a_paper.BAYES_FACTOR if len(factors) else OPENING_TERMS)
+        used = {term: x for term, x in (SCALES | for_a_paper.BAYES_FACTOR).items() if term in report.answer}
+        report.define(OPENING_TERMS | used)
         _estimates(report, fit, table)
         for_a_paper.add_effects(report, fit, factors)
     _against_people(report, fit, by, seed)
@@ -95,11 +101,10 @@ def _answer(fit: bayes.Fit, table: pd.DataFrame, factors: pd.DataFrame, problems
     holds = fit.info["intervals"] == "robust" and not lack_people(fit.info)
     meanings, estimates = _meanings(fit), []
     for name in sorted(table.index, key=lambda name: not meanings[name].startswith("an effect"))[:IN_THE_ANSWER]:
-        row, scale = table.loc[name], meanings[name].partition(", ")[2]
+        row, meaning = table.loc[name], meanings[name]
         interval = f" ({row['lower']:.3g} to {row['upper']:.3g})" if holds else ""
-        estimates.append(
-            f"{name} = {row['median']:.3g}{interval}" + f" {scale}" * meanings[name].startswith("an effect")
-        )
+        qualified = meaning.startswith(("an effect", "the standard deviation")) or meaning.endswith(BASELINE)
+        estimates.append(f"{name} = {row['median']:.3g}{interval}" + f" {meaning.rpartition(', ')[2]}" * qualified)
     text = f"From {data}, the medians{' and 95% intervals' * holds} are: {'; '.join(estimates)}."
     if fit.model.spec.by_class:
         shares = ", ".join(f"{share:.0%}" for share in fit.classes().mean("participant").values)
@@ -117,6 +122,8 @@ def _meanings(fit: bayes.Fit) -> dict[str, str]:
     found |= {name: one.meaning for name, one in parameters.items()}
     for term in fit.draws.bound.effects.terms:
         where = f"on {scale_of(term.link)}"
+        if not term.level_dim:
+            found[term.parameter] = f"{parameters[term.parameter].meaning}, {BASELINE}"
         found[term.name] = f"an effect on {term.parameter}, {where}"
         found[term.sd] = f"the standard deviation of {term.parameter} by {term.level_dim}, {where}"
     labels = fit.reported.scalars(participants=False)

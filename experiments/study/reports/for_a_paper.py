@@ -103,8 +103,8 @@ def add_effects(report: Report, fit: bayes.Fit, factors: pd.DataFrame) -> None:
     caption = f"The difference that each condition makes to {measure} in the model, on average over people"
     report.table("contrasts", pd.concat(tables, names=["condition"]), caption, terms=CONTRAST_TERMS)
     report.text(
-        "These differences all follow from the fitted effects, so they are not separate tests. Check in the next "
-        "section that people differ between the conditions where the model does."
+        "These differences are the model's, and can be smaller or larger than people's own, which the next section "
+        "shows. They all follow from the fitted effects, so they are not separate tests."
     )
 
 

@@ -39,6 +39,8 @@ def report_prediction(p_yes: xr.DataArray, hypotheses: xr.DataArray | None, mode
     report.table("queries", queries, f"{measure} for each query", show=True, terms=terms)
     if "intervals" in p_yes.attrs:
         report.text(p_yes.attrs["intervals"])
+        if model.spec.by_class or any("|" in formula for formula in model.effects.values()):
+            report.text("Each interval is for one person. For someone new, it includes how much people differ.")
     if hypotheses is not None and isinstance(model, bayes.GeneralizationModel):
         best, top = hypotheses[0], hypotheses[:20].to_dataframe().query("posterior > 0").reset_index()
         concept = f"The likeliest concept is {best['name'].item()!r}, with probability {best.item():.3f}."
@@ -58,8 +60,8 @@ def _answer(queries: pd.DataFrame, measure: str) -> str:
     values = queries.iloc[:, 1]
     if len(queries) <= IN_THE_ANSWER:
         parts = [
-            f"{row[1]:.2f}"
-            + (f" (95% interval {row.lower:.2f} to {row.upper:.2f})" if "lower" in queries else "")
+            f"{row[1]:.3g}"
+            + (f" (95% interval {row.lower:.3g} to {row.upper:.3g})" if "lower" in queries else "")
             + f" for {row.query}"
             for row in queries.itertuples(index=False)
         ]

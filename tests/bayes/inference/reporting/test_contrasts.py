@@ -18,9 +18,9 @@ def test_every_pair_of_levels_is_contrasted_draw_by_draw():
     effects = np.hstack([EFFECT, -EFFECT])
     fit = with_draws(coin_model(), tosses([0, 0, 0], 12), bias=BIAS, bias_group=effects)
     table, p = fit.contrast("GROUP", "x", "q"), special.expit(BIAS[:, None] + np.pad(effects, [(0, 0), (1, 0)]))
-    assert table.index.tolist() == [("b - a", "q"), ("c - a", "q"), ("c - b", "q")]
-    assert_summarizes(table.loc["c - b", "q"], p[:, 1], p[:, 2])
-    assert_summarizes(fit.contrast("group", "x", "q", levels=["c", "a"]).loc["a - c", "q"], p[:, 2], p[:, 0])
+    assert table.index.tolist() == [("b minus a", "q"), ("c minus a", "q"), ("c minus b", "q")]
+    assert_summarizes(table.loc["c minus b", "q"], p[:, 1], p[:, 2])
+    assert_summarizes(fit.contrast("group", "x", "q", levels=["c", "a"]).loc["a minus c", "q"], p[:, 2], p[:, 0])
     drawn = fit.predict("x", "q", conditions={"group": "c"}, draws=True)
     assert drawn.dims == ("chain", "draw", "query")
     np.testing.assert_allclose(drawn.values.ravel(), p[:, 2])
@@ -67,7 +67,7 @@ def test_without_a_trial_it_is_the_mean_over_the_fitted_ones(model, trials):
     rows = trials.to_frame().assign(half=np.array(["a", "b"])[trials.person[trials.row_trial] % 2])
     draws = {"sigma": np.exp(BIAS), "lapse": np.full(200, 0.1), "sigma_half": EFFECT}
     fit = with_draws(model.replace(effects={"sigma": "half"}), rows, **draws)
-    table = fit.contrast("half").loc["b - a"]
+    table = fit.contrast("half").loc["b minus a"]
     # Both halves saw the same trials, so each half's own cells are the reference.
     cells = fit.per_level("half")["model"].to_series().unstack("half").loc[table.index]
     np.testing.assert_allclose(table["difference"], cells["b"] - cells["a"], atol=1e-9)

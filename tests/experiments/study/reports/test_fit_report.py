@@ -60,7 +60,7 @@ def test_a_bayes_factor_is_quoted_with_few_digits_and_in_words(fit, monkeypatch,
 
 def test_a_prediction_leads_with_its_values_and_intervals(fit):
     p = fit.predict(["pug"], ["collie"], conditions={"order": "late"})
-    expected = f"P(yes) is {p.item():.2f} (95% interval {p['lower'].item():.2f} to {p['upper'].item():.2f}) for collie."
+    expected = f"P(yes) is {p.item():.3g} (95% interval {p['lower'].item():.3g} to {p['upper'].item():.3g}) for collie."
     assert report_prediction(p, None, fit.model).answer == expected
 
 
