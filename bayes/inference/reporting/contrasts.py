@@ -49,7 +49,7 @@ def contrast(
     else:
         design, index = question.as_trials(), pd.Index(question.queries, name="query")
         weights = sparse.eye_array(len(index), format="csr")
-    means = {}
+    means: dict[str, np.ndarray] = {}
     for level in levels:
         given = {**others, condition: level}
         if bound.spec.learner.reads_conditions:  # The beliefs themselves may depend on the conditions.
