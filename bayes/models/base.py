@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayes.core import simulation
 from bayes.core.bound import BoundModel
-from bayes.core.effects.formulas import FirstCoding
+from bayes.core.effects.formulas import LME4, reading_of
 from bayes.core.programs.compiled import CompiledModel
 from bayes.core.programs.in_numpyro import to_numpyro
 from bayes.core.specification import Specification
@@ -194,8 +194,8 @@ class Model:
         if intervals not in ("robust", "model"):
             raise ValueError(f"intervals is {intervals!r}. Use 'robust' or 'model'.")
         settings = Settings(seed, draws, chains, warmup, target_accept, method, backend, progress)
-        outdated = any(isinstance(formula, FirstCoding) for formula in self.effects.values())
-        bound = BoundModel(self.replace() if outdated else self, trials)
+        own_reading = any(reading_of(formula) is not LME4 for formula in self.effects.values())
+        bound = BoundModel(self.replace() if own_reading else self, trials)
         draws_found = sample(bound, bound.posterior, settings)
         draws_found.info |= provenance(bound.trials, backend)
         fit = Fit(draws_found, with_robust_intervals(draws_found) if intervals == "robust" else draws_found)
@@ -333,9 +333,8 @@ class Model:
         >>> fit.model.replace(effects={"sigma": "order"}).effects
         {'sigma': 'order'}
         """
-        effects = {
-            name: str(formula) for name, formula in self.effects.items()
-        }  # A copy leaves a file's coding behind.
+        # As plain text, a formula loses any reading of its own, so the copy reads it as lme4 does.
+        effects = {name: str(formula) for name, formula in self.effects.items()}
         return type(self)(**{**self._data, **self._kept(changes), "effects": effects, **changes})
 
     def __repr__(self) -> str:

@@ -10,12 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import formulae
 import numpy as np
 import xarray as xr
 
 from bayes.core.bound import BoundModel
 from bayes.core.effects.design import Effects
-from bayes.core.effects.formulas import FirstCoding
+from bayes.core.effects.formulas import Block, Reading
 from bayes.messages import warn
 from bayes.netcdf import unpack
 
@@ -23,6 +24,33 @@ OLD_NEGATIVES = (
     "This similarity model was fitted by blicket 0.2, whose rules made no sound use of negative examples. Its draws "
     "are unchanged, but its predictions and scores now follow today's rules. Fit it again before you quote it."
 )
+
+
+class _FirstReading(Reading):
+    """How version 1 read formulas: as `formulae` alone does, and with unscaled priors on terms that have contrasts."""
+
+    def blocks(self, formula: str) -> list[Block]:
+        model = formulae.model_description(formula.strip().removeprefix("~"))
+        blocks = [Block([*model.common_terms])]
+        for factor in dict.fromkeys(term.factor.name for term in model.group_terms):
+            varying = [term for term in model.group_terms if term.factor.name == factor]
+            blocks.append(Block([term.expr for term in varying], tuple(sorted(varying[0].factor.var_names))))
+        return blocks
+
+    def predictors(self, block: Block) -> set[str]:
+        return set()
+
+    def unit(self, components: list[Any], n_trials: int) -> float:
+        return 1.0
+
+    def spreads(self, components: list[Any], has_contrasts: bool) -> np.ndarray:
+        return np.ones(1) if has_contrasts else super().spreads(components, has_contrasts)
+
+
+class _FirstFormula(str):
+    """A formula from a version 1 fit."""
+
+    reading = _FirstReading()
 
 
 def upgraded(attrs: dict[str, Any], groups: dict[str, xr.Dataset], path: str | Path) -> dict[str, Any]:
@@ -51,12 +79,12 @@ def upgraded(attrs: dict[str, Any], groups: dict[str, xr.Dataset], path: str | P
 
 def coding_of(formula: str) -> int:
     """The version of the format whose reading of formulas this one has."""
-    return 1 if isinstance(formula, FirstCoding) else 2
+    return 1 if isinstance(formula, _FirstFormula) else 2
 
 
 def coded_as(text: str, coding: int) -> str:
     """The inverse of `coding_of`."""
-    return FirstCoding(text) if coding == 1 else text
+    return _FirstFormula(text) if coding == 1 else text
 
 
 def warn_of_old_coding(bound: BoundModel, path: str | Path) -> None:
@@ -71,7 +99,7 @@ def warn_of_old_coding(bound: BoundModel, path: str | Path) -> None:
         return ([term.name for term in terms], one.coords), arrays
 
     for name, formula in bound.spec.effects.items():
-        if isinstance(formula, FirstCoding):
+        if isinstance(formula, _FirstFormula):
             first, today = coded(name, formula), None
             with suppress(ValueError):
                 today = coded(name, str(formula))

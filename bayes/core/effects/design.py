@@ -12,7 +12,7 @@ from formulae.matrices import CommonEffectsMatrix
 
 from bayes.core.arrays import Array
 from bayes.core.effects.conditions import conditions_of, new_row
-from bayes.core.effects.formulas import Block, FirstCoding, columns_of, evaluated, parse
+from bayes.core.effects.formulas import Block, Reading, columns_of, evaluated, parse, reading_of
 from bayes.core.numbering import distinct
 from bayes.core.parameters import Link
 from bayes.messages import quoted, warn
@@ -79,18 +79,19 @@ class Effects:
         self.spreads: dict[str, np.ndarray] = {}
         self._links, self._trials = links, trials
         self._sources: list[_Source] = []
-        self._first_coding = any(isinstance(formula, FirstCoding) for formula in formulas.values())
+        readings = {parameter: reading_of(formula) for parameter, formula in formulas.items()}
         blocks = [(parameter, block) for parameter, formula in formulas.items() for block in parse(parameter, formula)]
         self.conditions = {name for _, block in blocks for name in columns_of(block)}
+        self._predictors = {name for parameter, block in blocks for name in readings[parameter].predictors(block)}
         names = self.conditions.union(*(block.factors for _, block in blocks))
-        self.table = conditions_of(trials, sorted(names), () if self._first_coding else self.conditions)
+        self.table = conditions_of(trials, sorted(names), self._predictors)
         for name, column in self.table.items():
             if column.nunique() < 2:
                 raise ValueError(
                     f"{name} is {quoted(column.iloc[0])} in every trial, so has no effect. Drop it from effects."
                 )
         for parameter, block in blocks:
-            self._add(parameter, block)
+            self._add(parameter, block, readings[parameter])
         terms = self._evaluate(self.table)
         columns = [column for term in terms for column in term.columns.T]
         first, self.group = distinct(np.zeros(len(trials)), *columns, *(t.level for t in terms if t.level_dim))
@@ -106,7 +107,7 @@ class Effects:
 
     def on(self, design: Trials) -> tuple[Term, ...]:
         """The terms for other trials, one row per trial. Levels that the fit has not met are numbered after its own."""
-        table = conditions_of(design, list(self.table), () if self._first_coding else self.conditions)
+        table = conditions_of(design, list(self.table), self._predictors)
         try:
             terms = self._evaluate(table)
         except ValueError as error:
@@ -117,7 +118,8 @@ class Effects:
                 term.level[new] = len(self.coords[term.level_dim]) + pd.factorize(labels)[0]
         return terms
 
-    def _add(self, parameter: str, block: Block) -> None:
+    def _add(self, parameter: str, block: Block, reading: Reading) -> None:
+        """Check a block, and record the name, the labels and the spreads of each of its terms."""
         matrix = evaluated(block, self.table, f"The effects on {parameter} cannot be evaluated on these trials")
         if not np.isfinite(matrix.design_matrix.astype(float)).all():
             raise ValueError(f"The effects on {parameter} are not finite on some trials. Check the formula's columns.")
@@ -139,14 +141,10 @@ class Effects:
                 self.coords[f"{name}_contrast"] = contrasts
             if dim := self._dim(block):
                 self.coords[dim] = sorted(set(_levels(self.table, block.factors)))
-            parts = getattr(term, "components", [])
-            # R's scale divides by the sample's sd, and formulae's by the population's.
-            scaled = 0 if self._first_coding else sum(part.name.startswith("scale(") for part in parts)
-            self._sources.append(
-                _Source(name, parameter, matrix, key, block, (1 - 1 / len(self.table)) ** (scaled / 2))
-            )
-            by_contrast = self._first_coding and f"{name}_contrast" in self.coords
-            self.spreads[name] = np.ones(1) if by_contrast else _spreads(parts) * self._sources[-1].unit
+            components = getattr(term, "components", [])
+            unit = reading.unit(components, len(self.table))
+            self._sources.append(_Source(name, parameter, matrix, key, block, unit))
+            self.spreads[name] = unit * reading.spreads(components, f"{name}_contrast" in self.coords)
 
     def _dim(self, block: Block) -> str | None:
         """A grouping's dim is its column's name, unless a file or the posterior has another use for that."""
@@ -167,17 +165,6 @@ class Effects:
             link = self._links[source.parameter]
             terms.append(Term(columns, level, source.name, source.parameter, dims, dim, link, source.block.offset))
         return tuple(terms)
-
-
-def _spreads(parts: list[Any]) -> np.ndarray:
-    """In the order of a product's columns, in which the last part varies fastest."""
-    if not any(part.kind == "numeric" for part in parts):
-        return np.ones(1)
-    product = np.ones((len(parts[0].value), 1))
-    for part in parts:
-        values = np.asarray(part.value, float).reshape(len(product), 1, -1)
-        product = (product[..., None] * (values if part.kind == "numeric" else values**0)).reshape(len(product), -1)
-    return np.where(product.std(axis=0) > 0, product.std(axis=0), 1.0)
 
 
 def _levels(table: pd.DataFrame, factors: tuple[str, ...]) -> list[str]:

@@ -13,7 +13,6 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import formulae
 import numpy as np
 import pandas as pd
 from formulae import expr
@@ -30,10 +29,6 @@ from formulae.transforms import TRANSFORMS
 Product = dict[str, Any]
 
 
-class FirstCoding(str):
-    """A formula from a version 1 fit. Its coefficients mean what `formulae` alone made of this text."""
-
-
 class Block(NamedTuple):
     """Terms that are turned into columns together: the common (fixed) effects, those before one bar, or an offset."""
 
@@ -42,11 +37,49 @@ class Block(NamedTuple):
     offset: bool = False
 
 
+class Reading:
+    """The rules by which a formula's text becomes columns and default priors. This class holds lme4's.
+
+    A formula may be a str with an attribute ``reading``, and then follows those rules instead. That is how the
+    coefficients of a stored fit keep the meaning that they were fitted with.
+    """
+
+    def blocks(self, formula: str) -> list[Block]:
+        return _blocks(_tree(formula))
+
+    def predictors(self, block: Block) -> set[str]:
+        """The columns in which text that spells a number, such as a trial's, counts as that number."""
+        return columns_of(block)
+
+    def unit(self, components: list[Any], n_trials: int) -> float:
+        """The factor on a term's columns. R's ``scale`` divides by the sample sd, formulae's by the population sd."""
+        n_scaled = sum(component.name.startswith("scale(") for component in components)
+        return float((1 - 1 / n_trials) ** (n_scaled / 2))
+
+    def spreads(self, components: list[Any], has_contrasts: bool) -> np.ndarray:
+        """The sd of the numbers in each of a term's columns, which scales its default prior. It is 1 for factors."""
+        if not any(component.kind == "numeric" for component in components):
+            return np.ones(1)
+        product = np.ones((len(components[0].value), 1))
+        for component in components:  # The last component varies fastest, as in the term's own columns.
+            values = np.asarray(component.value, float).reshape(len(product), 1, -1)
+            numbers = values if component.kind == "numeric" else np.ones_like(values)
+            product = (product[..., None] * numbers).reshape(len(product), -1)
+        return np.where(product.std(axis=0) > 0, product.std(axis=0), 1.0)
+
+
+LME4 = Reading()
+
+
+def reading_of(formula: str) -> Reading:
+    return getattr(formula, "reading", LME4)
+
+
 def parse(parameter: str, formula: str, such_as: str = "order + (1 | participant)") -> list[Block]:
     """The blocks of a formula for the effects on ``parameter``, the common terms first. No code is run."""
     example = f"Write a formula such as {such_as!r}."
     try:
-        blocks = _first_coding(formula) if isinstance(formula, FirstCoding) else _blocks(_tree(formula))
+        blocks = reading_of(formula).blocks(formula)
     except Exception as error:  # formulae's errors share no base class.
         raise ValueError(f"The effects on {parameter}, {formula!r}, cannot be read ({error}). {example}") from None
     if not any(isinstance(term, Intercept) for term in blocks[0].terms):
@@ -54,15 +87,6 @@ def parse(parameter: str, formula: str, such_as: str = "order + (1 | participant
             f"The effects on {parameter}, {formula!r}, must be a right-hand side that keeps its intercept, which is "
             f"{parameter} itself. {example}"
         )
-    return blocks
-
-
-def _first_coding(formula: str) -> list[Block]:
-    model = formulae.model_description(formula.strip().removeprefix("~"))
-    blocks = [Block([*model.common_terms])]
-    for factor in dict.fromkeys(term.factor.name for term in model.group_terms):
-        varying = [term for term in model.group_terms if term.factor.name == factor]
-        blocks.append(Block([term.expr for term in varying], tuple(sorted(varying[0].factor.var_names))))
     return blocks
 
 
