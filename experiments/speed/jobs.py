@@ -17,7 +17,8 @@ import bayes
 Row = dict[str, Any]
 
 
-def _study(folder: Path, arguments: Row) -> "tuple[bayes.GeneralizationModel, bayes.Trials]":  # Unquoted, it loads JAX.
+def _study(folder: Path, arguments: Row) -> "tuple[bayes.GeneralizationModel, bayes.Trials]":
+    """The model and its trials. The annotation is quoted so that the reading job is measured without JAX."""
     percepts = bayes.read_percepts(folder / "percepts.nc") if arguments.pop("percepts", True) else None
     model = bayes.GeneralizationModel(bayes.Taxonomy.read(folder / "taxonomy.csv"), percepts, **arguments)
     return model, bayes.read_trials(folder / "trials.csv")

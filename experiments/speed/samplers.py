@@ -7,25 +7,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
 import bayes
-from bayes.core.arrays import double_precision
-from bayes.core.bound import BoundModel
-from bayes.core.posterior import Posterior
 from bayes.inference import diagnostics
-from bayes.inference.batches import on_device
-from bayes.inference.samplers import density, modes
-from bayes.inference.samplers.optimization import Mode
 from bayes.trials.trials import split_labels
 from experiments import datasets
 from experiments.speed.timing import apart
 from experiments.speed.workload import FREE
 
 Draws = dict[str, np.ndarray]  # (chain, draw)
-SHAPE = (4, 1000)
 
 
 def _own(study: datasets.Dataset, seed: int, **options: Any) -> Draws:
@@ -66,72 +58,11 @@ def _pymc_nutpie(study: datasets.Dataset, seed: int) -> Draws:
     return {name: result["posterior"][name].to_numpy() for name in FREE}
 
 
-def _on_our_density(sampler: Callable[[Posterior, Mode, int], Any], study: datasets.Dataset, seed: int) -> Draws:
-    """The peer gets the fast path and the best mode."""
-    bound = BoundModel(bayes.GeneralizationModel(study.taxonomy, study.items, **FREE), study.trials)
-    with double_precision():
-        posterior = on_device(bound.posterior)
-        z = np.asarray(sampler(posterior, modes.find_modes(posterior, np.random.default_rng(seed))[0], seed))
-        values = density.variables(posterior.population, z.reshape(-1, z.shape[-1]))
-    return {name: np.asarray(values[name]).reshape(z.shape[:2]) for name in FREE}
-
-
-def _nutpie(posterior: Posterior, mode: Mode, seed: int) -> Any:
-    import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    def log_density(z: np.ndarray) -> tuple[float, np.ndarray]:
-        with double_precision():
-            energy, gradient = density.potential_and_gradient(posterior, z)
-        return -float(energy), -np.asarray(gradient)
-
-    def start(seed: int) -> np.ndarray:
-        return np.random.default_rng(seed).multivariate_normal(mode.centre, mode.covariance)
-
-    n, expand = len(mode.centre), lambda *_: lambda z: {"z": z}
-    model = from_pyfunc(n, lambda: log_density, expand, [np.dtype(float)], [(n,)], ["z"], make_initial_point_fn=start)
-    return nutpie.sample(model, chains=SHAPE[0], draws=SHAPE[1], seed=seed, progress_bar=False)["posterior"]["z"]
-
-
-def _blackjax(posterior: Posterior, mode: Mode, seed: int) -> Any:
-    import blackjax
-
-    def log_density(z: jax.Array) -> Any:
-        return -density.potential(posterior, z)
-
-    @jax.jit
-    def chain(keys: jax.Array) -> jax.Array:
-        warmup = blackjax.window_adaptation(blackjax.nuts, log_density, is_mass_matrix_diagonal=False)
-        (state, tuned), _ = warmup.run(keys[0], mode.centre, 300)
-        step = blackjax.nuts(log_density, **tuned).step
-        return jax.lax.scan(lambda now, key: (then := step(key, now)[0], then.position), state, keys[1:])[1]
-
-    return [chain(keys) for keys in jax.random.split(jax.random.key(seed), (SHAPE[0], 1 + SHAPE[1]))]
-
-
-def _pathfinder(posterior: Posterior, mode: Mode, seed: int) -> Any:
-    from blackjax.vi import pathfinder
-
-    first, second = jax.random.split(jax.random.key(seed))
-    state = pathfinder.approximate(
-        first, lambda z: -density.potential(posterior, z), jax.numpy.asarray(mode.centre + 1)
-    )[0]
-    return pathfinder.sample(second, state, SHAPE[0] * SHAPE[1])[0][None]
-
-
-def _laplace(posterior: Posterior, mode: Mode, seed: int) -> Any:
-    return np.random.default_rng(seed).multivariate_normal(mode.centre, mode.covariance, (1, SHAPE[0] * SHAPE[1]))
-
-
 # With the packages that each needs.
 SAMPLERS: dict[str, tuple[Callable[..., Draws], tuple[str, ...]]] = {
     "blicket NUTS": (partial(_own, method="nuts"), ()),
     "blicket importance": (partial(_own, method="importance"), ()),
     "PyMC written directly, nutpie": (_pymc_nutpie, ("pymc", "nutpie")),
-    "nutpie": (partial(_on_our_density, _nutpie), ("nutpie",)),
-    "BlackJAX NUTS": (partial(_on_our_density, _blackjax), ("blackjax",)),
-    "BlackJAX Pathfinder": (partial(_on_our_density, _pathfinder), ("blackjax",)),
-    "Laplace": (partial(_on_our_density, _laplace), ()),
 }
 
 
