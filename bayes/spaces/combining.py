@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayes.limits import check_memory
+from bayes.spaces.lookup import spelt_as
 
 MAX_HYPOTHESES = 1_000_000
 MAX_MEMBERS = 50_000_000  # of all hypotheses together
@@ -32,6 +33,7 @@ def sets_as_rows(sets: Sequence[Sequence[int]], width: int) -> sparse.csr_array:
 
 def summed(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     """Both frames of nodes have a kind. Where the right one's only kind, or an id of its, is taken, it gets another."""
+    right = right.set_axis(pd.Index(spelt_as(right.index, left.index), dtype=object))
     kinds = right["kind"].unique()
     if len(kinds) == 1 and kinds[0] in (taken := set(left["kind"])):
         right = right.assign(kind=next(name for n in itertools.count(2) if (name := f"{kinds[0]} {n}") not in taken))
@@ -44,8 +46,6 @@ def summed(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 
 def unions(nodes: pd.DataFrame, membership: sparse.csr_array, up_to: int) -> tuple[pd.DataFrame, sparse.csr_array]:
     """The hypotheses, and then each other set that is a union of them, made of as few as will do."""
-    if not isinstance(up_to, int | np.integer) or up_to < 1:
-        raise ValueError(f"up_to is {up_to!r}. Give the most hypotheses that a union may join, 1 or more.")
     n, n_leaves = membership.shape
     sizes = range(1, min(up_to, n) + 1)
     what, most = f"Unions of up to {up_to} of {n:,} hypotheses", sum(math.comb(n, k) for k in sizes[:40])

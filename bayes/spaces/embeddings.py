@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayes.messages import listed
 from bayes.tables import as_text
+from bayes.tables.cells import spelt_alike
 
 Embeddings: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[Hashable, ArrayLike]
 
@@ -31,7 +32,7 @@ def labelled_vectors(embeddings: Embeddings) -> pd.DataFrame:
         raise ValueError(f"The embeddings are no table of numbers ({error}). {form}") from None
     if values.ndim != 2 or not values.size:
         raise ValueError(f"The embeddings have the shape {values.shape}. {form}")
-    vectors = pd.DataFrame(values, index=[as_text(label) for label in labels])
+    vectors = pd.DataFrame(values, index=spelt_alike(as_text(label) for label in labels))
     if (bad := ~np.isfinite(values).all(axis=1) | (vectors.index == "")).any():
         raise ValueError(f"The row of {listed(vectors.index[bad])} lacks a label or a finite number. Leave it out.")
     return vectors

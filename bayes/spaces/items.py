@@ -12,11 +12,10 @@ from scipy import sparse
 
 from bayes.limits import check_memory
 from bayes.messages import listed, quoted
-from bayes.spaces.lookup import Lookup, Spellings
+from bayes.spaces.lookup import Lookup, Spellings, spelt_as
 from bayes.spaces.percepts import checked
 from bayes.spaces.space import HypothesisSpace, label_mass
 from bayes.tables import Source, as_text, read_table, where
-from bayes.tables.cells import composed
 
 ItemsLike: TypeAlias = Mapping[Any, Any] | pd.Series | xr.DataArray | Source | None
 
@@ -142,10 +141,9 @@ class Items:
 
 def _aligned(percepts: xr.DataArray, space: HypothesisSpace) -> xr.DataArray:
     """Put the percepts' leaves in the space's order, and in its Unicode form."""
-    ours = {composed(leaf): leaf for leaf in space.leaves}
     theirs = percepts.get_index("leaf")
     if not theirs.isin(space.leaves).all():
-        theirs = pd.Index([ours.get(composed(leaf), leaf) for leaf in theirs], dtype=object)
+        theirs = pd.Index(spelt_as(theirs, space.leaves), dtype=object)
         percepts = percepts.assign_coords(leaf=theirs)
     extra, lacking = theirs.difference(space.leaves), space.leaves.difference(theirs)
     if len(extra) or len(lacking):

@@ -19,6 +19,13 @@ def short_names(label: str) -> tuple[str, ...]:
     return found.groups() if "." in label and (found := _PHOTO.search(label)) else ()
 
 
+def spelt_as(labels: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Give each label the spelling of the known label from which it differs only in Unicode form, if there is one."""
+    exact = dict.fromkeys(known)
+    by_form = {composed(label): label for label in exact}
+    return [label if label in exact else by_form.get(composed(label), label) for label in labels]
+
+
 class Lookup:
     """Labels to numbers, through tiers of (spelling, number) pairs in order of precedence.
 

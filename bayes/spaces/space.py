@@ -12,11 +12,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from bayes.limits import check_memory
+from bayes.limits import check_memory, whole_number
 from bayes.messages import listed
 from bayes.spaces import combining, lines
-from bayes.spaces.lookup import Lookup, Spellings, short_names
+from bayes.spaces.lookup import Lookup, Spellings, short_names, spelt_as
 from bayes.tables import as_text
+from bayes.tables.cells import composed, spelt_alike
 
 
 class HypothesisSpace:
@@ -106,10 +107,10 @@ class HypothesisSpace:
         >>> space.leaves_of("small")
         ['2', '1', '3']
         """
-        ids = pd.Index([as_text(name) for name in sets], dtype=object)
+        ids = pd.Index(spelt_alike(as_text(name) for name in sets), dtype=object)
         if ids.empty or ids.has_duplicates:
             raise ValueError(f"Give one or more sets, each under its own name. Found: {listed(ids) or 'none'}.")
-        leaves: dict[str, int] = {}
+        leaves: dict[str, tuple[int, str]] = {}  # By composed Unicode form: the position and the first spelling.
         rows = []
         for name, members in sets.items():
             if isinstance(members, str):
@@ -119,15 +120,16 @@ class HypothesisSpace:
             texts = sorted(texts) if isinstance(members, set | frozenset) else texts
             if not texts or "" in texts:
                 raise ValueError(f"The set {name!r} is empty or has an empty member. Fill it or leave it out.")
-            rows.append(sorted({leaves.setdefault(text, len(leaves)) for text in texts}))
+            rows.append(sorted({leaves.setdefault(composed(text), (len(leaves), text))[0] for text in texts}))
         marks = basic if isinstance(basic, Mapping) else dict.fromkeys([basic] if isinstance(basic, str) else basic, 1)
         nodes = pd.DataFrame(index=ids)
         for column, values in {"name": names, "size": size, "weight": weight, "basic": marks}.items():
-            by_id = {} if values is None else {as_text(key): value for key, value in values.items()}
+            given = {} if values is None else {as_text(key): value for key, value in values.items()}
+            by_id = dict(zip(spelt_as(given, ids), given.values(), strict=True))
             if unknown := [key for key in by_id if key not in ids]:
                 raise ValueError(f"{column} is given for {listed(unknown)}, which is not among the sets.")
             nodes[column] = pd.Series(by_id, dtype=object if column == "name" else float)
-        return HypothesisSpace(nodes, leaves, combining.sets_as_rows(rows, len(leaves)))
+        return HypothesisSpace(nodes, [text for _, text in leaves.values()], combining.sets_as_rows(rows, len(leaves)))
 
     @staticmethod
     def intervals(values: Iterable[float]) -> "HypothesisSpace":
@@ -175,9 +177,7 @@ class HypothesisSpace:
         >>> bayes.HypothesisSpace.numbers(100).leaves_of("powers of 3")
         ['3', '9', '27', '81']
         """
-        if not isinstance(highest, int | np.integer) or highest < 2:
-            raise ValueError(f"highest is {highest!r}. Give a whole number, 2 or more.")
-        lines.check_intervals(highest := int(highest))
+        lines.check_intervals(highest := whole_number("highest", highest, 2))
         nodes, leaves, membership = lines.intervals(np.arange(1.0, highest + 1))
         named, ruled = lines.rules(highest)
         return HypothesisSpace(pd.concat([named, nodes]), leaves, sparse.vstack([ruled, membership]))
@@ -206,7 +206,7 @@ class HypothesisSpace:
         """
         table = pd.DataFrame(table).rename(columns=as_text)
         table = table.set_index("hypothesis") if "hypothesis" in table else table
-        ids = pd.Index([as_text(one) for one in table.index], dtype=object)
+        ids = pd.Index(spelt_as(map(as_text, table.index), self.ids), dtype=object)
         if len(twice := ids[ids.duplicated()].append(table.columns[table.columns.duplicated()])):
             raise ValueError(f"The features name {listed(twice)} twice. Keep one.")
         if len(unknown := ids.difference(self.ids)):
@@ -241,18 +241,19 @@ class HypothesisSpace:
         >>> bayes.HypothesisSpace.from_sets({"even": [2, 4], "small": [1, 2]}).unions().leaves_of("even or small")
         ['2', '4', '1']
         """
-        nodes, membership = combining.unions(self._as_part(), self.membership, up_to)
+        nodes, membership = combining.unions(self._as_part(), self.membership, whole_number("up_to", up_to, 1))
         return HypothesisSpace(nodes, self.leaves, membership, self.on_line)
 
     def __add__(self, other: "HypothesisSpace") -> "HypothesisSpace":
         if not isinstance(other, HypothesisSpace):
             return NotImplemented
-        if len(odd := self.leaves.symmetric_difference(other.leaves)):
+        theirs = pd.Index(spelt_as(other.leaves, self.leaves), dtype=object)
+        if len(odd := self.leaves.symmetric_difference(theirs)):
             raise ValueError(f"Spaces add up only over the same leaves, and only one of these has {listed(odd, 5)}.")
         n_members = self.membership.nnz + other.membership.nnz
         combining.check_size("This sum", len(self) + len(other), n_members, "Add smaller spaces.")
         left, right = (HypothesisSpace._as_part(space) for space in (self, other))
-        membership = sparse.vstack([self.membership, other.membership[:, other.leaves.get_indexer(self.leaves)]])
+        membership = sparse.vstack([self.membership, other.membership[:, theirs.get_indexer(self.leaves)]])
         return HypothesisSpace(combining.summed(left, right), self.leaves, membership, self.on_line or other.on_line)
 
     @property

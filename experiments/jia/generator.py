@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes import Taxonomy
+from bayes.limits import whole_number
 from bayes.trials.trials import join_labels
 
 __all__ = ["concept_levels", "generate_trials"]
@@ -94,7 +95,8 @@ def generate_trials(
     >>> generate_trials(Taxonomy.imagenet(), n_trials=8).shape
     (160, 8)
     """
-    if n_trials is not None and not 1 <= n_trials <= MAX_TRIALS:
+    seed = whole_number("seed", seed)
+    if n_trials is not None and (n_trials := whole_number("n_trials", n_trials, 1)) > MAX_TRIALS:
         raise ValueError(f"The number of trials must be from 1 to {MAX_TRIALS:,}, not {n_trials:,}.")
     labels = taxonomy.leaves.to_numpy(dtype=object)
     levels = concept_levels(taxonomy).to_numpy()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import optimize
 
 import bayes
+from bayes.limits import whole_number
 from experiments.datasets import jia_means
 from experiments.jia.generator import EXAMPLE_LEVELS, QUERIES_PER_LEVEL, generate_trials
 
@@ -74,7 +75,7 @@ def fit_means(
         example level) and ``parameter``. The attributes are ``n_trials`` and ``anchor``.
     """
     observed = _checked(jia_means().sel(source="human") if people is None else people)
-    if n_trials is not None and n_trials < len(EXAMPLE_LEVELS):
+    if n_trials is not None and (n_trials := whole_number("n_trials", n_trials)) < len(EXAMPLE_LEVELS):
         raise ValueError(f"{n_trials} trials cannot fill four example levels. Ask for at least 4.")
     design = generate_trials(taxonomy, n_trials=n_trials, anchor=anchor, seed=seed)
     trials = bayes.read_trials(design[["trial", "examples", "query", *CELLS]], responses=False)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes import HypothesisSpace, Taxonomy
 from bayes.messages import listed
+from bayes.spaces.lookup import spelt_as
 
 if TYPE_CHECKING:  # `blicket stimuli` uses this module, and works without torch.
     from perception import Classifier
@@ -37,16 +38,18 @@ def cut_to(taxonomy: Taxonomy, classes: Collection[str], *, nested: bool = False
     """Return the part of a taxonomy that has exactly these nodes as its leaves.
 
     With ``nested``, a class may lie above others. It then stands for the rest of its kind, as a leaf under its node.
+    A leaf takes its class's Unicode form, so that callers can join the two by id.
     """
     leaves = set(classes)
     if leaves == set(taxonomy.leaves):
         return taxonomy
-    if unknown := sorted(leaves.difference(taxonomy.ids)):
+    if unknown := sorted(leaves.difference(spelt_as(taxonomy.ids, leaves))):
         raise ValueError(
             f"The taxonomy has no node with the id {listed(unknown, 5)}. "
             f"Name each class folder by the id of its node, such as {listed(taxonomy.leaves[:2])}."
         )
     edges = taxonomy.edges()
+    edges = edges.assign(**{end: spelt_as(edges[end], leaves) for end in ("child", "parent")})
     above: set[str] = set()
     step = leaves
     while step := set(edges["parent"][edges["child"].isin(step)]) - above:
@@ -65,7 +68,7 @@ def cut_to(taxonomy: Taxonomy, classes: Collection[str], *, nested: bool = False
 
 def matched(classifier: "Classifier", space: Space) -> tuple["Classifier", Space]:
     """Cut a classifier and a taxonomy down to the classes that both have, with a warning for either cut."""
-    known = set(space.ids if isinstance(space, Taxonomy) else space.leaves)
+    known = set(spelt_as(space.ids if isinstance(space, Taxonomy) else space.leaves, classifier.leaves))
     shared = [leaf for leaf in classifier.leaves if leaf in known]
     if len(shared) < 2:
         raise ValueError(
@@ -80,7 +83,7 @@ def matched(classifier: "Classifier", space: Space) -> tuple["Classifier", Space
             stacklevel=2,
         )
         classifier = classifier.select(shared)
-    if isinstance(space, Taxonomy) and (unseen := sorted(set(space.leaves).difference(shared))):
+    if isinstance(space, Taxonomy) and (unseen := sorted(set(spelt_as(space.leaves, shared)).difference(shared))):
         warnings.warn(
             f"The classifier does not know {listed(unseen, 3)}. The taxonomy is cut to its {len(shared):,} classes.",
             stacklevel=2,

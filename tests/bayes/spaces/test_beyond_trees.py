@@ -130,7 +130,9 @@ def test_clusters_of_similarities_and_their_branches():
         (lambda: Space.intervals(range(5000)), f"{math.comb(5001, 2):,} hypotheses"),
         (lambda: Space.numbers(10**9), "too large"),
         (lambda: Space.numbers(100).unions(2), f"{5083 + math.comb(5083, 2):,} hypotheses"),
-        (lambda: Space.numbers(10).unions(0), "up_to is 0"),
+        (lambda: Space.numbers(10).unions(0), "up_to must be a whole number, 1 or more"),
+        (lambda: Space.numbers(10).unions(1.5), "up_to must be a whole number"),
+        (lambda: Space.numbers(10.5), "highest must be a whole number, 2 or more"),
         (lambda: Space.intervals([1, np.nan]), "finite"),
         (lambda: Space.intervals("abc"), "must be numbers"),
         (lambda: Space.numbers(4) + Space.numbers(5), "only one of these has '5'"),
@@ -140,3 +142,7 @@ def test_clusters_of_similarities_and_their_branches():
 def test_refusals(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_whole_numbers_may_be_floats_as_r_passes_them():
+    pd.testing.assert_frame_equal(Space.numbers(6.0).unions(2.0).to_frame(), Space.numbers(6).unions(2).to_frame())

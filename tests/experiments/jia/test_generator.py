@@ -138,10 +138,19 @@ def test_anchors_are_used_again_only_after_all_others():
     ("edges", "n_trials", "message"),
     [
         (nested(3, 8, 20), None, "deeper taxonomy"),
-        (nested(3, 8, 20, 40), 0, "from 1 to 500,000, not 0"),
+        (nested(3, 8, 20, 40), 0, "n_trials must be a whole number, 1 or more"),
         (nested(3, 8, 20, 40), 10**9, "from 1 to 500,000"),
     ],
 )
 def test_refusals(edges, n_trials, message):
     with pytest.raises(ValueError, match=message):
         generate_trials(bayes.Taxonomy.from_edges(edges), n_trials=n_trials)
+
+
+def test_whole_numbers_may_be_floats_as_r_passes_them():
+    taxonomy = bayes.Taxonomy.from_edges([(n, n // 2) for n in range(2, 64)])
+    expected = generate_trials(taxonomy, n_trials=8, seed=3)
+    pd.testing.assert_frame_equal(generate_trials(taxonomy, n_trials=8.0, seed=3.0), expected)
+    for name in ("n_trials", "seed"):
+        with pytest.raises(ValueError, match=f"{name} must be a whole number"):
+            generate_trials(taxonomy, **{name: 8.5})

@@ -28,7 +28,7 @@ def direct_means(taxonomy, **parameters):
 def test_known_parameters_come_back_once_a_spoilt_row_is_left_out(taxonomy):
     truth = direct_means(taxonomy, **TRUTH)
     people = truth.where(truth["example_level"] != "L2", 0.5)
-    result = fit_means(taxonomy, people=people.T[::-1], n_trials=24, anchor=False, seed=3)
+    result = fit_means(taxonomy, people=people.T[::-1], n_trials=24.0, anchor=False, seed=3.0)
 
     def estimates(left_out):
         return result["estimate"].sel(left_out=left_out).to_series().to_dict()
@@ -38,7 +38,7 @@ def test_known_parameters_come_back_once_a_spoilt_row_is_left_out(taxonomy):
     np.testing.assert_allclose(result["held_out"].sel(example_level="L2"), truth.sel(example_level="L2"), atol=1e-5)
     np.testing.assert_allclose(result["people"], people)
     np.testing.assert_allclose(result["fitted"], direct_means(taxonomy, **estimates("none")), atol=1e-8)
-    np.testing.assert_allclose(result["paper"], direct_means(taxonomy), atol=1e-8)
+    np.testing.assert_allclose(result["paper"], direct_means(taxonomy, sigma=200), atol=1e-8)
     assert result.attrs == {"n_trials": 24, "anchor": 0}
 
 
@@ -46,6 +46,7 @@ def test_known_parameters_come_back_once_a_spoilt_row_is_left_out(taxonomy):
     ("arguments", "message"),
     [
         ({"n_trials": 3}, "at least 4"),
+        ({"n_trials": 8.5}, "n_trials must be a whole number"),
         ({"people": jia_means()}, "must have the coordinates"),
         ({"people": xr.DataArray(np.zeros((4, 5)))}, "must have the coordinates"),
         ({"people": 100 * jia_means().sel(source="human")}, "from 0 to 1"),

@@ -194,3 +194,12 @@ def test_the_regression_lines_and_top_five_accuracy(design, labels, taxonomy, cl
     logits, truth = classifier.logits(features.values), classifier.positions(list(labels.values()))
     assert evaluation.accuracy["top5_accuracy"] == pytest.approx(top_k_accuracy_score(truth, logits, k=5))
     assert evaluation.accuracy["accuracy"] < evaluation.accuracy["top5_accuracy"] < 1
+
+
+@pytest.mark.parametrize(("one", "other"), [("caf\u00e9", "cafe\u0301"), ("cafe\u0301", "caf\u00e9")])
+def test_classes_and_nodes_are_joined_in_either_unicode_form(classifier, one, other):
+    rest = classifier.leaves[1:]
+    taxonomy = bayes.Taxonomy.from_edges([(leaf, "thing") for leaf in (one, *rest)])
+    assert set(cut_to(taxonomy, [other, rest[0]]).leaves) == {other, rest[0]}
+    head, space = matched(replace(classifier, leaves=(other, *rest)), taxonomy)  # A cut would warn.
+    assert head.leaves == tuple(space.leaves) == (other, *rest)
