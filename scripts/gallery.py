@@ -26,13 +26,13 @@ from bayes.workflow.folds import assign_folds, fitted_without
 from experiments import datasets
 
 Forms = dict[str, Any]
-Contest = tuple[str, bayes.Trials, int, dict[str, Forms]]  # with the number of folds
+Contest = tuple[str, bayes.Trials, int, dict[str, Forms]]  # A title, the trials, the folds' number, and each family.
 
 ANSWERING: dict[str, Any] = dict.fromkeys(("lapse", "guess", "exponent"), "infer")
 
 
-def rivals(sources: Forms, responses: Any) -> dict[str, Forms]:
-    """Every similarity rule, answering as the Bayesian model does."""
+def similarity_models(sources: Forms, responses: Any) -> dict[str, Forms]:
+    """Every similarity rule on every source of distances, with the same response parameters as the Bayesian model."""
     families = {}
     for rule, own in RULES.items():
         free: Any = {"rule": rule} | dict.fromkeys(["sensitivity", *(one.name for one in own)], "infer") | ANSWERING
@@ -51,7 +51,7 @@ def numbers() -> Iterator[Contest]:
         f"rules, magnitude × {x}": {"similar": (x * magnitude).join(pd.DataFrame(ruled, magnitude.index))}
         for x in (1, 10)
     }
-    yield "number game", study.trials, 8, {"Bayes": forms} | rivals(sources, study.responses)
+    yield "number game", study.trials, 8, {"Bayes": forms} | similarity_models(sources, study.responses)
 
 
 def line() -> Iterator[Contest]:
@@ -60,8 +60,10 @@ def line() -> Iterator[Contest]:
     means: dict[str, Any] = {"family": "mean", "scale": (0, 1)}
     base = bayes.GeneralizationModel(study.space, sigma="infer", **ANSWERING, **means)
     forms = {"strong": base, "weak": base.replace(weak="infer"), "strength": base.replace(strength="infer")}
-    places = {label: [float(label)] for label in {*rows["query"], *rows["examples"].str.split("|").explode()}}
-    families = {"Bayes": forms, "strong sampling": {"strong": base}} | rivals({"line": {"similar": places}}, means)
+    points = {label: [float(label)] for label in {*rows["query"], *rows["examples"].str.split("|").explode()}}
+    families = {"Bayes": forms, "strong sampling": {"strong": base}} | similarity_models(
+        {"line": {"similar": points}}, means
+    )
     yield "line", bayes.read_trials(rows, ratings=True), 9, families
 
 
@@ -79,7 +81,7 @@ def induction(
         for k, prior in [(1, "log_branch"), *itertools.product(range(2, most + 1), ("parts", "parts + log_branch"))]
     }
     table = {"similar": study.similarities, "taxonomy": study.taxonomy}
-    families = {"Bayes": forms} | rivals({x: table | {"distance": x} for x in ("linear", "log")}, means)
+    families = {"Bayes": forms} | similarity_models({x: table | {"distance": x} for x in ("linear", "log")}, means)
     families["sum"] = {form: model.replace(exponent=sum_exponent) for form, model in families["sum"].items()}
     for part, condition in parts.items():
         rows = (
@@ -89,12 +91,14 @@ def induction(
 
 
 def evidence(bound: BoundModel, counted: np.ndarray) -> float:
+    """The Laplace approximation of the log marginal likelihood of the ``counted`` trials."""
     with double_precision():
         best = find_modes(on_device(bound.posterior_of(counted)), np.random.default_rng(0))[0]
     return best.log_mass + len(best.centre) * np.log(2 * np.pi) / 2
 
 
 def held_out(forms: Forms, trials: bayes.Trials, fold: np.ndarray) -> dict[str, Any]:
+    """Score a family of models by cross-validation, choosing its form anew within each fold."""
     levels = Levels(trials, None, stimuli=True)
     bounds = {name: BoundModel(model, trials) for name, model in forms.items()}
     predicted, chosen, troubled = np.empty(len(levels.n_answers)), [], 0

@@ -15,7 +15,7 @@ Array: TypeAlias = np.ndarray | jax.Array
 # The parameters by name. Each is a scalar, or has one value for each group of trials.
 Theta: TypeAlias = Mapping[str, Array]
 
-# Stands for log 0. Being finite, it gives 0 when a count of 0 multiplies it, and never a NaN gradient.
+# This stands for log 0. It is finite, so that a count of 0 times it is 0 and no gradient becomes NaN.
 NEVER = -1e30
 ALL = slice(None)  # Every row, for `at`.
 
@@ -30,7 +30,7 @@ class Ops:
     sigmoid: Callable[[Array], Array]
     log_ndtr: Callable[[Array], Array]
     stop_gradient: Callable[[Array], Array]
-    # A table's sum over its last axis or the one before, with weights that lack the other of the two.
+    # The weighted sum of a table along one of its last two axes: a matrix-vector product for each leading index.
     weigh: Callable[..., Array] = lambda table, weights, axis=-1: (
         table * (weights[..., None, :] if axis == -1 else weights[..., None])
     ).sum(axis=axis)
@@ -43,11 +43,11 @@ class Ops:
         return top + self.xp.log(self.xp.exp(x - self.xp.expand_dims(top, axis)).sum(axis=axis))
 
     def undefined(self, log_total: Array) -> Array:
-        """NaN where a total is 0, and otherwise 0."""
+        """NaN where a total probability is 0, and otherwise 0. Adding it marks a result as undefined."""
         return self.xp.where(log_total < NEVER / 2, np.nan, 0.0)
 
     def normalised(self, x: Array) -> Array:
-        """Log probabilities over the last axis. NaN where nothing is possible."""
+        """Normalise log weights along the last axis. The result is NaN where every weight is 0."""
         total = self.logsumexp(x)
         return x - (total + self.undefined(total))[..., None]
 
@@ -69,9 +69,9 @@ class Ops:
 
 
 def _weigh(table: Array, weights: Array, axis: int = -1) -> Array:
-    """A matrix product is several times faster than a multiplication and a sum.
+    """`Ops.weigh` as a matrix product, which is several times faster than a multiplication and a sum.
 
-    With the weights on the left, a vmap over them leaves the table's other axis last, where XLA's product is quickest.
+    The weights go on the left, so that under vmap the table's other axis stays last, where XLA's product is quickest.
     """
     rows = range(last := weights.ndim - 1)
     return jax.lax.dot_general(weights, table, (([last], [table.ndim + axis]), (rows, rows)), precision="highest")
@@ -105,7 +105,7 @@ def mix(a: Array, b: Array | float, share: Array | float) -> Array:
 
 
 def at(theta: Theta, group: Array | slice, trailing: int = 0) -> Theta:
-    """Each row's parameters, with ``trailing`` more axes of length 1."""
+    """Take the parameters of each row's group, and add ``trailing`` axes of length 1. Scalars stay as they are."""
     index = (slice(None), *[None] * trailing)
     return {name: value[group][index] if getattr(value, "ndim", 0) else value for name, value in theta.items()}
 
@@ -119,5 +119,5 @@ def parameters_of(equation: Callable[[Theta], Any], names: Iterable[str]) -> lis
 
 
 def double_precision() -> Any:
-    """A context that holds for this thread alone, and leaves JAX's global setting as it is."""
+    """A context in which JAX uses 64 bits. It holds for this thread alone, and leaves the global setting as it is."""
     return jax.enable_x64(True)

@@ -27,10 +27,11 @@ from bayes.trials.trials import Trials, columns_named, row_named
 
 
 class BoundModel:
-    """Its methods take ``theta``: each parameter as a scalar, or as one value for each group of trials.
+    """A model together with the trials that it predicts, scores or simulates.
 
-    ``group`` overrides which trials share their parameters; by default the effects decide. ``swept`` holds values that
-    parameters will take whatever the model says of them.
+    The methods take ``theta``, in which each parameter is a scalar or has one value per group of trials. ``group``
+    numbers the trials that share their parameters; by default the effects decide. ``swept`` holds the values that a
+    sweep will try, so that the tables do not take those parameters for constants.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class BoundModel:
         self.in_logs = any(value in swept.get(name, [self.constant.get(name)]) for name, value in UNGUARDED)
 
     def p_yes(self, ops: Ops, theta: Theta) -> Array:
-        """(answer,), for someone whose class is unknown."""
+        """Each answer's P(yes). With classes it is their average, weighted by their shares."""
         beliefs, outcome = self.tables.beliefs()
         p = each_class(ops, theta, partial(beliefs.p_yes, ops), self.spec.classes)
         return (theta[SHARE] @ p if SHARE in theta else p[0])[outcome]
@@ -102,7 +103,7 @@ class BoundModel:
         return self._scored[0]
 
     def scores_taken(self, by: str) -> sparse.csr_array:
-        """How often each answer, trial or participant takes each of the likelihood's scores."""
+        """How often each of the likelihood's scores occurs in each answer, trial or participant, as a matrix."""
         if by not in ("answer", "trial", "participant"):
             raise ValueError(f"by is {by!r}. Use 'answer', 'trial' or 'participant'.")
         taken, whole = self._scored[1], self.spec.whole_trials
@@ -134,7 +135,7 @@ class BoundModel:
 
     @cached_property
     def posterior(self) -> Posterior:
-        """Ready to sample: no answer is impossible."""
+        """The posterior given all the trials. Impossible responses are refused, and the model checks warn here."""
         posterior, spec = self.posterior_of(np.ones(len(self.trials), bool)), self.spec
         if (never := self.impossible()).any():
             ends = {name: x for name, x in spec.fixed.items() if spec.parameters[name].at_fault(x)}
@@ -146,11 +147,14 @@ class BoundModel:
         for problem in spec.learner.model_checks(spec.varying, self.constant, self.trials):
             warn(problem)
         if "guess" in spec.varying and spec.fixed.get("lapse") == 0:
-            warn("lapse is fixed at 0, so the data say nothing of guess. Infer lapse, or fix guess.")
+            warn("lapse is fixed at 0, so the data cannot inform guess. Infer lapse, or fix guess.")
         return posterior
 
     def posterior_of(self, counted: np.ndarray) -> Posterior:
-        """Unchecked. The other trials keep their place in the tables and count zero times, so folds compile once."""
+        """The posterior given only the ``counted`` trials, without the checks of `posterior`.
+
+        The other trials stay in the tables with a count of 0, so that all folds have one shape and compile once.
+        """
         likelihood, people = self.likelihood, None
         if not counted.all():
             likelihood = replace(likelihood, counts=self.scores_taken("trial").T @ counted.astype(float))  # type: ignore[type-var]
@@ -160,7 +164,7 @@ class BoundModel:
         return Posterior(self.population, likelihood, people)
 
     def impossible(self) -> np.ndarray:
-        """Which observed scores are log 0. That is the same everywhere inside the free parameters' ranges."""
+        """Mark the observed scores that are log 0. They are the same for any values inside the parameters' ranges."""
         return (self._scores(self._typical) < NEVER / 2) & (self.likelihood.counts > 0)
 
     def check_design(self) -> None:
@@ -169,6 +173,7 @@ class BoundModel:
         self.defined(self.p_yes(NUMPY, self._typical))
 
     def defined(self, p: Array) -> np.ndarray:
+        """Return the probabilities, or raise an error that names the first row for which the learner has no belief."""
         if np.isnan(p).any():
             raise ValueError(f"{row_named(self.trials, np.isnan(p).argmax())}: {self.spec.learner.undefined}")
         return np.asarray(p)
@@ -197,5 +202,6 @@ class BoundModel:
         return result
 
     def _first_row(self, marked: np.ndarray) -> str:
+        """Name, for a message, the first row of the trials that has one of the marked scores."""
         first = (self._scored[1] @ marked.astype(float) > 0).argmax()
         return row_named(self.trials, self.trials.first_row[first] if self.spec.whole_trials else first)

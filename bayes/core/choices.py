@@ -1,4 +1,4 @@
-"""Choosing one of a trial's queries, its options:
+"""Choosing one of a trial's queries, which are then called its options, by Luce's (1959) choice rule.
 
 P(choose q) = (1 − lapse) · belief(q)^exponent / Σ belief^exponent + lapse / options
 
@@ -19,26 +19,26 @@ from bayes.core.responses import Beliefs, raised
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Options:
-    """Sets of options. Options are numbered through the sets, and ``place`` says where each is in the rectangle."""
+    """The sets of options, padded to one width. The options are numbered through all the sets."""
 
     member: Array  # (set, slot)
     absent: Array  # (set, slot): 0, or log 0 in a spare slot
-    place: Array  # (option,)
+    position: Array  # (option,): its index in the flattened (set, slot) array
     uniform: Array  # (option,): log 1 / options
 
     @classmethod
     def of(cls, number: np.ndarray) -> "Options":
-        """From each option's set."""
+        """Build the sets from the number of each option's set."""
         member, filled = ragged(number)
-        place = np.empty(len(number), int)
-        place[member[filled]] = np.flatnonzero(filled)
-        return cls(member, np.where(filled, 0, NEVER), place, -np.log(np.bincount(number))[number])
+        position = np.empty(len(number), int)
+        position[member[filled]] = np.flatnonzero(filled)
+        return cls(member, np.where(filled, 0, NEVER), position, -np.log(np.bincount(number))[number])
 
     def log_shares(self, ops: Ops, theta: Theta, log_belief: Array) -> Array:
-        """Each option's part of its set's belief. ``theta`` holds a scalar or one value an option."""
+        """The log of each option's share of its set's belief. ``theta`` holds scalars or one value per option."""
         logs = raised(ops, theta, log_belief)[self.member] + self.absent
         logs = ops.xp.where(logs.max(axis=1)[:, None] < NEVER / 2, self.absent, logs)
-        return (logs - ops.logsumexp(logs)[:, None]).reshape((-1,))[self.place]
+        return (logs - ops.logsumexp(logs)[:, None]).reshape((-1,))[self.position]
 
     def log_chances(self, ops: Ops, theta: Theta, log_shares: Array) -> Array:
         return ops.log_mix(log_shares, self.uniform, theta["lapse"])
@@ -47,16 +47,19 @@ class Options:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Chances(Beliefs):
-    """An outcome is an option in its set."""
+    """A learner's beliefs, turned into the chances of being chosen. An outcome here is one option of one set."""
 
     beliefs: Beliefs
-    outcome: Array  # (option,): its outcome among those
+    outcome: Array  # (option,): its outcome in `beliefs`
     options: Options
     group: Array
 
     @classmethod
     def of(cls, beliefs: Beliefs, outcome: np.ndarray, trial: np.ndarray) -> tuple["Chances", np.ndarray]:
-        """From each answer's outcome and trial; with each answer's option. Trials alike in outcomes share a set."""
+        """Build the chances from each answer's outcome and trial, and return each answer's option with them.
+
+        Trials whose answers have the same outcomes share one set of options.
+        """
         order = np.lexsort([outcome, trial])
         row, filled = ragged(trial[order])
         sets, which = np.unique(np.where(filled, outcome[order][row], -1), axis=0, return_inverse=True)

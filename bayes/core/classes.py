@@ -1,4 +1,4 @@
-"""Kinds of people. Each person is in one class, which is summed out:
+"""Latent classes, or kinds of people. Each person belongs to one class, which is summed out:
 
 P(a person's answers) = Σ_c share_c · Π_trials P(trial | class c's parameters, shifted by the effects)
 """
@@ -14,7 +14,7 @@ CONCENTRATION = 2.0  # of the shares' Dirichlet prior. Above 1, so that no mode 
 
 
 def each_class(ops: Ops, theta: Theta, function: Callable[[Theta], Array], n_classes: int) -> Array:
-    """The function of each class's own parameters, along a new first axis. Without classes there is one."""
+    """Apply the function to each class's parameters, and stack the results. A model without classes has one."""
     if SHARE not in theta:
         return function(theta)[None]
     own = {name: value for name, value in theta.items() if name != SHARE}
@@ -24,5 +24,5 @@ def each_class(ops: Ops, theta: Theta, function: Callable[[Theta], Array], n_cla
 
 
 def with_shares(ops: Ops, theta: Theta, log_probabilities: Array) -> Array:
-    """log share_c · P(· | c) from log P(· | c), each (class, ·)."""
+    """Add the log of each class's share to log probabilities whose first axis runs over the classes."""
     return log_probabilities + ops.xp.log(theta[SHARE])[:, None]

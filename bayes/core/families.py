@@ -1,4 +1,7 @@
-"""How a response is distributed around P(yes), which is the mean response on a 0–1 scale, or a group mean's median."""
+"""The families: how a response is distributed around P(yes).
+
+P(yes) is the mean response on a 0–1 scale, except for group means, where it is their median.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +25,7 @@ PRECISION = Parameter(
 ENDS = Parameter("ends", 0.2, partial(dist.Beta, 1.0, 4.0), LOGIT, "the share of ratings at an end of the scale", True)
 FAMILY_PARAMETERS = (PRECISION, ENDS)
 
-EDGE = 1e-9  # of a slider: a rating this near to an end, and not at it, stands for all that are
+EDGE = 1e-9  # Ratings within this share of a slider's end, but not at it, are scored as one event.
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ class Slider:
 
 @dataclass(frozen=True)
 class Mean(Slider):
-    """Group means: normal round P(yes) with the sd 1 / √precision, and at an end of the scale if past it.
+    """Group means, which are normal around P(yes) with the sd 1 / √precision, and censored at the scale's ends.
 
     That sd is inferred, so it covers the model's own error as well as the sampling of people.
     """
@@ -159,6 +162,7 @@ FamilyName = Literal["binary", "rating", "choice", "mean"]
 
 
 def _beta(rng: np.random.Generator, mean: Array, precision: Array) -> Array:
+    """Draw from the beta distribution with this mean and precision. A mean of 0 or 1 is returned as it is."""
     inner = np.clip(mean, 1e-12, 1 - 1e-12)
     return np.where(inner == mean, rng.beta(inner * precision, (1 - inner) * precision), mean)
 
@@ -182,7 +186,7 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
         if (bad := chosen != trials.counts).any():
             raise ValueError(
                 f"{row_named(trials, bad.argmax())}: this trial has {chosen[bad][0]:g} chosen, where family='choice' "
-                f"needs {trials.counts[bad][0]:g}. Give one row a trial, with the columns examples, options and choice."
+                f"needs {trials.counts[bad][0]:g}. Give one row per trial, with examples, options and choice columns."
             )
     elif are_choices(trials.answers):
         warn("These trials are choices, and the model takes each option for a yes or no. Give it family='choice'.")
@@ -190,6 +194,7 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
 
 
 def choose_family(family: str, scale: Sequence[float] | None) -> Family:
+    """The family that a user's ``family`` and ``scale`` stand for."""
     if family not in get_args(FamilyName):
         raise ValueError(f"family is {family!r}. Use one of {listed(get_args(FamilyName))}.")
     if family in ("binary", "choice"):

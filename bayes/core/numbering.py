@@ -1,4 +1,4 @@
-"""Numbering distinct things, and laying ragged ones out in rectangles."""
+"""Numbering distinct rows, and padding sets of unequal sizes into rectangular arrays."""
 
 import itertools
 from collections.abc import Sequence
@@ -29,9 +29,9 @@ def members(number: np.ndarray) -> list[np.ndarray]:
 
 
 def ragged(number: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`members` as (number, slot), and which slots are filled."""
+    """The result of `members` as a padded (number, slot) array, and a mask of the slots that are not padding."""
     sums = Sums.of(summing(number))
-    return np.asarray(sums.place), np.asarray(sums.weight) > 0
+    return np.asarray(sums.position), np.asarray(sums.weight) > 0
 
 
 def stacked(arrays: Sequence[np.ndarray], fill: float | None = None, multiple: int = 1) -> np.ndarray:
@@ -48,7 +48,7 @@ def stacked(arrays: Sequence[np.ndarray], fill: float | None = None, multiple: i
 def rounded_up(n: int) -> int:
     """The next of 8, 12, 16, 24, 32, ..., so that data sets of about one size share a shape and compile once.
 
-    Past 256, where a spare row costs more than it saves, the steps are of an eighth or less.
+    Above 256 the padding would cost more than it saves, so it is kept to an eighth or less.
     """
     if n > 256:
         return -(-n // (step := 1 << (n.bit_length() - 4))) * step
@@ -71,16 +71,17 @@ def distinct_rows(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Sums(NamedTuple):
-    """Weighted sums of a vector's entries, in a form that every array library takes. Each is (row, slot)."""
+    """A sparse matrix as padded (row, slot) arrays, which NumPy, JAX and PyTensor can all multiply by a vector."""
 
-    place: "Array | None"  # None where the weights are a whole matrix.
+    position: "Array | None"  # Each slot's column, or None where `weight` is the dense matrix.
     weight: "Array"
 
     @classmethod
     def of(cls, matrix: sparse.csr_array, multiple: int = 1, dense: bool = False) -> "Sums":
-        """A spare slot repeats its row's first entry with a weight of 0, so that it changes no maximum either.
+        """Pad the rows to a common width, which is a multiple of ``multiple``.
 
-        With ``dense``, a matrix that is not much larger stays whole, since a product is far quicker than a lookup.
+        Padding repeats a row's first entry with a weight of 0, so it changes neither a sum nor a maximum. With
+        ``dense``, a matrix that is not very sparse is kept dense, since a product is far quicker than a lookup.
         """
         lengths = np.diff(matrix.indptr)
         width = -(-max(1, lengths.max()) // multiple) * multiple
@@ -92,7 +93,7 @@ class Sums(NamedTuple):
         return cls(np.r_[matrix.indices, 0][at], np.r_[matrix.data, 0.0][at] * filled)
 
     def over(self, vector: "Array") -> "Array":
-        """Along the last axis."""
-        if self.place is None:
+        """Multiply the matrix by the vector's last axis."""
+        if self.position is None:
             return vector @ self.weight.T
-        return (vector[..., self.place] * self.weight).sum(axis=-1)
+        return (vector[..., self.position] * self.weight).sum(axis=-1)

@@ -17,7 +17,7 @@ Setting: TypeAlias = float | Literal["infer", "default"] | dist.Distribution
 
 @dataclass(frozen=True)
 class Link:
-    """The range of a parameter, which gives the scale on which effects add up: itself, a log or a logit."""
+    """A parameter's range, which decides the scale on which effects add up: the identity, a log or a logit."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -53,7 +53,7 @@ class Link:
         return high - (high - value) * ops.xp.exp(-shift) if math.isfinite(high) else value + shift
 
     def slope(self, value: Array) -> Array:
-        """How fast `shifted` moves the value, up to a constant."""
+        """The derivative of the inverse link at this value of the parameter, up to a constant factor."""
         return (value - self.low if math.isfinite(self.low) else value**0) * (
             self.high - value if math.isfinite(self.high) else 1
         )
@@ -64,15 +64,15 @@ IDENTITY, LOG, LOGIT = Link(), Link(0), Link(0, 1)
 
 @dataclass(frozen=True)
 class Parameter:
-    """``prior`` makes the default prior when it is needed, since a distribution holds JAX arrays."""
+    """One parameter's declaration. ``prior`` is a function, so that no JAX array is made on import."""
 
     name: str
     default: float
     prior: Callable[[], dist.Distribution] | None
     link: Link
     meaning: str
-    forgives: bool = False  # At an end of its range, some responses are impossible.
-    optional: bool = False  # Held at its default, it is left out of theta, and so costs nothing.
+    forgives: bool = False  # Whether fixing it at an end of its range can make a response impossible.
+    optional: bool = False  # Whether it is left out of theta, to save work, while it is fixed at its default.
 
     @property
     def typical(self) -> float:
@@ -80,10 +80,11 @@ class Parameter:
         return self.default if self.link.low < self.default < self.link.high else (self.link.low + self.link.high) / 2
 
     def at_fault(self, value: float) -> bool:
+        """Whether fixing the parameter at this value could be why a response is impossible."""
         return self.forgives and value in (self.link.low, self.link.high)
 
     def resolved(self, setting: Any) -> float | dist.Distribution:
-        """A fixed value, or a prior."""
+        """Check what the user passed for this parameter, and return it as a fixed value or a prior."""
         if isinstance(setting, dist.Distribution):
             return checked_prior(self.name, setting, self.link)
         if isinstance(setting, str) and setting == "infer":

@@ -23,7 +23,11 @@ Role = Literal["population", "share", "contrast", "sd", "z"]
 
 @dataclass(frozen=True)
 class Site:
-    """A sample site. A participant's effect is sd · z, with z standard normal. Effects have no link of their own."""
+    """One random variable of the model.
+
+    A participant's effect is non-centred: it is sd · z, with z standard normal. Only a parameter's own site and the
+    classes' shares have a link.
+    """
 
     name: str
     role: Role
@@ -33,13 +37,15 @@ class Site:
 
     @property
     def n_free(self) -> int:
-        """How many numbers fix its value."""
+        """Its number of unconstrained coordinates. Shares sum to 1, so they have one fewer than there are classes."""
         return math.prod(self.shape) - (self.role == "share")
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Population:
+    """The prior side of a model: its fixed values, its sample sites with their priors, and its effects."""
+
     fixed: dict[str, Array]
     priors: Priors = field(metadata={"static": True})
     terms: tuple[Term, ...]
@@ -61,7 +67,7 @@ class Population:
         if spec.by_class:
             add(SHARE, "share", (CLASS,), dist.Dirichlet(np.full(spec.classes, CONCENTRATION)), LOGIT)
         for term in effects.terms:
-            # Scaled so that a numeric condition's unit does not change what the default prior says.
+            # Scaled so that a numeric condition's unit does not change the default prior's meaning.
             spreads = effects.spreads[term.name]
             spread = spreads if np.ptp(spreads) else float(spreads[0])
             if term.level_dim:

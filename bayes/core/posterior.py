@@ -17,10 +17,10 @@ from bayes.core.responses import Likelihood
 class Posterior:
     population: Population
     likelihood: Likelihood
-    people: Sums | None = None  # With classes: how often each person takes each score.
+    people: Sums | None = None  # With classes: how often each score occurs among each person's responses.
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
-        """(class, score)."""
+        """The likelihood's scores under each class's parameters, as (class, score)."""
         return each_class(ops, theta, partial(self.likelihood.scores, ops), self.population.n_classes)
 
     def by_person(self, ops: Ops, theta: Theta) -> Array:

@@ -25,7 +25,7 @@ class Priors(dict[str, dist.Distribution]):
 
 
 class UnsavedPrior(dist.Distribution):
-    """Stands in a loaded fit for a prior of the user's own class, of which only the name could be stored."""
+    """In a loaded fit, this replaces a prior that the user wrote, of which only the name could be stored."""
 
     pytree_aux_fields = ("description",)
     support = dist.constraints.unit_interval  # Within every parameter's range.
@@ -62,6 +62,7 @@ def encode(value: Any) -> Any:
 
 
 def decode(data: Any) -> Any:
+    """The inverse of `encode`. Only NumPyro's own distributions and transforms are ever built."""
     if "'unsaved'" in repr(data):
         return UnsavedPrior(describe(data))
     if isinstance(data, list):

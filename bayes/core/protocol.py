@@ -1,4 +1,4 @@
-"""The protocol. A `Learner` says what is believed; the rest of `core` says how people answer and differ."""
+"""What a model must provide. A `Learner` gives the beliefs, and the rest of `core` turns them into responses."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -23,23 +23,23 @@ class Backend(Protocol):
     ops: Ops
 
     def categorical(self, name: str, probabilities: Array) -> Array:
-        """One draw a trial, from (trial, category)."""
+        """Draw one category per trial, from probabilities over (trial, category)."""
 
     def bernoulli(self, name: str, probability: Array) -> Array:
-        """One draw a trial."""
+        """Draw a 0 or a 1 for each trial."""
 
     def respond(self, name: str, belief: Array) -> None:
-        """One response an answer, through the response layer."""
+        """Draw or observe the response to each query, given the belief in it."""
 
 
-# Its theta holds a scalar, or one value a trial.
+# Its theta holds a scalar, or one value per trial.
 GenerativeModel = Callable[[Backend, Theta], None]
 
 
 class Tables(ABC):
     """What a learner works out once for some trials. Trials with one number in ``group`` share their parameters.
 
-    Only `beliefs` is needed. A learner whose answers within a trial go together overrides the rest.
+    A subclass must define `beliefs`. It overrides the other methods only if a trial's answers are not independent.
     """
 
     def __init__(self, trials: Trials, group: np.ndarray) -> None:
@@ -47,18 +47,21 @@ class Tables(ABC):
 
     @abstractmethod
     def beliefs(self) -> tuple[Beliefs, np.ndarray]:
-        """The distinct outcomes, and each answer's."""
+        """The beliefs about the distinct outcomes, and the number of each answer's outcome."""
 
     def preferences(self) -> tuple[Beliefs, np.ndarray]:
-        """As `beliefs`, for trials on which one query is chosen, in proportion to these."""
+        """As `beliefs`, for trials on which one query is chosen with a chance in proportion to these values."""
         return self.beliefs()
 
     def likelihood(self, value: np.ndarray, family: Family, in_logs: bool) -> tuple[Likelihood, sparse.csr_array]:
-        """Of each row's number of yeses or rating from 0 to 1. With it, how often each answer takes each score."""
+        """The likelihood of the responses, and a matrix of how often each of its scores occurs in each row.
+
+        ``value`` holds each row's number of yeses, or its rating on a 0–1 scale.
+        """
         return Answers.counted(*self.beliefs(), value, self.trials.counts, family, in_logs)
 
     def scorer(self, family: Family, in_logs: bool) -> Callable[[Ops, Theta, Array], Array]:
-        """Each trial's log probability of responses that are not known in advance, given on a 0–1 scale."""
+        """A function that gives each trial's log probability of any responses on a 0–1 scale."""
         (beliefs, outcome), counts = self.beliefs(), self.trials.counts
         by_trial = Sums.of(summing(self.trials.row_trial) @ sparse.diags_array(counts))
         return lambda ops, theta, value: by_trial.over(
@@ -66,7 +69,7 @@ class Tables(ABC):
         )
 
     def drawn(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
-        """Each answer's P(yes), given whatever its trial draws first."""
+        """Each answer's P(yes), after drawing anything that the learner samples per trial, such as a hypothesis."""
         beliefs, outcome = self.beliefs()
         return np.asarray(beliefs.p_yes(NUMPY, theta))[outcome]
 
@@ -81,36 +84,36 @@ class Learner(ABC):
     whole_trials = False  # A trial's answers are drawn and scored together.
     holds_code = False  # It runs the user's own code, which no file or fingerprint holds.
     reads_conditions = False  # Beliefs may depend on any column of the trials.
-    undefined = "the model has no belief."  # What a NaN means.
-    remedies: ClassVar[Mapping[frozenset[str], str]] = {}  # What tells two of its parameters apart.
+    undefined = "the model has no belief."  # Ends the error message where a belief is NaN.
+    remedies: ClassVar[Mapping[frozenset[str], str]] = {}  # Advice on a design that separates two parameters.
 
     @abstractmethod
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
-        """``constant`` holds the parameters that will never have another value. Bad input is refused here."""
+        """Build the tables, and refuse bad input. ``constant`` holds the parameters that never change value."""
 
     @abstractmethod
     def stored(self) -> dict[str, xr.Dataset]:
-        """Its data, for a fit's file."""
+        """The learner's own data, such as its hypothesis space, as groups for a fit's file."""
 
     @abstractmethod
     def __str__(self) -> str:
         """What follows the model's name in a heading."""
 
     def generative_model(self, trials: Trials, constant: Mapping[str, float]) -> GenerativeModel:
-        """The experiment, with every draw that the learner makes as a site."""
+        """The generative model of these trials, in which every draw that the learner makes is a sample site."""
         beliefs, outcome = self.tables(trials, np.arange(len(trials)), constant).beliefs()
         return lambda backend, theta: backend.respond("response", beliefs.belief(backend.ops, theta)[outcome])
 
     def believe(self, question: Question, theta: Theta) -> np.ndarray | None:
-        """(draw, query) for one value a draw, where the learner has a quicker way to it than through `tables`."""
+        """The beliefs about one question as (draw, query), or None if there is no quicker way than `tables`."""
         return None
 
     def hypotheses(self, question: Question, theta: Theta) -> xr.DataArray:
-        """The posterior over hypotheses, averaged over one value a draw."""
+        """The posterior over hypotheses, averaged over the draws in ``theta``."""
         raise ValueError(f"A {self.name} model has no hypotheses. Use predict.")
 
     def model_checks(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
-        """About parameters that the data can say nothing of."""
+        """Warnings about inferred parameters that these trials cannot inform."""
         return []
 
     def columns_read(self, trials: Trials) -> list[str]:

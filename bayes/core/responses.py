@@ -32,6 +32,7 @@ UNGUARDED = (("lapse", 0), ("guess", 0), ("guess", 1))
 
 
 def side(p: Array, yes: bool) -> Array:
+    """The probability of yes as it is, or its complement for no."""
     return p if yes else 1 - p
 
 
@@ -41,7 +42,7 @@ def lapsed(theta: Theta, belief: Array, yes: bool = True) -> Array:
 
 
 def raised(ops: Ops, theta: Theta, log_belief: Array) -> Array:
-    """The power is taken in logs, where a belief of exactly 0 or 1 still has a finite gradient."""
+    """log(belief ^ exponent). In logs, a belief of exactly 0 or 1 still has a finite gradient."""
     if "exponent" not in theta:
         return log_belief
     return ops.xp.where(log_belief < NEVER / 2, NEVER, theta["exponent"] * log_belief)
@@ -58,23 +59,27 @@ def log_answers(ops: Ops, theta: Theta, for_: Array, against: Array) -> tuple[Ar
 
 
 class Beliefs(ABC):
-    """A learner's beliefs about some distinct *outcomes*, as a function of the parameters. It is a JAX pytree."""
+    """A learner's beliefs as a function of the parameters. It is a JAX pytree.
+
+    Answers that must get the same belief are one *outcome*, whose belief is computed once.
+    """
 
     group: Array  # (outcome,): whose parameters apply
 
     @abstractmethod
     def belief(self, ops: Ops, theta: Theta) -> Array:
-        """(outcome,), from 0 to 1. NaN where the learner has none."""
+        """The belief in each outcome, from 0 to 1. It is NaN where the learner has none."""
 
     def log_belief(self, ops: Ops, theta: Theta, yes: bool) -> Array:
         """The log of the belief or of its complement. Override it where either can be too small for a float."""
         return ops.log(side(self.belief(ops, theta), yes))
 
     def summed(self, theta: Theta, score: Callable[[Theta, Array, Array], Array], counts: Array) -> Array | None:
-        """Σ score(theta, belief, counts) in JAX, where the learner has a quicker way to it than through `belief`."""
+        """Σ score(theta, belief, counts) in JAX, or None if the learner has no quicker way than `belief`."""
         return None
 
     def log_answers(self, ops: Ops, theta: Theta, in_logs: bool) -> tuple[Array, Array]:
+        """log P(yes) and log P(no). ``in_logs`` works in logs throughout, for when no lapse prevents underflow."""
         if not in_logs and "exponent" not in theta:
             p = self.p_yes(ops, theta)
             return ops.log(p), ops.log(1 - p)
@@ -88,7 +93,10 @@ class Beliefs(ABC):
 
 
 class Likelihood(ABC):
-    """The log likelihood of some responses is ``counts · scores``. It is a dataclass and a JAX pytree."""
+    """The log likelihood of some responses, as ``counts · scores``. It is a dataclass and a JAX pytree.
+
+    A *score* is the log probability of one distinct response, and its count is how often that response occurs.
+    """
 
     counts: Array
 
@@ -99,7 +107,7 @@ class Likelihood(ABC):
     @property
     @abstractmethod
     def group(self) -> Array:
-        """Whose parameters each score depends on."""
+        """For each score, the group of trials whose parameters it depends on."""
 
     def total(self, theta: Theta) -> Array:
         return product(self.counts, self.scores(JAX, theta))
@@ -108,9 +116,10 @@ class Likelihood(ABC):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Answers(Likelihood):
-    """Answers that are independent, given the beliefs: each ``value``, on a 0–1 scale, to its ``outcome``.
+    """The likelihood of answers that are independent, given the beliefs.
 
-    Without those two, the scores are of a no to every outcome, and then of a yes.
+    Each score is of one ``value``, on a 0–1 scale, given to one ``outcome``. For yes and no both are None: the scores
+    are then of a no to every outcome, followed by a yes to every outcome.
     """
 
     beliefs: Beliefs
@@ -124,11 +133,11 @@ class Answers(Likelihood):
     def counted(
         cls, beliefs: Beliefs, outcome: np.ndarray, value: np.ndarray, times: np.ndarray, family: Family, in_logs: bool
     ) -> tuple["Answers", sparse.csr_array]:
-        """The distinct answers among some rows, and (row, score) of how often each row takes each score."""
+        """Count the distinct answers. Return their likelihood, and how often each score occurs in each row."""
         rows, n = np.arange(len(value)), len(beliefs.group)
         if isinstance(family, YesNo):
-            places = (np.r_[rows, rows], np.r_[outcome, n + outcome])
-            taken = sparse.csr_array((np.r_[times - value, value], places), shape=(len(value), 2 * n))
+            entries = (np.r_[rows, rows], np.r_[outcome, n + outcome])
+            taken = sparse.csr_array((np.r_[times - value, value], entries), shape=(len(value), 2 * n))
             taken.eliminate_zeros()
             return cls(beliefs, None, None, taken.sum(axis=0), family, in_logs), taken
         first, rated = distinct(outcome, value)

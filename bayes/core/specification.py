@@ -18,7 +18,7 @@ from bayes.messages import listed, suggest
 
 
 class Specification:
-    """``settings`` holds what the user passed for each parameter. One that it lacks is at its default."""
+    """A model's checked arguments. ``settings`` holds what the user passed, and the rest take their defaults."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Specification:
                 raise ValueError(f"{name} is fixed at {self.fixed[name]:g}, where no effect can move it. Infer it.")
             if any(block.factors for block in parse(name, formula)) and classes != 1:
                 raise ValueError(
-                    f"classes={classes} and the term with a bar on {name} both say how people differ. Keep one."
+                    f"classes={classes} and the term with a bar on {name} both describe how people differ. Keep one."
                 )
         self._divide(classes, [by_class] if isinstance(by_class, str) else by_class)
         self.left_out = {
@@ -71,7 +71,9 @@ class Specification:
             raise ValueError("exponent is for decision='average'. Leave it at 1 under decision='sample'.")
 
         if isinstance(self.family, Choice) and self.constant.get("guess") != GUESS.default:
-            raise ValueError("guess has no part in a choice, where a lapse picks any option alike. Leave it out.")
+            raise ValueError(
+                "guess has no part in a choice, where a lapse makes every option equally likely. Leave it out."
+            )
         if isinstance(self.family, Mean) and (learner.whole_trials or self.by_class):
             raise ValueError(
                 "Group means are averages over people and over what each of them samples. With family='mean', leave "
@@ -81,6 +83,7 @@ class Specification:
         self.whole_trials = learner.whole_trials and not isinstance(self.family, Choice)
 
     def _divide(self, classes: int, by_class: Sequence[str] | None) -> None:
+        """Check the number of classes, and work out which parameters differ between them."""
         if (classes := whole_number("classes", classes, 1)) > MAX_CLASSES:
             raise ValueError(f"classes is {classes}. Give a whole number from 1 to {MAX_CLASSES}.")
         self.classes, self._listed = classes, None if by_class is None else list(by_class)
@@ -94,7 +97,7 @@ class Specification:
 
     @property
     def fixed(self) -> dict[str, float]:
-        """With effects, this is the value at the reference level."""
+        """The parameters that were given a number. For one with effects, that is its value at the reference level."""
         return {name: value for name, value in self.settings.items() if isinstance(value, float)}
 
     @property
@@ -103,6 +106,7 @@ class Specification:
 
     @property
     def constant(self) -> dict[str, float]:
+        """The fixed parameters without effects, which have the same value on every trial."""
         return {name: value for name, value in self.fixed.items() if name not in self.effects}
 
     @property
@@ -118,7 +122,10 @@ class Specification:
         return {**dict.fromkeys(self.learner.absent), **self.settings, **self.learner.options, **family, **effects}
 
     def all_fixed(self, method: str, responses: bool = True) -> Theta:
-        """Without ``responses``, the family's own parameters play no part."""
+        """The parameters' values, for a ``method`` that needs them all fixed.
+
+        A method that involves no ``responses`` does not need the family's own parameters.
+        """
         idle = [one.name for one in self.family.parameters if not responses]
         if varying := [name for name in self.varying if name not in idle]:
             raise ValueError(
@@ -128,7 +135,7 @@ class Specification:
         return {name: np.asarray(value) for name, value in self.fixed.items()}
 
     def described(self) -> pd.Series:
-        """By parameter, its value or prior as one would type it."""
+        """Each parameter's value or prior, written as one would type it."""
         lines = dict.fromkeys(self.learner.absent, "= None")
         for name, setting in (self.settings | self.effect_priors).items():
             line = f"= {setting:g}" if name in self.fixed else f"~ {priors.describe(priors.encode(setting))}"

@@ -13,7 +13,7 @@ LARGE = 10_000_000  # values
 
 
 def on_device(tree: Any) -> Any:
-    """The tree's arrays in JAX's current precision. Large tables stay as they are, and so need no copy on a CPU."""
+    """Put a pytree's arrays on the device, in JAX's current precision. Large ones keep theirs, to avoid a copy."""
 
     def placed(x: Any) -> jax.Array:
         if isinstance(x, jax.Array) and x.dtype.itemsize == 8 and not x.weak_type:

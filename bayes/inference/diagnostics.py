@@ -1,4 +1,8 @@
-"""Summaries of a posterior, and what is wrong with it in plain words."""
+"""Convergence diagnostics, and warnings in plain words when they fail.
+
+R-hat, the effective sample sizes (ESS) and their limits are those of Vehtari, Gelman, Simpson, Carpenter & Bürkner
+(2021). Pareto k is from Vehtari, Simpson, Gelman, Yao & Gabry (2024).
+"""
 
 import itertools
 from collections.abc import Mapping
@@ -40,7 +44,7 @@ def interval(draws: np.ndarray, prob: float) -> np.ndarray:
 
 
 def convergence(draws: Mapping[str, np.ndarray], record: Mapping[str, Any]) -> pd.DataFrame:
-    """R-hat, bulk ESS and tail ESS. Where the draws' order says nothing, the record's ``known_ess`` serves."""
+    """R-hat, bulk ESS and tail ESS. Draws that form no Markov chain get only the record's ``known_ess``."""
     table = pd.DataFrame(np.nan, list(draws), ["r_hat", "ess_bulk", "ess_tail"])
     if "known_ess" in record or not draws:
         return table.assign(ess_bulk=record.get("known_ess", np.nan))
@@ -63,7 +67,7 @@ def relative_efficiency(draws: Mapping[str, np.ndarray], record: Mapping[str, An
 
 
 def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, Any]) -> list[str]:
-    """``table`` is from `convergence`, by parameter."""
+    """A warning for each diagnostic that fails. ``table`` is the result of `convergence`."""
     found, more = [], f"draws={2 * record['draws']}"
     if "pareto_k" in record and not record["pareto_k"] <= (limit := pareto_limit(record["chains"] * record["draws"])):
         found.append(
@@ -73,7 +77,7 @@ def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, A
     if "diverging" in statistics and (n := int(statistics["diverging"].sum())):
         found.append(
             f"{n:,} of {statistics['diverging'].size:,} transitions diverged, so the posterior may be biased. "
-            "Raise target_accept (to 0.99, say), or fix a parameter that the data cannot pin down."
+            "Raise target_accept (for example to 0.99), or fix a parameter that the data cannot pin down."
         )
     if len(apart := table[~(table["r_hat"] <= MAX_R_HAT)]) and "pareto_k" not in record:
         found.append(

@@ -1,4 +1,4 @@
-"""A posterior's draws, and what the model makes of each."""
+"""A posterior's draws, and the predictions and log likelihoods that follow from them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -41,7 +41,7 @@ class Draws:
 
     @cached_property
     def values(self) -> Values:
-        """The sample sites' values, with chains joined. The unused entry gives a model without any its one draw."""
+        """Each sample site's draws, with the chains joined. A model without sites gets one placeholder draw."""
         sites = self.bound.population.sites
         values = {site.name: self.posterior[site.name].to_numpy().reshape(-1, *site.shape) for site in sites}
         return values or {"unused": np.zeros(1)}
@@ -50,7 +50,7 @@ class Draws:
         return [{name: x[row] for name, x in self.values.items()} for row in rows]
 
     def evenly_spaced(self, most: int) -> np.ndarray:
-        """The positions of at most so many draws."""
+        """The positions of at most ``most`` evenly spaced draws."""
         return np.linspace(0, len(self) - 1, min(len(self), most)).astype(int)
 
     def thinned(self, most: int) -> Values:
@@ -64,6 +64,7 @@ class Draws:
         return Draws(self.bound, self.posterior.assign(changed), self.statistics, info)
 
     def scalars(self, participants: bool) -> Values:
+        """The draws of each number that a summary shows. The participants' own effects are optional."""
         varying = [term for term in self.bound.population.terms if term.level_dim]
         hidden = [term.z for term in varying] + [term.name for term in varying if not participants]
         return diagnostics.scalars(self.posterior.drop_vars(hidden))
@@ -73,11 +74,15 @@ class Draws:
         return diagnostics.convergence(self.scalars(participants=True), self.info)
 
     def problems(self) -> list[str]:
-        """The sampler's."""
+        """Warnings from the sampler's diagnostics."""
         return diagnostics.problems(self.convergence, self.statistics, self.info)
 
     def theta(self, conditions: Mapping[str, Any] | None, participant: object) -> Theta:
-        """The parameters of one new trial, one value a draw."""
+        """The parameters of one new trial, with one value per draw.
+
+        A new participant gets effects drawn from the population. With classes, each draw also samples the person's
+        class.
+        """
         effects, given, answers = self.bound.effects, dict(conditions or {}), self.bound.trials.answers
         if self.bound.spec.learner.reads_conditions:
             given = {name: x for name, x in given.items() if name in effects.table or name not in answers}
@@ -96,63 +101,70 @@ class Draws:
         return {name: x.ravel() for name, x in theta.items()}
 
     def mean_p_yes(self, mean: sparse.csr_array, by_class: bool = False) -> np.ndarray:
-        """(draw, cell) or (draw, class, cell) for up to 1,000 evenly spaced draws. ``mean`` is as in `Levels`."""
+        """The mean P(yes) as (draw, cell) or (draw, class, cell), for up to 1,000 evenly spaced draws.
+
+        ``mean`` is the matrix of `Levels` that averages the answers in each cell.
+        """
         beliefs, outcome = self.bound.tables.beliefs()
         weights = mean @ sparse.diags_array(self.bound.trials.counts) @ summing(outcome, len(beliefs.group)).T
         values = self.thinned(1000)
-        _check_room(1000 * self.bound.population.n_classes * weights.shape[0])
+        _check_memory(1000 * self.bound.population.n_classes * weights.shape[0])
         p = np.concatenate([_applied(weights, x) for x in in_batches(_p_yes, (self.bound.population, beliefs), values)])
         return p if by_class else (p * values.get(SHARE, np.ones(1))[..., None]).sum(axis=1)
 
     def beside_people(self, levels: Levels, prob: float) -> Values:
         """People's and the model's mean response in each cell, with their intervals."""
         model, people = self.mean_p_yes(levels.mean), levels.people(self.bound.responses, prob)
-        if isinstance(self.bound.spec.family, Mean):  # They do not tell how sure they are.
+        if isinstance(self.bound.spec.family, Mean):  # Group means come without their standard errors.
             people |= dict.fromkeys(["people_lower", "people_upper"], people["people"])
         lower, upper = diagnostics.interval(model, prob)
         return people | {"model": model.mean(axis=0), "model_lower": lower, "model_upper": upper}
 
     @cached_property
     def first_p_yes(self) -> np.ndarray:
-        """Up to 1,000 answers' P(yes) at the first draw, by which a model's code is known again."""
+        """The P(yes) of up to 1,000 answers at the first draw. `load_fit` recognises a user's function by it."""
         p = self.bound.p_yes(NUMPY, self.bound.population.theta(NUMPY, self.rows(np.arange(1))[0]))
         return np.asarray(p)[:: -(-len(p) // 1000)]
 
     def marginal(self, taken: sparse.csr_array, values: Values | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The log probability of each row of scores, with the classes weighed by their shares alone.
+        """The log probability of sets of responses, with the classes summed out under their shares.
 
-        Returns (draw, distinct row), and which of those each row is.
+        Each row of ``taken`` counts the scores of one set. Returns the log probabilities as (draw, distinct row), and
+        the number of each row among the distinct ones.
         """
         first, which = distinct_rows(taken)
         values = values or self.values
-        _check_room(len(next(iter(values.values()))) * len(first))
+        _check_memory(len(next(iter(values.values()))) * len(first))
         batches = self._joint(taken[first], values)
         return np.concatenate([x[:, 0] if x.shape[1] == 1 else NUMPY.logsumexp(x, axis=1) for x in batches]), which
 
     def pointwise(self, by: str) -> tuple[np.ndarray, np.ndarray]:
-        """As `marginal`, for each answer, trial or participant, given the person's other responses."""
+        """As `marginal`, for each answer, trial or participant.
+
+        With classes, an answer or a trial is scored conditionally on that person's other responses.
+        """
         taken, trials = self.bound.scores_taken(by), self.bound.trials
         if SHARE not in self.values or by == "participant":
             return self.marginal(taken)
         whole = self.bound.scores_taken("participant")[trials.person[trials.row_trial if by == "answer" else ...]]
         first, which = distinct_rows(sparse.hstack([whole, taken]).tocsr())
-        both, place = self.marginal(sparse.vstack([whole[first], (whole - taken)[first]]).tocsr())
-        return both[:, place[: len(first)]] - both[:, place[len(first) :]], which
+        both, number = self.marginal(sparse.vstack([whole[first], (whole - taken)[first]]).tocsr())
+        return both[:, number[: len(first)]] - both[:, number[len(first) :]], which
 
     def labelled_log_likelihood(self, by: str) -> xr.DataArray:
-        _check_room(len(self) * self.bound.scores_taken(by).shape[0])
+        _check_memory(len(self) * self.bound.scores_taken(by).shape[0])
         values, which = self.pointwise(by)
         return self.bound.labelled(values.take(which, axis=1).reshape(*self.shape, -1), by, ("chain", "draw"))
 
     @cached_property
     def membership(self) -> np.ndarray:
-        """(participant, class), over up to 1,000 evenly spaced draws."""
+        """The posterior chance that each participant is in each class, averaged over up to 1,000 draws."""
         batches = self._joint(self.bound.scores_taken("participant"), self.thinned(1000))
         total = np.sum([special.softmax(x, axis=1).sum(axis=0) for x in batches], axis=0)
         return (total / total.sum(axis=0)).T
 
     def _chances(self, participant: object) -> np.ndarray:
-        """(draw, class) for one person."""
+        """The chance that one person is in each class, as (draw, class). For a new person it is the shares."""
         people, name = self.bound.trials.table["participant"].drop_duplicates().tolist(), as_text(participant)
         if name in people:
             own = self.bound.scores_taken("participant")[[people.index(name)]]
@@ -162,19 +174,19 @@ class Draws:
         return self.values[SHARE]
 
     def _joint(self, taken: sparse.csr_array, values: Values) -> Iterator[np.ndarray]:
-        """Batches of (draw, class, row): log share · P(row | class)."""
+        """Yield log(share · P(row | class)) as (draw, class, row), one batch of draws at a time."""
         start = 0
         for scores in in_batches(_scores, Posterior(self.bound.population, self.bound.likelihood), values):
             rows, start = slice(start, start + len(scores)), start + len(scores)
             yield _applied(taken, scores) + (np.log(values[SHARE][rows, :, None]) if SHARE in values else 0)
 
 
-def _check_room(n_values: int) -> None:
+def _check_memory(n_values: int) -> None:
     check_memory(n_values, "A value for every draw", "Go by trial or by participant, or draw fewer.")
 
 
 def _applied(matrix: sparse.csr_array, batch: np.ndarray) -> np.ndarray:
-    """Along the last axis."""
+    """Multiply a sparse matrix by the batch's last axis."""
     return (matrix @ batch.reshape(-1, batch.shape[-1]).T).T.reshape(*batch.shape[:-1], -1)
 
 

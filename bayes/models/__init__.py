@@ -1,1 +1,1 @@
-"""The models. Each says what a learner believes, and gets everything else from `base.Model`."""
+"""The models. Each defines what a learner believes, and gets everything else from `base.Model`."""

@@ -29,7 +29,7 @@ from bayes.trials.trials import Trials
 
 
 class Model:
-    """``data`` holds the constructor's arguments that ``spec`` does not."""
+    """The methods that all models share. ``data`` holds the constructor's arguments that ``spec`` does not."""
 
     def __init__(self, spec: Specification, data: Mapping[str, Any]) -> None:
         self.spec, self._data, arguments = spec, data, spec.arguments
@@ -115,7 +115,7 @@ class Model:
         trials
             The design. Its responses, if any, are ignored.
         seed
-            For the draws.
+            The same seed gives the same responses.
         values
             A value for everything that the model infers, under the names that a fit's summary gives them:
             ``{"sigma": 3, "sigma_order": -0.5}``. A spread between people, such as ``sigma_participant_sd``, may be
@@ -263,7 +263,7 @@ class Model:
         trials
             They need responses only if those are observed.
         observed
-            False leaves ``response`` to be drawn, as by ``Predictive``: one value an answer, in `Trials.to_frame`'s
+            False leaves ``response`` to be drawn, as by ``Predictive``: one value per answer, in `Trials.to_frame`'s
             order.
         explicit
             Run the generative model itself, in which ``response`` is scored answer by answer and whatever a trial
@@ -347,7 +347,7 @@ class Model:
         return f"{type(self).__name__} {self.spec.learner}" + (f", ratings on {self.scale}" if self.scale else "")
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments that a copy inherits. A parameter that was left out stays so."""
+        """The arguments that a copy inherits. A parameter that the user left out is left out of the copy too."""
         return {name: value for name, value in self.spec.arguments.items() if name not in self.spec.unstated}
 
     def _one_draw(self, method: str) -> dict[str, np.ndarray]:

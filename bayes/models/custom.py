@@ -34,7 +34,7 @@ RESERVED = ("response", "chain", "draw", "trial", "answer", "decision", "class_s
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class FunctionBeliefs(Beliefs):
-    """Every answer is an outcome of its own."""
+    """The beliefs that a user's function gives. Every answer is an outcome of its own."""
 
     group: Array
     believe: Believe = field(metadata={"static": True})
@@ -96,7 +96,7 @@ class CustomLearner(Learner):
         return {"model": xr.Dataset(attrs={"function": self.label})}
 
     def columns_read(self, trials: Trials) -> list[str]:
-        """Each column is left out in turn, and is needed if the function then fails or gives other beliefs."""
+        """Find the columns that the function needs: those without which it fails or gives other beliefs."""
         rows = trials.to_frame().drop(columns="response", errors="ignore")
         tried = {name: _tried(setting, seed)[:3] for seed, (name, setting) in enumerate(self.settings.items())}
 
@@ -119,6 +119,7 @@ class CustomLearner(Learner):
         raise ValueError("A CustomModel's function is written in JAX, so it cannot go to PyMC. Use NumPyro.")
 
     def _check_arguments(self, believe: object) -> None:
+        """Check that the user's function returned a function of exactly the model's parameters."""
         if not callable(believe):
             raise ValueError(
                 f"{self.label} returned a {type(believe).__name__}. It must return a function from the parameters to "
@@ -143,6 +144,7 @@ class CustomLearner(Learner):
             )
 
     def _check_beliefs(self, beliefs: FunctionBeliefs, trials: Trials) -> None:
+        """Check at several draws from the priors that there is one belief per row, from 0 to 1."""
         tried = {name: _tried(setting, seed) for seed, (name, setting) in enumerate(self.settings.items())}
         for draw in range(TRIED if any(np.ptp(values) for values in tried.values()) else 1):
             theta = {name: values[draw] for name, values in tried.items()}
@@ -160,6 +162,7 @@ class CustomLearner(Learner):
                 )
 
     def _check_jax(self, beliefs: FunctionBeliefs, n_rows: int, by_answer: bool, constant: Mapping[str, float]) -> None:
+        """Check that JAX can trace the function, and that its gradient is finite."""
         theta = {one.name: np.asarray(one.default) for one in self.parameters}
         if not (
             moving := {
@@ -169,7 +172,7 @@ class CustomLearner(Learner):
             return
         try:
             shape = jax.eval_shape(beliefs.unchecked, theta | moving).shape
-            slopes = jax.grad(lambda moved: beliefs.unchecked(theta | moved).sum())(moving)
+            gradients = jax.grad(lambda moved: beliefs.unchecked(theta | moved).sum())(moving)
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise ValueError(
                 f"JAX cannot trace {self.label} ({type(error).__name__}). Where a parameter enters, use jax.numpy in "
@@ -177,7 +180,7 @@ class CustomLearner(Learner):
             ) from error
         if shape != (n_rows,):
             raise ValueError(f"With parameters by row, {self.label}'s beliefs have the shape {shape}.")
-        if rough := [name for name, slope in slopes.items() if not np.isfinite(slope).all()]:
+        if rough := [name for name, gradient in gradients.items() if not np.isfinite(gradient).all()]:
             raise ValueError(
                 f"{self.label} has no finite gradient by {listed(rough)}. A power, root or log of exactly 0 is the "
                 "usual cause: replace those zeros with jnp.where before taking it."
@@ -185,13 +188,14 @@ class CustomLearner(Learner):
 
 
 def _tried(setting: float | dist.Distribution, seed: int) -> np.ndarray:
+    """The values of one parameter at which the function is checked."""
     if isinstance(setting, float | UnsavedPrior):
         return np.full(TRIED, setting if isinstance(setting, float) else 0.5)
     return np.asarray(setting.sample(jax.random.key(seed), (TRIED,)), float)
 
 
 def _declared(name: str, setting: Any) -> Parameter:
-    """Its link follows from its prior's support, and its default is a middling value."""
+    """Declare a user's parameter. Its link follows from its prior's support, and its default is the prior's median."""
     meaning = "a parameter of the user's function"
     if isinstance(setting, UnsavedPrior):
         return Parameter(name, 0.5, None, IDENTITY, meaning)
@@ -211,7 +215,7 @@ class CustomModel(Model):
     function
         It is called once for each set of trials, with `Trials.to_frame` less ``response``. It returns a function,
         written in ``jax.numpy``, from the parameters to the belief in each row's query, from 0 to 1. A parameter
-        arrives as a scalar, or where it has effects as one value a row.
+        arrives as a scalar, or where it has effects as one value per row.
     lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors, classes, by_class
         As for `GeneralizationModel`.
     **parameters

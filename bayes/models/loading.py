@@ -66,8 +66,8 @@ def load_fit(path: str | Path, *, model: Model | None = None, trust: bool = Fals
         _check_same(given := Draws(bound, draws.posterior, draws.statistics, draws.info), draws, path)
         draws = given
     fit = Fit(draws, Draws(draws.bound, results.posterior, results.statistics, results.info))
-    if results.cautions is not None:
-        fit.cautions = results.cautions
+    if results.model_checks is not None:
+        fit.cautions = results.model_checks
     return fit
 
 
@@ -85,7 +85,7 @@ def _stored_model(stored: StoredFit, path: str | Path) -> Model:
 
 
 class _Unsaved:
-    """Stands for a custom model's function."""
+    """Replaces a custom model's function in a loaded fit, and explains how to supply it when it is called."""
 
     def __init__(self, name: str, path: str | Path) -> None:
         self.__name__, self.path = name, path
@@ -98,6 +98,7 @@ class _Unsaved:
 
 
 def _check_same(given: Draws, stored: Draws, path: str | Path) -> None:
+    """Refuse a model from the user that differs from the stored one in its kind, its priors or its predictions."""
     theirs, ours = (draws.bound.spec for draws in (given, stored))
     if theirs.learner.name != ours.learner.name:
         raise ValueError(
@@ -112,5 +113,5 @@ def _check_same(given: Draws, stored: Draws, path: str | Path) -> None:
         )
     if not np.allclose(given.first_p_yes, stored.first_p_yes, rtol=1e-5, atol=1e-7):
         raise ValueError(
-            f"This model predicts otherwise than the one in {path} did. Give the same function and data, or refit."
+            f"This model's predictions differ from those stored in {path}. Give the same function and data, or refit."
         )

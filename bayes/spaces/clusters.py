@@ -33,7 +33,7 @@ def cluster_hypotheses(
     embeddings
         Vectors by label: a DataFrame's rows, a DataArray's first dimension, or a mapping. Rows that share a label
         are averaged, so photos can be given under their categories. Or what `read_similarities` returns, in which
-        distance is the highest similarity less each.
+        a pair's distance is the highest similarity minus its own.
     taxonomy
         Hypotheses to join the clusters to. Each label must then be one of its leaves. A leaf without an embedding
         is in no cluster, and a cluster that the taxonomy already has is not added again. Without a taxonomy, the
@@ -43,7 +43,7 @@ def cluster_hypotheses(
     metric
         "cosine", for which vectors are scaled to length 1 before and after averaging, or "euclidean".
     weight
-        The prior weight of each cluster, where a taxonomy's nodes have 1 unless told.
+        The prior weight of each cluster, where a taxonomy's nodes have 1 by default.
 
     Returns
     -------
@@ -107,7 +107,7 @@ def _unit(vectors: pd.DataFrame) -> pd.DataFrame:
 
 
 def _branches(merges: np.ndarray, leaves: np.ndarray) -> dict[tuple[int, ...], float]:
-    """Each cluster's leaves and branch length, but for merges that tie with the next one up, which are arbitrary."""
+    """Each cluster's leaves and branch length. A merge that ties with the next one up is arbitrary, so is left out."""
     members: list[tuple[int, ...]] = [(leaf,) for leaf in leaves.tolist()]
     height = np.r_[np.zeros(len(leaves)), merges[:, 2]] / (merges[-1, 2] or 1)
     branch = np.empty(len(height))
@@ -121,7 +121,7 @@ def _branches(merges: np.ndarray, leaves: np.ndarray) -> dict[tuple[int, ...], f
 def _joined(
     space: HypothesisSpace, branches: dict[tuple[int, ...], float], weight: float, kind: str
 ) -> HypothesisSpace:
-    """``kind`` is of the space's own hypotheses."""
+    """Add the clusters that the space lacks. Its own hypotheses get this ``kind`` if they have none."""
     prefix, known = "cluster ", [tuple(row) for row in space.membership.tolil().rows]
     while space.ids.append(space.leaves).str.startswith(prefix).any():
         prefix = f"new {prefix}"

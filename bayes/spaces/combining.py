@@ -32,7 +32,10 @@ def sets_as_rows(sets: Sequence[Sequence[int]], width: int) -> sparse.csr_array:
 
 
 def summed(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-    """Both frames of nodes have a kind. Where the right one's only kind, or an id of its, is taken, it gets another."""
+    """Join two spaces' tables of nodes.
+
+    An id on the right that the left already has is renamed. So is the right's kind, if it has only one.
+    """
     right = right.set_axis(pd.Index(spelt_as(right.index, left.index), dtype=object))
     kinds = right["kind"].unique()
     if len(kinds) == 1 and kinds[0] in (taken := set(left["kind"])):
@@ -45,7 +48,7 @@ def summed(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 
 
 def unions(nodes: pd.DataFrame, membership: sparse.csr_array, up_to: int) -> tuple[pd.DataFrame, sparse.csr_array]:
-    """The hypotheses, and then each other set that is a union of them, made of as few as will do."""
+    """Add every new set that is a union of up to ``up_to`` hypotheses, each made of as few as possible."""
     n, n_leaves = membership.shape
     sizes = range(1, min(up_to, n) + 1)
     what, most = f"Unions of up to {up_to} of {n:,} hypotheses", sum(math.comb(n, k) for k in sizes[:40])
@@ -69,7 +72,7 @@ def unions(nodes: pd.DataFrame, membership: sparse.csr_array, up_to: int) -> tup
 
 
 def _fewest_parts(membership: sparse.csr_array, up_to: int) -> list[tuple[int, ...]]:
-    """Sets are integers here, with one bit a leaf."""
+    """Find each new union's parts by breadth-first search. A set is held as an integer with one bit per leaf."""
     single: dict[int, tuple[int, ...]] = {}
     for at, leaves in enumerate(np.split(membership.indices, membership.indptr[1:-1])):
         single.setdefault(sum(1 << leaf for leaf in leaves.tolist()), (at,))
@@ -83,7 +86,10 @@ def _fewest_parts(membership: sparse.csr_array, up_to: int) -> list[tuple[int, .
 
 
 def _feature(column: pd.Series, joined: sparse.csr_array) -> np.ndarray:
-    """A number is the parts' sum, so that the prior multiplies over them. A category is theirs, or "mixed"."""
+    """A feature of the unions.
+
+    Numbers are summed over the parts, so that their priors multiply. A category is the parts' common one, or "mixed".
+    """
     if pd.api.types.is_numeric_dtype(column):
         return joined @ column.to_numpy(float)
     codes, values = pd.factorize(column)

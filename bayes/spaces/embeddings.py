@@ -16,6 +16,7 @@ Embeddings: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[Hashable, ArrayLik
 
 
 def labelled_vectors(embeddings: Embeddings) -> pd.DataFrame:
+    """Check embeddings in any of their forms, and return them as a table whose index holds the labels."""
     form = "Give vectors of one length by label: a DataFrame with the labels as its index, a DataArray or a dict."
     values: Any
     if isinstance(embeddings, xr.DataArray) and embeddings.ndim == 2 and embeddings.dims[0] in embeddings.coords:

@@ -128,8 +128,8 @@ class Items:
         expected[:, ~photo] = (self.label_mass(numbers[~photo]) @ posterior.T).T
         if photo.any():
             by_leaf = self.space.holders @ posterior.T
-            places = np.flatnonzero(photo)
-            for chunk in np.array_split(places, 1 + len(places) * len(by_leaf) // 4_000_000):
+            columns = np.flatnonzero(photo)
+            for chunk in np.array_split(columns, 1 + len(columns) * len(by_leaf) // 4_000_000):
                 expected[:, chunk] = (self.percept_rows(numbers[chunk]) @ by_leaf).T
         return expected
 

@@ -49,7 +49,7 @@ def intervals(points: np.ndarray) -> tuple[pd.DataFrame, list[str], sparse.csr_a
 
 
 def rules(highest: int) -> tuple[pd.DataFrame, sparse.csr_array]:
-    """Over 1 to ``highest``. A rule that holds no number, or the same ones as an earlier rule, is left out."""
+    """The number game's rules (Tenenbaum 1999) over 1 to ``highest``, less any that is empty or repeats another."""
     numbers = np.arange(1, highest + 1)
     named = {"even numbers": numbers[1::2], "odd numbers": numbers[::2], "squares": numbers**2, "cubes": numbers**3}
     named["primes"] = np.setdiff1d(numbers[1:], np.outer(numbers[1:], numbers[1:]))
@@ -58,6 +58,6 @@ def rules(highest: int) -> tuple[pd.DataFrame, sparse.csr_array]:
     named |= {f"ending in {digit}": numbers[numbers % 10 == digit] for digit in range(10)}
     found: dict[tuple[int, ...], str] = {}
     for name, members in named.items():
-        if places := tuple(members[members <= highest] - 1):
-            found.setdefault(places, name)
+        if leaves := tuple(members[members <= highest] - 1):
+            found.setdefault(leaves, name)
     return pd.DataFrame({"kind": "rule"}, list(found.values())), sets_as_rows(list(found), highest)

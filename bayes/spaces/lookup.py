@@ -59,7 +59,7 @@ class Lookup:
             return False
 
     def advice(self, label: str) -> str:
-        """Say what the user may have meant by a label that is unknown or ambiguous."""
+        """Suggest what the user may have meant by a label that is unknown or ambiguous."""
         try:
             matches = self._meanings(label)
         except ValueError as error:

@@ -127,7 +127,7 @@ def _r_name(label: str) -> str:
 
 
 def _from_square(grid: pd.DataFrame) -> pd.DataFrame:
-    """The header is the first row that names two items or more, which passes over a title."""
+    """Read a square table. Its header is the first row with two or more filled cells, so a title is passed over."""
     name = grid.attrs["source"]
     top = int(((grid != "").sum(axis=1) > 1).argmax())
     header, body = grid.iloc[top].tolist(), grid.iloc[top + 1 :]
@@ -153,5 +153,5 @@ def _from_square(grid: pd.DataFrame) -> pd.DataFrame:
     body = body.iloc[:, side + 1 :].set_axis(columns, axis=1).replace(["-", "–", "—"], "")
     body.attrs = grid.attrs
     return pd.DataFrame(
-        {at: numbers(body, columns[place]).to_numpy() for at, place in enumerate(keys[1].get_indexer(keys[0]))}, rows
+        {at: numbers(body, columns[column]).to_numpy() for at, column in enumerate(keys[1].get_indexer(keys[0]))}, rows
     )

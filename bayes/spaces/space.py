@@ -263,7 +263,7 @@ class HypothesisSpace:
         return pd.DataFrame(dict(zip(combining.DESCRIBED, own, strict=True)), self.ids).join(self.features)
 
     def _as_part(self) -> pd.DataFrame:
-        """With the built-in features that a space made from this one could no longer work out."""
+        """The nodes, with kind and depth written out, since a sum or a union could not work them out afterwards."""
         built_in = {"kind": "set"} if self.up is None else {"kind": "taxonomy", "depth": depth_of(self)}
         return self.nodes.assign(**{name: x for name, x in built_in.items() if name not in self.features})
 
@@ -289,7 +289,7 @@ class HypothesisSpace:
         return self.leaves[extension(self, self.lookup.find(as_text(label)))].tolist()
 
     def to_frame(self) -> pd.DataFrame:
-        """One row a hypothesis, by id: name, n_leaves, size, weight, basic.
+        """One row per hypothesis, by id: name, n_leaves, size, weight, basic.
 
         Returns
         -------
@@ -325,7 +325,7 @@ class HypothesisSpace:
         lines = [f"  {self.names[h]}: {listed(self.leaves[extension(self, h)], 6)}" for h in shown]
         return "\n".join(lines + ["  ..."] * (len(self) > 10))
 
-    # A label resolves to a number: a hypothesis's position, or, counting on past those, a leaf's.
+    # A label resolves to a number. The hypotheses are numbered first, and the leaves after them.
 
     @cached_property
     def lookup(self) -> Lookup:
@@ -337,7 +337,7 @@ class HypothesisSpace:
         return Lookup([*own, photos], self._describe, self._on_the_line if self.on_line else None)
 
     def _on_the_line(self, label: str) -> int | None:
-        """A number is the leaf that it equals, or the interval of the two that it lies between."""
+        """Resolve a number to the leaf that it equals, or else to the interval between its two neighbours."""
         try:
             x = float(f"{float(label):.12g}")
         except ValueError:
@@ -377,12 +377,12 @@ class HypothesisSpace:
 
     @cached_property
     def holders(self) -> sparse.csr_array:
-        """(leaf, hypothesis)."""
+        """The transpose of ``membership``, which gives the hypotheses that hold each leaf."""
         return self.membership.T.tocsr()
 
 
 def depth_of(space: HypothesisSpace) -> np.ndarray:
-    """In a taxonomy, the fewest steps from the root. Elsewhere, how many larger hypotheses hold all of one."""
+    """Each hypothesis's depth: its fewest steps from the root, or outside a taxonomy its number of strict supersets."""
     if space.up is None:
         check_memory(len(space) ** 2 / 2, f"The depths of {len(space):,} hypotheses", "Use another feature.")
         within = label_mass(space, np.arange(len(space))).tocoo()
@@ -398,7 +398,7 @@ def extension(space: HypothesisSpace, number: int) -> np.ndarray:
 
 
 def label_mass(space: HypothesisSpace, numbers: np.ndarray) -> sparse.csr_array:
-    """(label, hypothesis): 1 where all the label's leaves are in the hypothesis."""
+    """A sparse (label, hypothesis) array that is 1 where all the label's leaves are in the hypothesis."""
     extensions = [extension(space, number) for number in numbers]
     lengths = np.array([len(leaves) for leaves in extensions], dtype=int)
     labels = sparse.csr_array(

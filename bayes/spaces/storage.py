@@ -15,7 +15,7 @@ from bayes.tables import as_text
 
 
 def items_stored(items: Items) -> dict[str, xr.Dataset]:
-    """What ``model`` holds is added to the attributes of that group."""
+    """The groups that hold a space and its items. The caller adds its own attributes to the group ``model``."""
     space = items.space
     nodes = space.to_frame().assign(synonyms=space.synonyms, basic=space.basic).reset_index()
     links = space.up if isinstance(space, Taxonomy) else space.membership
@@ -39,7 +39,7 @@ def items_stored(items: Items) -> dict[str, xr.Dataset]:
 
 
 def _without_gaps(column: pd.Series) -> pd.Series:
-    """Text has no NaN in a file."""
+    """Prepare a feature for netCDF, which has no missing value for text, so that a gap becomes an empty string."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column if column.notna().all() else column.astype(object).map(as_text)
     return column.astype(float) if pd.api.types.is_numeric_dtype(column) else column.map(as_text)

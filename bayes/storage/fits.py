@@ -28,12 +28,12 @@ class Results(NamedTuple):
     model_posterior: xr.Dataset
     statistics: xr.Dataset
     info: dict[str, Any]
-    cautions: list[str] | None  # None where the file does not hold them.
+    model_checks: list[str] | None  # Their warnings, or None where the file does not hold them.
     first_p_yes: np.ndarray | None  # Only for a model that runs the user's own code.
 
 
 class StoredFit(NamedTuple):
-    """``arguments`` are for the constructor of the model of this ``kind``, whose data are among the ``groups``."""
+    """A file's contents. ``kind`` names the model, ``arguments`` rebuild it, and ``groups`` hold its data."""
 
     kind: str
     arguments: dict[str, Any]
@@ -61,7 +61,7 @@ def model_groups(spec: Specification, trials: Trials) -> dict[str, xr.Dataset]:
 
 def write_fit(path: str | Path, bound: BoundModel, results: Results) -> None:
     attrs = {"blicket_format": "fit", "format_version": FORMAT_VERSION, "blicket_version": metadata.version("blicket")}
-    attrs |= {"info": json.dumps(results.info), "cautions": json.dumps(results.cautions)}
+    attrs |= {"info": json.dumps(results.info), "cautions": json.dumps(results.model_checks)}
     own, effects = model_groups(bound.spec, bound.trials), bound.effects
     columns = {f"term{at}": (("group", f"column{at}"), term.columns) for at, term in enumerate(effects.terms)}
     own["coding"] = xr.Dataset(columns).assign(trial_group=("trial", effects.group))
@@ -101,7 +101,10 @@ def read_fit(path: str | Path) -> StoredFit:
 
 
 def _check_ending(path: Path) -> None:
-    """A file that another program saved has no checksum, and ends where its data do. A damaged one has bytes left."""
+    """Tell a file that another program saved, which has no checksum, from one whose checksum is damaged.
+
+    The first ends where its HDF5 data do, and the second has bytes left over.
+    """
     if not is_sealed(path):
         with h5py.File(path) as file:
             if len(file.id.get_file_image()) != path.stat().st_size:
@@ -116,12 +119,12 @@ def _decoded(arguments: dict[str, Any], coding: Mapping[str, int]) -> dict[str, 
 
 
 def check_coding(bound: BoundModel, stored: StoredFit, path: str | Path) -> None:
-    """Coefficients are paired with columns by position, so the columns must be those that were fitted."""
+    """Check that the formulas still give the columns that were fitted, since coefficients are matched by position."""
     if (coding := stored.groups.get("coding")) is not None:
         then = [coding[f"term{at}"].to_numpy()[coding["trial_group"]] for at in range(len(coding) - 1)]
         if not migrations.same_arrays(then, [term.columns[bound.effects.group] for term in bound.effects.terms]):
             raise ValueError(
-                f"{path}: the installed formulae package codes its effects otherwise than the one that it was fitted "
-                "with. Install that version, or fit again. ArviZ's from_netcdf still reads its draws."
+                f"{path}: the installed formulae package codes its effects differently from the version that fitted "
+                "it. Install that version, or fit again. ArviZ's from_netcdf still reads its draws."
             )
     migrations.warn_of_old_coding(bound, path)

@@ -78,7 +78,7 @@ def upgraded(attrs: dict[str, Any], groups: dict[str, xr.Dataset], path: str | P
 
 
 def coding_of(formula: str) -> int:
-    """The version of the format whose reading of formulas this one has."""
+    """The number under which a file records how this formula is read: the first format version to read it so."""
     return 1 if isinstance(formula, _FirstFormula) else 2
 
 

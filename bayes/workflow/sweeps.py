@@ -21,7 +21,7 @@ from bayes.trials.reader import as_trials
 from bayes.trials.trials import Trials
 from bayes.workflow import parts
 
-POINTS_A_PART = 1024
+POINTS_PER_PART = 1024
 
 
 def sweep(
@@ -48,7 +48,7 @@ def sweep(
     Returns
     -------
     DataArray
-        With one dim a parameter.
+        With one dim per parameter.
 
     Examples
     --------
@@ -61,7 +61,7 @@ def sweep(
     if not grid or not all(map(len, grid.values())) or not set(grid) <= set(known):
         raise ValueError(f"grid must give values for one or more of {listed(known, 12)}.")
     values = {name: [known[name].resolved(float(x)) for x in axis] for name, axis in grid.items()}
-    for end in (max, min):  # Each is refused as it would be on its own.
+    for end in (max, min):  # Building the model at both ends of the grid refuses values that it cannot take.
         fixed = model.replace(**{name: end(axis) for name, axis in values.items()})
     fixed.spec.all_fixed("sweep")
     shape = [len(axis) for axis in values.values()]
@@ -70,8 +70,8 @@ def sweep(
     trials = as_trials(trials, model.spec.family.ratings)
     mark = parts.fingerprint(fixed, trials) if store else ""
     jobs = []
-    for start in range(0, len(points), POINTS_A_PART):
-        some = dict(zip(grid, points[start : start + POINTS_A_PART].T.tolist(), strict=True))
+    for start in range(0, len(points), POINTS_PER_PART):
+        some = dict(zip(grid, points[start : start + POINTS_PER_PART].T.tolist(), strict=True))
         jobs.append(parts.Part(_swept, (fixed, trials, some), (mark, some)))
     totals = np.concatenate([part["total"] for part in parts.run(jobs, executor, store, "Sweeping")])
     totals = np.where(totals > NEVER / 2, totals, -np.inf)

@@ -95,7 +95,7 @@ def _trial(record: dict[str, Any], where: str) -> _Trial:
 
 
 def _query_levels(trial: _Trial, level_of: dict[str, str]) -> list[str]:
-    """Say how far each query is from the one subordinate category among the examples.
+    """Work out how far each query is from the one subordinate category among the examples.
 
     A query's label is only as fine as the design needs: its own subordinate category within the same basic one, its
     basic category within the same superordinate one, and its superordinate category beyond that.

@@ -26,7 +26,7 @@ SOURCES = {
 
 
 def read(domain: str, folder: str | PathLike[str] | None) -> Dataset:
-    """Without the control trials, and without the people whom the authors exclude."""
+    """Read one domain's ratings, without the control trials and the people whom the authors exclude."""
     source = SOURCES[domain]
     if converted := source.converted(folder, f"{domain}/trials.csv.gz"):
         trials = bayes.read_trials(converted, ratings=True)
@@ -63,7 +63,7 @@ def _ratings(path: Path, domain: str) -> pd.DataFrame:
 
 
 def _similarities(path: Path, domain: str, named: set[str]) -> pd.DataFrame:
-    """Of the items that the arguments name."""
+    """Read the similarities among the items that the arguments name."""
     try:
         by_domain = {name.lower(): table for name, table in json.loads(path.read_bytes()).items()}
         table = pd.DataFrame(by_domain[domain]).rename(index=str.lower, columns=str.lower)

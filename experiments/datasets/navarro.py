@@ -19,7 +19,7 @@ GRID = range(0, 101, 2)
 
 
 def read(folder: str | PathLike[str] | None) -> Dataset:
-    """Each scenario's scale is put on 0 to 100, where the 24 queries lie at 4, 8, ..., 96."""
+    """Read the ratings. Each scenario's scale is mapped to 0–100, where the 24 queries lie at 4, 8, ..., 96."""
     if converted := SOURCE.converted(folder, "trials.csv.gz"):
         frame = bayes.read_trials(converted, ratings=True).to_frame()
     else:

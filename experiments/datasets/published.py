@@ -18,7 +18,7 @@ MEANS = {"family": "mean", "scale": (0, 1)}
 
 
 def osherson(folder: str | PathLike[str] | None) -> Dataset:
-    """One trial an argument. Its premises are the examples, and its conclusion the query."""
+    """Read one trial per argument. Its premises are the examples, and its conclusion is the query."""
     table = _table("osherson-1990", folder)
     rows = [
         (premises.replace("-", "|"), query, mean / 100, "general" if query == "mammals" else "specific")
@@ -38,7 +38,7 @@ def osherson(folder: str | PathLike[str] | None) -> Dataset:
 
 
 def tenenbaum(folder: str | PathLike[str] | None) -> Dataset:
-    """One trial a set of examples."""
+    """Read the number game's means, with one trial per set of examples."""
     rows = [
         (number, "|".join(map(str, trial["examples"])), str(query), mean / 1000)
         for number, trial in enumerate(_table("tenenbaum-1999", folder)["trials"], start=1)

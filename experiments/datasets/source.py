@@ -39,8 +39,8 @@ class Source:
     def converted(self, folder: str | PathLike[str] | None, path: str) -> Path | None:
         """A local copy that is in blicket's own format already, if the folder has one."""
         local = self._local(folder)
-        places = (local / self.name / path, local / path) if local else ()
-        return next(filter(Path.is_file, places), None)
+        candidates = (local / self.name / path, local / path) if local else ()
+        return next(filter(Path.is_file, candidates), None)
 
     def check_complete(self, n_trials: int) -> None:
         """Warn of a copy that was cut short or added to: local files are not held to the hashes."""

@@ -41,7 +41,7 @@ def concept_levels(taxonomy: Taxonomy) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        Node ids in the columns ``L0`` to ``L3``, one row a leaf, in the order of ``taxonomy.leaves``.
+        Node ids in the columns ``L0`` to ``L3``, one row per leaf, in the order of ``taxonomy.leaves``.
     """
     size = taxonomy.to_frame()["n_leaves"].to_dict()
     n_leaves = len(taxonomy.leaves)
@@ -86,7 +86,7 @@ def generate_trials(
     Returns
     -------
     pandas.DataFrame
-        One row an answer, without responses: ``trial`` (from 1), ``examples`` (joined by ``|``), ``query``,
+        One row per answer, without responses: ``trial`` (from 1), ``examples`` (joined by ``|``), ``query``,
         ``example_level``, ``query_level``, ``concept`` (the node that the examples were drawn from), ``anchor`` and
         ``in_concept`` (whether the query lies under ``concept``).
 

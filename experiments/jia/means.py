@@ -106,7 +106,7 @@ def _checked(people: xr.DataArray) -> Floats:
 
 def _least_squares(means: Means, observed: Floats, n_leaves: int) -> Iterator[Floats]:
     """Yield the best parameters for all rows, and then for all but each one, whose means play no part in that fit."""
-    slopes = jax.jit(jax.jacfwd(means))
+    derivatives = jax.jit(jax.jacfwd(means))
 
     # The search runs on the log of sigma, and on the rest as they are.
     def values(point: Floats) -> Floats:
@@ -116,7 +116,9 @@ def _least_squares(means: Means, observed: Floats, n_leaves: int) -> Iterator[Fl
         return (np.asarray(means(values(point))) - observed)[rows].ravel()
 
     def jacobian(point: Floats, rows: NDArray[np.bool_]) -> Floats:
-        return np.asarray(slopes(values(point)))[rows].reshape(-1, len(point)) * np.r_[np.exp(point[0]), 1, 1, 1, 1]
+        return (
+            np.asarray(derivatives(values(point)))[rows].reshape(-1, len(point)) * np.r_[np.exp(point[0]), 1, 1, 1, 1]
+        )
 
     log_sigmas = np.linspace(0, np.log(10 * n_leaves), 6)
     grid = np.array(list(product(log_sigmas, [0.01, 0.1, 0.4], [0.2, 0.8], [0.05], [0.5])))

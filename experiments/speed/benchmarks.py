@@ -25,20 +25,20 @@ Row = dict[str, Any]
 def _gradient(name: str, workload: Workload, names: list[str]) -> Row:
     point = {parameter: np.float32(POINT[parameter]) for parameter in names}
     function, set_up = timed(contenders.available()[name], workload, names)
-    (value, slopes), first = timed(function, point)
+    (value, gradient), first = timed(function, point)
     seconds = typical(function, point)
     row = {"set_up_s": set_up, "compile_s": max(first - seconds, 0), "gradient_ms": 1000 * seconds}
-    return row | {"values": [float(value), *(float(slopes[parameter]) for parameter in names)]}
+    return row | {"values": [float(value), *(float(gradient[parameter]) for parameter in names)]}
 
 
 def bandwidth() -> float:
-    """Bytes a second that a sum reads from an array far larger than any cache."""
+    """The memory bandwidth in bytes per second, from summing an array far larger than any cache."""
     array, total = jax.numpy.ones(2**27, "float32"), jax.jit(jax.numpy.sum)
     return array.nbytes / typical(lambda: total(array).block_until_ready())
 
 
 def _bytes_read(workload: Workload, names: list[str]) -> int:
-    """The counts and the tables that one gradient reads, in single precision."""
+    """The size of the counts and tables that one gradient reads, in single precision."""
     likelihood: Any = BoundModel(workload.model(**dict.fromkeys(names, "infer")), workload.trials).likelihood
     values = likelihood.counts.size
     for cells in likelihood.beliefs.joint:

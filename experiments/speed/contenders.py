@@ -39,12 +39,13 @@ def _inside(point: Any, data: Dense) -> Any:
 
 
 def _answers(xp: Any, belief: Any, data: Dense) -> Any:
-    """``belief`` is (trial, query)."""
+    """The log likelihood of the answers, given the beliefs as (trial, query)."""
     p = np.float32(1 - TRUTH["lapse"]) * belief + np.float32(TRUTH["lapse"] / 2)
     return (data.yeses * xp.log(p) + data.noes * xp.log1p(-p)).sum()
 
 
 def _direct(xp: Any, softmax: Callable[..., Any], point: Any, data: Dense) -> Any:
+    """The log likelihood as one would write it with dense arrays, in JAX or PyTensor."""
     inside = _inside(point, data)
     evidence = xp.log(inside / data.size)[data.examples].sum(1)
     posterior = softmax(evidence + (xp.log(data.n_nodes * data.size) - data.size / point["sigma"]), axis=1)
@@ -75,8 +76,8 @@ def direct_pymc(workload: Workload, names: list[str]) -> Gradient:
         if not compiled:
             with pytensor.config.change_flags(floatX="float32"):
                 compiled.append(model.compile_fn([model.logp(), model.dlogp()], inputs=model.value_vars))
-        value, slopes = compiled[0](point)
-        return value, dict(zip(names, slopes, strict=True))
+        value, derivatives = compiled[0](point)
+        return value, dict(zip(names, derivatives, strict=True))
 
     return gradient
 

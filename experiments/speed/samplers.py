@@ -1,4 +1,4 @@
-"""The default posterior of Lewis & Frank's study, by blicket's samplers and by other libraries'."""
+"""The posterior of Lewis & Frank's study, by blicket's samplers and by the model written directly in PyMC."""
 
 import warnings
 from collections.abc import Callable
@@ -58,7 +58,7 @@ def _pymc_nutpie(study: datasets.Dataset, seed: int) -> Draws:
     return {name: result["posterior"][name].to_numpy() for name in FREE}
 
 
-# With the packages that each needs.
+# Each sampler, and the optional packages that it needs.
 SAMPLERS: dict[str, tuple[Callable[..., Draws], tuple[str, ...]]] = {
     "blicket NUTS": (partial(_own, method="nuts"), ()),
     "blicket importance": (partial(_own, method="importance"), ()),
@@ -71,7 +71,7 @@ def _sampled(sampler: Callable[..., Draws], folder: Path | None, seed: int) -> d
 
 
 def compared(folder: Path | None, seed: int) -> pd.DataFrame:
-    """Those that are installed, each in a new process. Errors are the worst parameter's, from a long run of NUTS."""
+    """Run each installed sampler in a new process. Errors are the worst parameter's, against a long run of NUTS."""
     long, rows = _sampled(partial(_own, method="nuts", draws=20_000), folder, seed + 1)["draws"], {}
     for name, (sampler, packages) in SAMPLERS.items():
         if all(map(find_spec, packages)):

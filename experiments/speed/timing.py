@@ -26,7 +26,7 @@ def typical(function: Callable[..., object], *arguments: Any) -> float:
 
 
 def _with_peak(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    """The process's own high-water mark is of no use, since it starts from its parent's."""
+    """Run a function while polling its memory. The system's own peak will not do, since it includes the parent's."""
     with ThreadPoolExecutor(1) as pool:
         future, peak, process = pool.submit(function, *arguments), 0, psutil.Process()
         while not wait([future], timeout=0.02).done:

@@ -24,7 +24,7 @@ POINT = {"sigma": 100.0, "noise": 0.05}
 
 
 def _run(*arguments: object, **environment: str) -> tuple[str, Row]:
-    """What Python prints, with its time and its peak memory, which is sampled every 50 ms."""
+    """Run Python, and return what it prints with its time and its peak memory, which is sampled every 50 ms."""
     command, peak = [sys.executable, "-P", *map(str, arguments)], 0
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         start, own = time.perf_counter(), os.environ | {"PYTHONPATH": str(ROOT)} | environment
@@ -53,7 +53,7 @@ def _written(workload: Workload) -> Iterator[Path]:
 
 
 def commands(data: Path | None) -> pd.DataFrame:
-    """The default fit of each large study, and the main job, with their reports."""
+    """Time the default fit of each large study, and the main job, with an empty and a warm compilation cache."""
     rows, data = {}, data or (Path(os.environ["BLICKET_DATA"]) if "BLICKET_DATA" in os.environ else None)
     jobs: dict[str, list[str]] = {
         name: ["fit", "--dataset", name, *(["--data-dir", str(data / name)] if data else [])]
@@ -86,7 +86,7 @@ def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame,
 
 
 def scaling(workload: Workload, seed: int) -> pd.DataFrame:
-    """A posterior on ten times the trials, and the largest tables of other kinds."""
+    """Time a posterior on ten times the trials, hypothesis sampling, and a posterior from labels."""
     quick, n, rows = {"chains": 2, "seed": seed}, len(workload.trials), {}
     for load in (workload, simulated(workload.taxonomy, 10 * n, seed)):
         with _written(load) as folder:

@@ -1,4 +1,4 @@
-"""A simulated study at the scale of Jia et al.: five examples and twenty queries a trial, five answers a query."""
+"""A simulated study at Jia et al.'s scale: five examples and twenty queries per trial, and five answers per query."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,7 @@ class Workload:
         self.trials.to_frame().to_csv(folder / "trials.csv", index=False)
 
     def dense(self) -> Dense:
-        """In single precision."""
+        """The study as dense arrays in single precision."""
         sets, repeats = np.unique(self.taxonomy.membership.astype(bool).toarray(), axis=0, return_counts=True)
         frame, leaves, n = self.trials.to_frame(), self.taxonomy.leaves, len(self.trials)
         examples = leaves.get_indexer("|".join(self.trials.table["examples"]).split("|")).reshape(n, -1)
@@ -55,7 +55,10 @@ class Workload:
 
 
 def simulated(taxonomy: bayes.Taxonomy, n_trials: int, seed: int, n_answers: int = 5) -> Workload:
-    """The percepts are a dense confusion matrix whose diagonal, 0.4, is about the paper's accuracy."""
+    """Simulate a study.
+
+    Its percepts are a dense confusion matrix whose diagonal, 0.4, is about the paper's accuracy.
+    """
     leaves = taxonomy.leaves
     if len(leaves) > 5000:
         raise ValueError(f"A dense confusion matrix over {len(leaves):,} leaves is too large. Use at most 5,000.")

@@ -17,7 +17,10 @@ MEASURE = r"[$€£]?-?\d[\d\s.,';]*\D{0,10}"  # Such as 45%, 1 500, 4.5 years, 
 
 
 def conditions_of(trials: Trials, names: list[str], predictors: Collection[str]) -> pd.DataFrame:
-    """One row a trial, under the names that the formulas use. Among ``predictors``, a trial's number is a number."""
+    """The columns that the formulas use, under the formulas' names for them, with one row per trial.
+
+    The columns trial and example_level are text, but are read as numbers if they spell numbers and are ``predictors``.
+    """
     table = pd.DataFrame(index=trials.table.index)
     for name, column in zip(names, columns_named(trials, names), strict=True):
         if column not in trials.table:
@@ -42,6 +45,7 @@ def conditions_of(trials: Trials, names: list[str], predictors: Collection[str])
 
 
 def _warn_of_numbers(column: str, values: pd.Series, predicts: bool) -> None:
+    """Warn of a column that was probably meant as numbers, but will be coded as a factor."""
     codes, cells = pd.factorize(values.astype(str))
     is_word = np.isnan(as_numbers(cells.tolist(), None)[0])
     if 0 < is_word[codes].mean() < 0.5:
@@ -63,7 +67,10 @@ def _missing(trials: Trials, column: str, missing: np.ndarray) -> ValueError:
 def new_row(
     table: pd.DataFrame, needed: Collection[str], trials: Trials, conditions: Mapping[str, Any], participant: object
 ) -> pd.DataFrame:
-    """A row like the table's. The other columns than the ``needed`` only group, and are empty for someone new."""
+    """The table's row for one new trial, with the given conditions and participant.
+
+    The ``needed`` columns must have a value. The others only follow a bar, and are left empty for a new level.
+    """
     spelling = {name.casefold(): name for name in table}
     given = {spelling.get(name.casefold(), name): value for name, value in conditions.items()}
     if extra := [name for name in given if name not in table]:
@@ -93,7 +100,7 @@ def new_row(
 
 
 def _groups_of(participant: str, groupings: pd.DataFrame, trials: Trials) -> dict[str, Any]:
-    """Where the formulas group by other columns than participant, such as subject or school: that person's values."""
+    """Find a participant's level in each grouping column, such as subject or school, where none is "participant"."""
     holding = [name for name, column in groupings.items() if participant in {*map(as_text, column.unique())}]
     own = groupings[trials.table["participant"] == participant] if "participant" in trials.table else groupings[:0]
     if len(own):

@@ -45,7 +45,7 @@ class Term:
 
 @dataclass(frozen=True)
 class _Source:
-    """How to evaluate a term."""
+    """What it takes to evaluate one term on new trials."""
 
     name: str
     parameter: str
@@ -63,11 +63,11 @@ class Effects:
     group
         For each trial, a number that it shares with the trials that must have the same parameters.
     terms
-        With one row a group.
+        The formulas' terms, with one row per group.
     conditions
-        The columns that the formulas read, other than only to group.
+        The names of the columns that the formulas use as predictors, and not only after a bar.
     table
-        One row a trial, with the columns that the formulas use.
+        One row per trial, with the columns that the formulas use.
     coords
         The labels along the coefficients' dims.
     spreads
@@ -98,7 +98,7 @@ class Effects:
         self.terms = jax.tree.map(lambda array: array[first], terms)
 
     def at(self, conditions: Mapping[str, Any] | None, participant: object) -> tuple[Term, ...]:
-        """The terms for one new trial. A level of −1 is someone, or something, that the fit has not met."""
+        """The terms for one new trial. A level that the fit has not met, such as a new person, is −1."""
         row = new_row(self.table, self.conditions, self._trials, conditions or {}, participant)
         try:
             return self._evaluate(row)
@@ -147,7 +147,7 @@ class Effects:
             self.spreads[name] = unit * reading.spreads(components, f"{name}_contrast" in self.coords)
 
     def _dim(self, block: Block) -> str | None:
-        """A grouping's dim is its column's name, unless a file or the posterior has another use for that."""
+        """Name the dim of a block's levels after its grouping columns, adding "_level" if that name is reserved."""
         name = ":".join(block.factors).replace("/", " over ")
         return (
             f"{name}_level" if name in ("chain", "draw", "class", "answer", "response", *self._links) else name or None

@@ -20,7 +20,7 @@ class CompiledModel:
     """What a model's ``compile`` returns.
 
     Both methods are pure, differentiable and jittable, in JAX's current precision. They take each parameter that is
-    not fixed, or that has effects, as a scalar or as one value a trial. Priors and formulas play no part.
+    not fixed, or that has effects, as a scalar or as one value per trial. Priors and formulas play no part.
     """
 
     def __init__(self, model: Model, trials: Trials) -> None:
@@ -35,7 +35,7 @@ class CompiledModel:
         Parameters
         ----------
         **values
-            Each parameter that is not fixed, as a scalar or as one value a trial.
+            Each parameter that is not fixed, as a scalar or as one value per trial.
 
         Returns
         -------
@@ -57,7 +57,7 @@ class CompiledModel:
         Parameters
         ----------
         **values
-            Each parameter that is not fixed, as a scalar or as one value a trial.
+            Each parameter that is not fixed, as a scalar or as one value per trial.
 
         Returns
         -------
@@ -81,6 +81,7 @@ class CompiledModel:
         return BoundModel(self._model, self._trials, group=np.arange(len(self._trials)))
 
     def _theta(self, values: dict[str, Array]) -> tuple[Theta, BoundModel]:
+        """Check the user's values, and return all the parameters with the bound model that suits their shapes."""
         if set(values) != set(self._model.spec.varying):
             raise ValueError(
                 f"Pass exactly the model's free parameters, {listed(self._model.spec.varying) or 'none'}; got "
@@ -95,6 +96,7 @@ class CompiledModel:
         return fixed | values, self._separate if by_trial else self._shared
 
     def _tables(self, name: str, bound: BoundModel, build: Callable[[], Any]) -> Any:
+        """Build a table once for each precision, outside any trace of the user's that is under way."""
         key = (name, bound is self._shared, jnp.result_type(float))
         if key not in self._on_device:
             with jax.ensure_compile_time_eval():

@@ -44,7 +44,7 @@ def to_numpyro(bound: BoundModel, observed: bool, explicit: bool, pointwise: boo
 
 
 def sample_parameters(population: Population) -> Theta:
-    """Each site from its prior, and the parameters that they give."""
+    """Sample each site from its prior, and return the parameters that the sites give."""
     values = {}
     for site in population.sites:
         prior = population.priors[site.name]
@@ -55,6 +55,8 @@ def sample_parameters(population: Population) -> Theta:
 
 
 def _explicit(site: ResponseSite, generative_model: GenerativeModel) -> None:
+    """The learner's own generative model, in which each person's class and each trial's draws are sample sites."""
+
     def membership(shares: Array, n_people: int) -> Array:
         return _discrete("membership", dist.Categorical(shares), "person", n_people)
 
@@ -63,6 +65,8 @@ def _explicit(site: ResponseSite, generative_model: GenerativeModel) -> None:
 
 
 class _NumPyro:
+    """The `Backend` that runs a generative model in NumPyro."""
+
     ops = JAX
 
     def __init__(self, site: ResponseSite, theta: Theta) -> None:
@@ -92,6 +96,8 @@ def _discrete(name: str, distribution: dist.Distribution, plate: str, n: int) ->
 
 
 class _Response(dist.Distribution):
+    """What the two distributions of the site ``response`` share: their support and their way of drawing."""
+
     pytree_data_fields: tuple[str, ...] = ("theta",)
     pytree_aux_fields = ("site",)
     site: ResponseSite
@@ -104,12 +110,12 @@ class _Response(dist.Distribution):
         return dist.constraints.independent(within(family.low, family.high * counts), len(self.event_shape))
 
     def _drawn(self, key: Array, shape: tuple[int, ...], draw: Callable[..., np.ndarray], *arguments: Any) -> Array:
-        """From the NumPy code that `simulate` runs, with a generator that the key seeds."""
+        """Draw through a callback to the NumPy code that `simulate` runs, with a generator seeded from the key."""
         dtype = jnp.result_type(self.site.dtype)
 
         def on_host(seed: np.ndarray, *values: Any) -> np.ndarray:
             values = jax.tree.map(lambda x: np.asarray(x, float), values)
-            # As bits, since the callback's thread would round 64-bit values unless JAX's global setting allows them.
+            # The draws return as raw bits, since the callback's thread may be in 32-bit mode and would round them.
             return draw(*values, np.random.default_rng(np.asarray(seed))).astype(dtype)[:, None].view(np.uint32)
 
         def one(seed: Array) -> Array:
@@ -139,9 +145,9 @@ class Answer(_Response):
 
 
 class Responses(_Response):
-    """All of a study's responses, on the fast path. A draw has one value an answer, and `log_prob` one a trial.
+    """All of a study's responses, on the fast path.
 
-    With classes, `log_prob` has one a participant.
+    A draw has one value per answer. `log_prob` has one per trial, or with classes one per participant.
     """
 
     def __init__(self, site: ResponseSite, theta: Theta) -> None:

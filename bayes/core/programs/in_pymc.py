@@ -33,7 +33,7 @@ PYTENSOR = Ops(
     pytensor.gradient.disconnected_grad,
 )
 
-# NumPyro's class: PyMC's class, and PyMC's names for NumPyro's arguments, in NumPyro's order.
+# For each NumPyro distribution: PyMC's equivalent, and its names for the arguments in NumPyro's order.
 TWINS = {
     "Beta": ("Beta", "alpha", "beta"),
     "Cauchy": ("Cauchy", "alpha", "beta"),
@@ -73,7 +73,7 @@ def to_pymc(bound: BoundModel, observed: bool, explicit: bool) -> "pm.Model":
 
 
 def for_sampling(bound: BoundModel, posterior: Posterior) -> "pm.Model":
-    """With the summed likelihood as a potential, since ``posterior`` may count only some of the trials."""
+    """The model that `fit` samples. Its likelihood is one potential, since ``posterior`` may omit some trials."""
     with pm.Model(coords=bound.coords) as model:
         pm.Potential("response", posterior.total(PYTENSOR, _parameters(bound)))
     return model
@@ -89,6 +89,8 @@ def _parameters(bound: BoundModel) -> Theta:
 
 
 class _PyMC:
+    """The `Backend` that runs a generative model in PyMC."""
+
     ops = PYTENSOR
 
     def __init__(self, site: ResponseSite, theta: Theta) -> None:
@@ -118,7 +120,7 @@ def _response(
     logp: Callable[[Theta, Array], Array],
     draw: Callable[[Theta, np.random.Generator], np.ndarray],
 ) -> None:
-    """One variable with a value for every answer. Its first argument only tells PyMC their number."""
+    """Add the responses as one variable. The distribution's first argument only tells PyMC how many there are."""
     ranks = {key: value.ndim for key, value in theta.items()}
     axes = [f"({','.join(f'axis{at}_{axis}' for axis in range(rank))})" for at, rank in enumerate(ranks.values())]
     n_answers = len(site.bound.trials.answers)
@@ -141,6 +143,7 @@ def _response(
 
 
 def _variable(name: str, prior: dict[str, Any], dims: Dims) -> Any:
+    """Add a PyMC variable whose prior equals an encoded NumPyro prior."""
     arguments = prior.get("arguments", {})
     if "Truncated" in prior.get("class", "") and "base_dist" in arguments:
         kind, inner = _twin(name, arguments["base_dist"])
@@ -158,7 +161,7 @@ def _variable(name: str, prior: dict[str, Any], dims: Dims) -> Any:
 def _twin(name: str, prior: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     if prior.get("class") not in TWINS:
         raise ValueError(
-            f"The prior of {name}, {priors.describe(prior)}, has no PyMC twin here. "
+            f"The prior of {name}, {priors.describe(prior)}, has no known equivalent in PyMC. "
             f"Use one of {', '.join(TWINS)}, LogUniform or a truncated one."
         )
     kind, *names = TWINS[prior["class"]]

@@ -15,7 +15,7 @@ from bayes.core.responses import log_answers
 
 
 class ResponseSite:
-    """Responses are on the user's own scale here. Making one refuses bad input."""
+    """Scores and draws responses on the user's own scale. The constructor refuses trials that cannot be used."""
 
     def __init__(self, bound: BoundModel, observed: bool) -> None:
         self.bound, self.dtype = bound, float if bound.spec.family.ratings else int
@@ -30,7 +30,7 @@ class ResponseSite:
     def observed_by_trial(self, ops: Ops, theta: Theta) -> Array:
         """The log probability of each trial's observed responses, from the tables that count them.
 
-        With classes it is of each person's, since those go together.
+        With classes there is one value per person, since a person's trials are then not independent.
         """
         if SHARE in theta:
             return self.bound.posterior.by_person(ops, theta)
@@ -38,7 +38,7 @@ class ResponseSite:
         return sums.over(self.bound.likelihood.scores(ops, theta))[which]
 
     def by_trial(self, ops: Ops, theta: Theta, response: Array) -> Array:
-        """The same for any responses."""
+        """As `observed_by_trial`, for any responses to the same trials."""
         unit, k = self._unit(ops, response), self.bound.spec.classes
         if SHARE not in theta:
             return self._scorer(ops, theta, unit)
@@ -55,7 +55,7 @@ class ResponseSite:
         return {name: x[own, group] if x.ndim == 2 else x[own] for name, x in theta.items() if name != SHARE}
 
     def by_answer(self, ops: Ops, theta: Theta, belief: Array, response: Array) -> Array:
-        """Here and below, ``theta`` holds a scalar or one value an answer."""
+        """The log probability of each response, given its belief. ``theta`` holds scalars or one value per answer."""
         logs = self._log_answers(ops, theta, belief)
         return self.bound.trials.counts * self.bound.spec.family.log_prob(ops, theta, *logs, self._unit(ops, response))
 
@@ -75,6 +75,7 @@ class ResponseSite:
         return chances, ops.xp.zeros_like(chances)
 
     def _unit(self, ops: Ops, response: Array) -> Array:
+        """Rescale responses to 0–1. The top of the scale is exactly 1, whatever the rounding."""
         family, counts = self.bound.spec.family, np.maximum(self.bound.trials.counts, 1)
         share = (response / counts - family.low) / (family.high - family.low)
         return ops.xp.where(response >= family.high * counts, 1.0, share)

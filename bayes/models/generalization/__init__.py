@@ -1,1 +1,1 @@
-"""Bayesian generalization. `generative` is the story, and `fast` the same density on tables."""
+"""Bayesian generalization. `generative` states the model, and `fast` computes the same density from tables."""

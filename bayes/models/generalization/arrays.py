@@ -19,19 +19,19 @@ def world_size(space: HypothesisSpace) -> float:
 
 
 class Hypotheses(NamedTuple):
-    """All that the parameters see of hypotheses, which run along the last axis."""
+    """Everything about the hypotheses that the equations use. The hypotheses run along the last axis."""
 
     log_weight: Array
     size: Array
     log_size: Array
     basic: Array
-    share: Array  # |h| / K
+    share: Array  # the share of all leaves that the hypothesis holds
     features: Mapping[str, Array]  # by the name of their weight
-    log_world: Array  # W, the size of the whole world
+    log_world: Array  # the log of the whole world's size
 
     @classmethod
     def of(cls, space: HypothesisSpace, features: Mapping[str, np.ndarray]) -> "Hypotheses":
-        """With arrays of its own, since JAX remembers an array in the precision in which it first traced it."""
+        """Copy the space's arrays, since JAX remembers an array in the precision in which it first traced it."""
         sizes, n_leaves = space.sizes.copy(), len(space.leaves)
         world = np.log([world_size(space)])
         own = {name: values.copy() for name, values in features.items()}
@@ -48,6 +48,8 @@ class Examples(NamedTuple):
 
 
 class Experiment(NamedTuple):
+    """A study's trials as dense arrays. An item's *mass* in a hypothesis is the chance that it lies there."""
+
     examples: Examples  # (trial, item, hypothesis)
     negatives: Examples | None
     alone: Examples | None  # (trial, item, 1, hypothesis): each example as the only one. None where exemplar is 0.
@@ -74,14 +76,17 @@ class Experiment(NamedTuple):
 
 
 class World(NamedTuple):
+    """What `teacher` needs to draw an example from a concept, and then the label or photo that shows it."""
+
     share_of_leaf: Array  # (hypothesis, leaf): uniform over the hypothesis's leaves
     confusion: Array  # (leaf, label): P(label | leaf)
 
     @classmethod
     def of(cls, items: Items) -> "World":
-        """Percepts are P(leaf | photo), so P(photo | leaf) is one multiple of them for all leaves.
+        """Derive P(label | leaf) from the items. For plain labels it is the identity.
 
-        Scaling each leaf on its own would change the posterior. A last label, any other photo, takes what is left.
+        Percepts are P(leaf | photo), and P(photo | leaf) is taken as one common multiple of them, since scaling each
+        leaf on its own would change the posterior. A last label, for any other photo, takes the remaining probability.
         """
         space = items.space
         n_labels = len(space.leaves) if items.percepts is None else len(items.percepts)

@@ -58,7 +58,7 @@ def coded(space: HypothesisSpace, prior: str | None) -> dict[str, np.ndarray]:
         if (bad := ~np.isfinite(values.to_numpy(float))).any():
             raise ValueError(f"In the prior, {label} is not finite for {listed(space.ids[bad], 4)}. Use another term.")
         if values.nunique() < 2:
-            raise ValueError(f"In the prior, {label} has one value for every hypothesis, so says nothing. Drop it.")
+            raise ValueError(f"In the prior, {label} has one value for all hypotheses, so has no effect. Drop it.")
         plain = re.sub(r"\bnp\.|\b(?:[CTS]|factor)\((\w+)[^:[]*\)", r"\1", label)
         name = "weight_" + re.sub(r"\W+", "_", plain).strip("_")
         while name in found:
@@ -81,7 +81,7 @@ def _column(space: HypothesisSpace, name: str) -> pd.Series:
         )
     if column.nunique() < 2:
         raise ValueError(
-            f"The feature {name} has one value, {column.iloc[0]}, for every hypothesis, so says nothing. "
+            f"The feature {name} has one value, {column.iloc[0]}, for every hypothesis, so has no effect. "
             f"{MENDS.get(name, 'Drop it from the prior.')}"
         )
     if pd.api.types.is_numeric_dtype(column):

@@ -1,4 +1,4 @@
-"""The model as users meet it."""
+"""`GeneralizationModel`, the public face of the Bayesian learner. Its equations are in `generative.py`."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -196,7 +196,7 @@ class GeneralizationModel(Model):
         return lambda: generative.teacher(sample_parameters(population), h, world, n)
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """The weights that the copy's prior no longer has stay behind."""
+        """The arguments that a copy inherits, less the weights of any features that its prior no longer has."""
         arguments = super()._kept(changes)
         if "prior" not in changes and "space" not in changes:
             return arguments

@@ -22,7 +22,7 @@ from bayes.tables import as_text, fold
 
 Similar: TypeAlias = Similarities | Taxonomy | Embeddings
 
-APART = 1e9  # Stands for −log 0. Being finite, it gives a similarity of 0 with a gradient of 0.
+APART = 1e9  # This stands for −log 0. It is finite, so that the similarity and its gradient are both 0.
 
 
 class Distances:
@@ -117,10 +117,10 @@ def _rows(labels: pd.Index, space: HypothesisSpace, kind: str) -> np.ndarray:
     names = space.to_frame()["name"].reindex(space.leaves).fillna("")
     photos = [(fold(name), row) for row, label in enumerate(labels) for name in short_names(label)]
     uses = Counter(name for name, _ in photos)
-    place = {name: row for name, row in photos if uses[name] == 1}
-    place |= {fold(label): row for row, label in enumerate(labels)} | {label: row for row, label in enumerate(labels)}
+    row_of = {name: row for name, row in photos if uses[name] == 1}
+    row_of |= {fold(label): row for row, label in enumerate(labels)} | {label: row for row, label in enumerate(labels)}
     found = [
-        next((place[key] for key in (leaf, fold(leaf), name, fold(name)) if key in place), -1)
+        next((row_of[key] for key in (leaf, fold(leaf), name, fold(name)) if key in row_of), -1)
         for leaf, name in names.items()
     ]
     if len(lacking := space.leaves[np.array(found) < 0]):

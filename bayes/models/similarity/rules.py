@@ -61,7 +61,7 @@ class RuleBeliefs(Beliefs):
     """A rule's beliefs, computed in steps that each hold only distinct values.
 
     Distances give each label's similarity to a leaf. Those give the belief in each *cell*, which is one leaf together
-    with what a trial shows. The cells give the belief in each query. ``group`` arrays say whose parameters apply.
+    with what a trial shows. The cells give the belief in each query. A ``group`` array selects the parameters.
     """
 
     distance: Array
@@ -87,13 +87,13 @@ class RuleBeliefs(Beliefs):
             similarity = self.labels.over(ops.xp.exp(log_similarity))
 
             def nearest(shown: Sums) -> Array:
-                return ops.highest(similarity[shown.place] * shown.weight, shown.weight.shape[1])
+                return ops.highest(similarity[shown.position] * shown.weight, shown.weight.shape[1])
 
             return contrast(ops, nearest(self.examples), nearest(self.negatives))
 
         # The sums are taken in logs, so that their ratio keeps its gradient where the similarities underflow.
         def log_sums(sums: Sums, logs: Array) -> Array:
-            return ops.logsumexp(logs[sums.place] + ops.log(sums.weight))
+            return ops.logsumexp(logs[sums.position] + ops.log(sums.weight))
 
         logs, background = log_sums(self.labels, log_similarity), at(theta, self.cell_group)["background"]
         against = ops.log_add(log_sums(self.negatives, logs), ops.xp.log(background))
@@ -168,7 +168,7 @@ class RuleTables(Tables):
         both = holding.tocsr()[context].multiply(held[query]).tocsr()
         smallest, which = np.unique(np.where(both.sum(axis=1) > 0, both.argmax(axis=1), -1), return_inverse=True)
         sets = [extension(space, h) if h >= 0 else np.arange(len(space.leaves)) for h in smallest]
-        _check_room(np.array([len(leaves) for leaves in sets])[which].sum())
+        _check_memory(np.array([len(leaves) for leaves in sets])[which].sum())
         return _means(sets, len(space.leaves))[which]
 
     def _from_centre(self, context: np.ndarray, leaf: np.ndarray) -> np.ndarray:
@@ -198,7 +198,7 @@ def _means(sets: list[np.ndarray], width: int) -> sparse.csr_array:
     return (sparse.diags_array([1 / len(members) for members in sets]) @ _counts(sets, width)).tocsr()
 
 
-def _check_room(n_entries: int) -> None:
+def _check_memory(n_entries: int) -> None:
     check_memory(4 * n_entries, "The model's tables", "Fit fewer trials at once, or use a smaller taxonomy.")
 
 
@@ -207,7 +207,7 @@ def _spread(matrices: list[sparse.csr_array], *carried: np.ndarray) -> tuple[Col
 
     Returns what each new column stands for, and the matrices over the new columns.
     """
-    _check_room(sum(matrix.nnz for matrix in matrices))
+    _check_memory(sum(matrix.nnz for matrix in matrices))
     entries, n_rows = sparse.vstack(matrices).tocoo(), matrices[0].shape[0]
     entries.eliminate_zeros()
     keys = (entries.col, *(values[entries.row % n_rows] for values in carried))

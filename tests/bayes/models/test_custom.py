@@ -67,7 +67,7 @@ def test_a_file_holds_no_code(own_fit, tmp_path):
     )
     with pytest.raises(ValueError, match="another 'guess'"):
         bayes.load_fit(path, model=own_fit.model.replace(guess=0.4))
-    with pytest.raises(ValueError, match="predicts otherwise"):
+    with pytest.raises(ValueError, match="predictions differ"):
         bayes.load_fit(path, model=own_fit.model.replace(function=lambda rows: lambda sigma: restated(rows)(2 * sigma)))
 
 

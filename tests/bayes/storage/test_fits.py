@@ -109,7 +109,7 @@ def test_damage_anywhere_in_a_new_file_is_noticed(fit, tmp_path):
 def test_a_file_whose_effects_would_be_coded_otherwise_is_refused(model, trials, tmp_path, monkeypatch):
     model.replace(effects={"sigma": "order"}).fit(trials, method="importance").save(tmp_path / "fit.nc")
     monkeypatch.setattr("formulae.categorical.Treatment.__init__", lambda self, _=None: setattr(self, "reference", "b"))
-    with pytest.raises(ValueError, match="codes its effects otherwise"):
+    with pytest.raises(ValueError, match="codes its effects differently"):
         bayes.load_fit(tmp_path / "fit.nc")
 
 

@@ -1,4 +1,7 @@
-"""belief(q) = (1 − exemplar) · joint(q) + exemplar · nearest(q), from the tables."""
+"""The beliefs, from the tables: belief(q) = (1 − exemplar) · joint(q) + exemplar · nearest(q).
+
+joint(q) is the belief in a query given all the examples, and nearest(q) the highest belief given any one of them.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ from bayes.models.generalization.fast.tables import Cells
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class TableBeliefs(Beliefs):
-    """Cells are counted down the columns of one table after another."""
+    """The beliefs about the outcomes. Cells are numbered down the columns of one table after another."""
 
     joint: tuple[Cells, ...]  # Empty where the belief is nearest's alone.
     joint_cell: Array | None  # (outcome,), or None where the outcomes are the cells
@@ -44,6 +47,11 @@ class TableBeliefs(Beliefs):
     def _blended(
         self, ops: Ops, theta: Theta, joint: Callable[[Cells], Array], blend: Callable[..., Array], sign: int
     ) -> Array:
+        """Mix joint and nearest.
+
+        A ``sign`` of −1 is for complements, where the nearest example has the lowest value.
+        """
+
         def gathered(tables: tuple[Cells, ...], cell: Array | None) -> Array:
             values = ops.xp.concatenate([joint(cells).T.reshape((-1,)) for cells in tables])
             return values if cell is None else values[cell]

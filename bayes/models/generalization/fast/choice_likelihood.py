@@ -1,4 +1,7 @@
-"""Choices under decision="sample": among the options, by inside(q, h) for one hypothesis h, or else by nearest."""
+"""The likelihood of choices under decision="sample".
+
+The learner samples one hypothesis h and chooses in proportion to inside(q, h), or else goes by the nearest example.
+"""
 
 from dataclasses import dataclass
 
@@ -15,17 +18,18 @@ from bayes.models.generalization.generative import inside
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SampledChoices(Beliefs):
-    """A row is one option of a trial. ``times`` of the trial's options have this ``mass``: (row, slot, component).
+    """The chance of each option, with one row per option of a trial.
 
-    ``own`` is 1 in the slots of the row's option.
+    The arrays are (row, slot, component). ``times`` counts the trial's options that have the slot's ``mass``, and
+    ``own`` is 1 in the slots of the row's own option.
     """
 
     components: Components
     mass: Array | Gathered
     own: Array
     times: Array
-    nearest: Beliefs | None  # The chances of those who use nearest, and each row's among them.
-    nearest_outcome: Array | None
+    nearest: Beliefs | None  # The chances when the nearest example decides.
+    nearest_outcome: Array | None  # Each row's outcome in `nearest`.
     group: Array
 
     def belief(self, ops: Ops, theta: Theta) -> Array:
@@ -38,8 +42,8 @@ class SampledChoices(Beliefs):
             shares = ops.xp.where(whole < NEVER / 2, -ops.log(times.sum(axis=1)), part - whole)
             return ops.logsumexp(log_posterior(ops, theta, c) + shares)
 
-        committed = in_chunks(ops, of, self.components, self.mass, self.own, self.times)
+        by_hypothesis = in_chunks(ops, of, self.components, self.mass, self.own, self.times)
         if self.nearest is None:
-            return committed
+            return by_hypothesis
         by_nearest = self.nearest.log_belief(ops, theta, True)[self.nearest_outcome]
-        return ops.log_mix(committed, by_nearest, at(theta, self.group)["exemplar"])
+        return ops.log_mix(by_hypothesis, by_nearest, at(theta, self.group)["exemplar"])

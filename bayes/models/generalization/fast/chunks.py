@@ -18,7 +18,7 @@ CHUNK = 250_000  # values
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Gathered:
-    """Stands for ``table[index]``, of which no more than a chunk is ever made."""
+    """A lazy ``table[index]``, which is only ever built one chunk at a time."""
 
     table: Array  # (item, component)
     index: Array  # (row, slot)
@@ -32,7 +32,7 @@ class Gathered:
 
 
 def in_chunks(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
-    """``function(*tables)``, where the result and every array in the tables has a first axis of the rows, or of 1."""
+    """Compute ``function(*tables)`` in chunks of rows. Each array's first axis runs over the rows, or has length 1."""
     leaves, structure = jax.tree.flatten(tables, is_leaf=lambda x: isinstance(x, Gathered))
     if ops not in (JAX, NUMPY):
         whole = (ops.array(x.table)[x.index] if isinstance(x, Gathered) else x for x in leaves)
@@ -63,5 +63,5 @@ def in_chunks(ops: Ops, function: Callable[..., Array], *tables: Any) -> Array:
 def empty(shape: tuple[int, ...], dtype: type = float) -> np.ndarray:
     """An array that JAX can use on the CPU without a copy, for which it must start at a multiple of 64 bytes."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.empty(n_bytes + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
+    buffer = np.empty(n_bytes + 64, np.uint8)
+    return buffer[-buffer.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)

@@ -15,9 +15,9 @@ def of_joint(theta: Theta, c: Components) -> list[str]:
 
 
 def log_terms(ops: Ops, theta: Theta, c: Components, group: Array) -> list[Array]:
-    """The logs that a component's score is linear in: its prior, the size principle for one example, each factor."""
+    """The logs in which a component's log posterior is linear: the prior, the size principle, and each factor."""
     own, by_factor = at(theta, group, 1), at(theta, group, 2)
-    evidence: Any = c.evidence  # Within a chunk, nothing is still to be gathered.
+    evidence: Any = c.evidence  # `in_chunks` has already turned any `Gathered` into an array.
     factors = [ops.log(inside(by_factor, factor.mass, factor.share)) for factor in evidence]
     return [log_prior(own, c.h), log_size_principle(ops, own, c.h), *factors]
 
@@ -32,12 +32,12 @@ def log_score(ops: Ops, theta: Theta, c: Components) -> Array:
 
 
 def log_posterior(ops: Ops, theta: Theta, components: Components) -> Array:
-    """(row, component). NaN where no hypothesis allows the examples."""
+    """The log posterior as (row, component). It is NaN where no hypothesis allows the examples."""
     return ops.normalised(log_score(ops, theta, components) + components.h.log_weight)
 
 
 def joint(ops: Ops, theta: Theta, cells: Cells) -> Array:
-    """(row, query)."""
+    """The belief in each query given all the examples, as (row, query)."""
 
     def of(c: Components, mass: Array) -> Array:
         score = log_score(ops, theta, c) + c.h.log_weight

@@ -10,25 +10,26 @@ from bayes.models.generalization.fast.types import Types
 
 WORTHWHILE = 1_000_000  # values in a table, below which a low-rank table costs more to compile than it saves
 HUGE = 64_000_000  # values in a table, past which it is kept once, in single precision
-LEAST_SIGMA = 0.04  # of the largest size
-BAND = 4  # times the least sigma: the sizes up to there have priors within e^4 of each other, so little cancels
-ROWS = 32  # at a time, which fit the cache as the table is transposed
+LEAST_SIGMA = 0.04  # The low-rank table holds for sigmas from this share of the largest size up.
+BAND = 4  # Only sizes up to this many least sigmas are combined. Their priors are within e^4, so little cancels.
+ROWS = 32  # The table is transposed this many rows at a time, which fit in the processor's cache.
 
 
 def factored(
     components: Components, mass: np.ndarray, strength: float = 1.0, types: Types | None = None
 ) -> Factored | None:
-    """For a table whose rows all have the same components and number of examples, and a typical ``strength``.
+    """Lay out a table whose rows all have the same components and number of examples.
 
-    With ``types``, the strength is fixed and the components run through those types in equal blocks.
+    ``strength`` need only be a typical value. If ``types`` are given, it must be fixed and the components must run
+    through those types in equal blocks; a low-rank table is then added. A huge table without one gives None.
     """
     (n_rows, n_queries, width), h = mass.shape, components.h
     kept, combination = _low_rank(types, mass.size > HUGE) if types and mass.size >= WORTHWHILE else ((), None)
     if combination is None and mass.size > HUGE:
         return None
     reference = (1 - strength * components.n_examples[0]) * h.log_size[0]
-    places = np.arange(width).reshape(len(types or [0]), -1)[list(kept)].ravel()
-    whole, few = (empty((n, 2 + n_queries, n_rows)) for n in (width * (mass.size <= HUGE), len(places)))
+    columns = np.arange(width).reshape(len(types or [0]), -1)[list(kept)].ravel()
+    whole, few = (empty((n, 2 + n_queries, n_rows)) for n in (width * (mass.size <= HUGE), len(columns)))
     for start in range(0, n_rows, ROWS):
         rows = slice(start, start + ROWS)
         top = (log_weight := h.log_weight[rows] + reference).max(axis=1, keepdims=True)
@@ -38,17 +39,17 @@ def factored(
         whole[..., rows] = block[: len(whole)]
         if combination is not None:
             few[..., rows] = (combination @ block.reshape(combination.shape[1], -1)).reshape(len(few), -1, len(top))
-    low_rank = LowRank(LEAST_SIGMA * h.size.max(), places, few.reshape(len(few), -1)) if len(few) else None
+    low_rank = LowRank(LEAST_SIGMA * h.size.max(), columns, few.reshape(len(few), -1)) if len(few) else None
     return Factored(reference, whole.reshape(width, -1) if len(whole) else None, low_rank)
 
 
 def _low_rank(types: Types, rough: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """A few types, and (kept type, type) of the combination by which they stand for all.
+    """Choose a few types to stand for all. Return them, and the (kept type, type) matrix that combines them.
 
     At a fixed strength, all that tells the small types apart is exp(−size / sigma). For every large sigma at once,
     that is one fixed combination of its values in about a dozen of them, to a relative error of 10⁻¹². The
-    interpolative decomposition finds those types and that combination. Fewer are ``rough``: as good as a table in
-    single precision.
+    interpolative decomposition (Cheng, Gimbutas, Martinsson & Rokhlin 2005) finds those types and that combination.
+    With ``rough`` it keeps fewer types, and is only as accurate as a table in single precision.
     """
     least_sigma = LEAST_SIGMA * types.size.max()
     in_band = (types.size <= BAND * least_sigma) & ~types.basic.astype(bool)

@@ -1,4 +1,4 @@
-"""The likelihood of whole trials, each of which commits to one hypothesis h, or else to nearest:
+"""The hypothesis-sampling likelihood: a whole trial is answered by one hypothesis h, or by the nearest example.
 
 P(trial) = (1 − exemplar) · Σ_h post(h | X) · Π_q P(response to q | h) + exemplar · Π_q P(response to q | nearest)
 """
@@ -19,8 +19,8 @@ from bayes.models.generalization.fast.equations import log_posterior, log_score,
 from bayes.models.generalization.fast.tables import Cells, Components, Factor
 from bayes.models.generalization.generative import inside
 
-# Of the largest size. `Counted` takes a difference of two sums, which a smaller sigma would leave to rounding. The
-# posterior there is all on the smallest hypotheses already.
+# `Counted` raises sigma to this share of the largest size, since below it rounding would swamp a difference of two
+# sums. That changes nothing, because the posterior there is already all on the smallest hypotheses.
 LEAST_SIGMA = 1e-8
 
 
@@ -33,9 +33,10 @@ def _log_answers(ops: Ops, theta: Theta, mass: Array, c: Components) -> list[Arr
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class ByHypothesis:
-    """``times`` answers with this ``value`` have this ``mass``: (row, slot, component).
+    """Scores whole trials, for any family and any items.
 
-    With ``recurring``, mass and value are of the distinct answers instead, one a row, and each is scored once.
+    The arrays are (row, slot, component): ``times`` counts the answers that have the slot's ``value`` and ``mass``.
+    With ``recurring``, mass and value have one row per distinct answer instead, so that each is scored only once.
     """
 
     components: Components
@@ -75,9 +76,10 @@ class ByHypothesis:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Counted:
-    """The same for yes and no to labels, where a score is linear in a few logs that all rows of a group share.
+    """Scores whole trials of yeses and noes to labels, more quickly than `ByHypothesis`.
 
-    Rows come in blocks of one group, so those logs are taken once a block, and the rest is a matrix product.
+    A score is then linear in a few logs that all rows of a group share. The rows come in blocks of one group, so those
+    logs are taken once per block, and the rest is a matrix product.
     """
 
     components: Components  # Without the parts that differ by row. Its group is by block.
@@ -89,7 +91,11 @@ class Counted:
     def of(
         cls, c: Components, yeses: Array, noes: Array, width: int, cells: tuple[Cells, ...], cell: np.ndarray
     ) -> "Counted":
-        """Answers are (row, slot, component), with the slots inside and then outside. ``cell`` is one of a row's."""
+        """Build the table from counts of yeses and noes, in blocks of ``width`` rows.
+
+        The counts are (row, slot, component), with the slots for queries inside the component before those outside.
+        ``cell`` gives each row one of its cells in ``cells``, where the total that normalises it is found.
+        """
         n_rows, n_components = c.h.log_weight.shape
         answers = [
             x.reshape(n_rows, 2, -1, n_components).sum(axis=2)[:, half] for x in (yeses, noes) for half in (0, 1)
@@ -127,10 +133,10 @@ class Counted:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SampledTrials(Likelihood):
-    """Distinct whole trials."""
+    """The likelihood of whole trials, with one score per distinct trial."""
 
     table: ByHypothesis | Counted
-    nearest: tuple[Answers, Sums] | None  # The answers of people who use nearest, and each row's among them.
+    nearest: tuple[Answers, Sums] | None  # The answers' scores by the nearest example, and their sums by row.
     row_group: Array
     counts: Array
 
@@ -139,8 +145,8 @@ class SampledTrials(Likelihood):
         return self.row_group
 
     def scores(self, ops: Ops, theta: Theta) -> Array:
-        committed = self.table.scores(ops, theta)
+        by_hypothesis = self.table.scores(ops, theta)
         if self.nearest is None:
-            return committed
+            return by_hypothesis
         by_nearest = self.nearest[1].over(self.nearest[0].scores(ops, theta))
-        return ops.log_mix(committed, by_nearest, at(theta, self.group)["exemplar"])
+        return ops.log_mix(by_hypothesis, by_nearest, at(theta, self.group)["exemplar"])

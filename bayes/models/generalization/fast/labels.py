@@ -25,7 +25,7 @@ MANY_TYPES = 150  # From here on, the background makes up most of a row, and row
 
 class LabelTables:
     def __init__(self, items: Items, h: Hypotheses, used: np.ndarray, noise: float | None) -> None:
-        """``noise`` is None unless it is constant."""
+        """``noise`` is its value if it is constant, and otherwise None."""
         self.types, self.weight, self.noise = Types(h), items.space.weights, noise
         mass = items.label_mass(used)
         self.holders = dict(zip(used.tolist(), np.split(mass.indices, mass.indptr[1:-1]), strict=True))
@@ -41,12 +41,12 @@ class LabelTables:
             features, weight, component = self._split([shown.examples, shown.negatives])
             kept = self._possible(shown, features, weight)
             kind[requests] = number = kinds.number(shown, features[kept], weight[kept])
-            asked, place = np.unique(query[requests], return_inverse=True)
+            asked, position = np.unique(query[requests], return_inverse=True)
             holders = [self.holders[item] for item in asked]
             inside = np.array([np.bincount(component[h], self.weight[h], len(weight))[kept] for h in holders])
             masses = mean_mass(inside, weight[kept])
             numbers = [entries.setdefault((number, row.tobytes()), len(entries)) for row in masses]
-            entry[requests] = np.array(numbers)[place]
+            entry[requests] = np.array(numbers)[position]
         rows = [(number, np.frombuffer(row)) for number, row in entries]
         wide = len(self.types) >= MANY_TYPES and len(set(kinds.shown)) <= MAX_TABLES
         if wide and not group.any():
@@ -57,7 +57,7 @@ class LabelTables:
         return (Cells(self._components(kinds, laid.kind, laid.group), masses[laid.entry]),), laid.cell
 
     def whole_trial(self, shown: Context, query: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A trial's components, split further by how many queries of each response they hold."""
+        """One trial's components, split further by how many of the queries with each response they hold."""
         values = np.unique(value)
         asked = [query[value == response].tolist() for response in values]
         features, weight, _ = self._split([shown.examples, shown.negatives, *asked])
@@ -73,16 +73,19 @@ class LabelTables:
     def sampled_rows(
         self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
     ) -> tuple[Components, np.ndarray, np.ndarray, np.ndarray]:
-        """Components, and the mass, value and count of each slot: every response, inside and outside."""
+        """Stack results of `whole_trial`. Return the components, and each slot's mass, value and count.
+
+        Each response has two slots: one for its queries inside the component, and one for those outside.
+        """
         features, weights, values, lengths = zip(*trials, strict=True)
-        # A column keeps one type in every row, so that shared parameters need one logarithm a column.
+        # A column keeps one type in every row, so that shared parameters need one logarithm per column.
         types = [part[:, TYPE] for part in features]
-        room = np.max([np.bincount(of, minlength=len(self.types)) for of in types], axis=0)
-        room[-1] += -room.sum() % 4
+        n_columns = np.max([np.bincount(of, minlength=len(self.types)) for of in types], axis=0)
+        n_columns[-1] += -n_columns.sum() % 4
         depth = max(part.shape[1] for part in features)
-        check_memory(4 * len(trials) * depth * room.sum(), "The model's tables", TOO_LARGE)
-        table, weight = np.zeros((len(trials), depth, room.sum()), int), np.zeros((len(trials), room.sum()))
-        table[:, TYPE], starts = np.repeat(np.arange(len(room)), room), room.cumsum() - room
+        check_memory(4 * len(trials) * depth * n_columns.sum(), "The model's tables", TOO_LARGE)
+        table, weight = np.zeros((len(trials), depth, n_columns.sum()), int), np.zeros((len(trials), n_columns.sum()))
+        table[:, TYPE], starts = np.repeat(np.arange(len(n_columns)), n_columns), n_columns.cumsum() - n_columns
         for row, of in enumerate(types):
             column = starts[of] + np.arange(len(of)) - of.searchsorted(of)
             table[row, : features[row].shape[1]][:, column], weight[row, column] = features[row].T, weights[row]
@@ -95,7 +98,7 @@ class LabelTables:
     def _with_shared_components(
         self, kinds: "_Kinds", rows: list[tuple[int, np.ndarray]], kind: np.ndarray, entry: np.ndarray
     ) -> tuple[tuple[Cells, ...], np.ndarray]:
-        """One table for each number of examples, with every component that any of its rows has, so that it factors."""
+        """Build one table per number of examples, in which all rows have the same components, so that it factors."""
 
         def table(laid: Grid) -> Cells:
             present = np.unique(laid.kind).tolist()
@@ -116,7 +119,7 @@ class LabelTables:
         return in_buckets(table, distinct(*np.array(kinds.shown)[kind].T)[1], kind, np.zeros_like(kind), entry)
 
     def _possible(self, shown: Context, features: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """The components that can have any posterior. Where none can, one that cannot stands for them."""
+        """The components whose posterior can be above 0. If there is none, an impossible one is kept, to give NaN."""
         fitting = (features[:, EXAMPLES_IN] == len(shown.examples)) & (features[:, NEGATIVES_IN] == 0)
         possible = np.flatnonzero((weight > 0) & (fitting | (self.noise != 0)))
         return possible if len(possible) else np.zeros(1, int)
@@ -144,7 +147,7 @@ class LabelTables:
         return self._assembled(features, stacked(kinds.weights, fill=0)[kind], np.array(kinds.shown)[kind], group)
 
     def _assembled(self, features: np.ndarray, weight: np.ndarray, shown: np.ndarray, group: np.ndarray) -> Components:
-        """``features`` is (row, feature, component); ``shown`` counts each row's examples and negatives."""
+        """Build `Components` from (row, feature, component) counts and each row's numbers of examples and negatives."""
         share = self.types.share[features[:, [TYPE]]]
         examples, negatives = shown.T[..., None, None]
         held, wrongly_held = features[:, [EXAMPLES_IN]], features[:, [NEGATIVES_IN]]
@@ -159,7 +162,7 @@ class LabelTables:
 
 
 class _Kinds:
-    """The distinct sets of components."""
+    """Numbers the distinct sets of components. Contexts of one kind have the same posterior, and share a row."""
 
     def __init__(self) -> None:
         self.features: list[np.ndarray] = []

@@ -1,4 +1,4 @@
-"""Laying requests for (examples, query) out in the rows of a table."""
+"""Arranging requests, each a context and a query, in the rows of a rectangular table."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,14 +18,19 @@ def squeezed(array: np.ndarray) -> np.ndarray:
 
 
 class Grid(NamedTuple):
+    """A table's layout. A row's ``kind`` numbers its context, and an ``entry`` numbers a query's masses."""
+
     kind: np.ndarray  # (row,)
     group: np.ndarray  # (row,)
     entry: np.ndarray  # (row, query)
-    cell: np.ndarray  # each request's place in the grid, counted down its columns
+    cell: np.ndarray  # each request's position in the grid, counted down its columns
 
 
 def grid(kind: np.ndarray, group: np.ndarray, entry: np.ndarray) -> Grid:
-    """Lay out the distinct requests in rows that share a kind and a group. A long run takes several rows."""
+    """Arrange the distinct requests in rows of one kind and one group, at the width that costs least.
+
+    A kind with more queries than that width takes several rows.
+    """
     first, request = distinct(kind, group, entry)
     start, unit = distinct(kind[first], group[first])
     lengths = np.bincount(unit)
@@ -55,7 +60,10 @@ def in_buckets(
 
 
 def in_blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows as (block, place), with one group a block and spare places filled by repeats; and where each row went."""
+    """Arrange rows in equal blocks of one group each, padded with repeats.
+
+    Returns the rows' numbers as (block, slot), and each row's position in that array once it is flattened.
+    """
     lengths = np.bincount(group)
     if not group.any():
         return np.resize(np.arange(len(group)), (1, rounded_up(len(group)))), np.arange(len(group))
@@ -63,12 +71,12 @@ def in_blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     widths = np.outer(2 ** np.arange(8), [1, 3]).ravel()
     width = min(widths, key=lambda width: (-(-lengths // width)).sum() * (width + 6))
     n_blocks, order = -(-lengths // width), np.argsort(group, kind="stable")
-    place = np.empty_like(group)
-    place[order] = (
+    position = np.empty_like(group)
+    position[order] = (
         np.arange(len(group)) + (width * (n_blocks.cumsum() - n_blocks) - lengths.cumsum() + lengths)[group[order]]
     )
     laid = np.zeros((rounded_up(int(n_blocks.sum())) if n_blocks.sum() > 8 else n_blocks.sum(), width), int)
-    laid.ravel()[place] = np.arange(len(group))
+    laid.ravel()[position] = np.arange(len(group))
     laid[:] = laid[:, :1]
-    laid.ravel()[place] = np.arange(len(group))
-    return laid, place
+    laid.ravel()[position] = np.arange(len(group))
+    return laid, position

@@ -21,11 +21,12 @@ from bayes.models.generalization.fast.equations import log_score, of_joint
 from bayes.models.generalization.fast.tables import Cells, Factored
 from bayes.models.generalization.generative import inside
 
-# What is made, cell by cell, of theta, of joint(q) as (query, row), and of the counts.
+# A function that is applied cell by cell to theta, joint(q) as (query, row), and the counts.
 Then = Callable[[Theta, Array, Array], Array]
 
 
 def joint(theta: Theta, cells: Cells) -> Array:
+    """As `equations.joint`, by the shortcut wherever it applies."""
     if cells.factored and (own := shared({name: theta[name] for name in of_joint(theta, cells.components)})):
         return through(lambda theta, belief, counts: belief, own, cells, None).T
     return equations.joint(JAX, theta, cells)
@@ -39,17 +40,18 @@ def shared(theta: Theta) -> Theta | None:
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def through(then: Then, theta: Theta, cells: Cells, counts: Array) -> Array:
-    return _with_slopes(then, theta, cells, counts, [])[0]
+    """``then(theta, joint(q), counts)``, with a derivative rule that reads the table only once."""
+    return _with_derivatives(then, theta, cells, counts, [])[0]
 
 
 @partial(through.defjvp, symbolic_zeros=True)
 def _through_jvp(then: Then, primals: tuple[Theta, Cells, Array], tangents: tuple[Theta, ...]) -> tuple[Array, Array]:
     moved = {name: step for name, step in tangents[0].items() if not isinstance(step, SymbolicZero)}
-    value, *slopes = _with_slopes(then, *primals, list(moved))
-    return value, sum((slope * step for slope, step in zip(slopes, moved.values(), strict=True)), jnp.zeros_like(value))
+    value, *partials = _with_derivatives(then, *primals, list(moved))
+    return value, sum((by * step for by, step in zip(partials, moved.values(), strict=True)), jnp.zeros_like(value))
 
 
-def _with_slopes(then: Then, theta: Theta, cells: Cells, counts: Array, names: list[str]) -> list[Array]:
+def _with_derivatives(then: Then, theta: Theta, cells: Cells, counts: Array, names: list[str]) -> list[Array]:
     """The result of ``then``, and its derivative by each of the named parameters."""
     assert cells.factored is not None
     table, read = cells.factored, of_joint(theta, cells.components)
@@ -65,11 +67,11 @@ def _with_slopes(then: Then, theta: Theta, cells: Cells, counts: Array, names: l
         score = log_score(JAX, theta, cells.components)[0] - table.reference
         return jnp.exp(score - jax.lax.stop_gradient(score.max()))
 
-    def finished(belief: Array, *slopes: Array) -> list[Array]:
-        """From joint(q) and its derivatives, by the chain rule."""
+    def finished(belief: Array, *partials: Array) -> list[Array]:
+        """The result of ``then`` and its derivatives, from those of joint(q) by the chain rule."""
 
         def result(moved: Theta) -> Array:
-            steps = (slope * (moved[name] - theta[name]) for name, slope in zip(in_table, slopes, strict=True))
+            steps = (by * (moved[name] - theta[name]) for name, by in zip(in_table, partials, strict=True))
             return then(moved, sum(steps, belief), counts)
 
         return [then(theta, belief, counts), *derivatives(result, names)]
@@ -84,7 +86,10 @@ def _with_slopes(then: Then, theta: Theta, cells: Cells, counts: Array, names: l
 
 
 def _summed(fs: Array, table: Factored, theta: Theta) -> Array:
-    """Zeros where no table serves this sigma, which hand over to the plain equations as an underflow does."""
+    """Multiply f and its derivatives by the table, or by the low-rank one where that holds for this sigma.
+
+    If no table serves, the result is 0, so that the plain equations take over as they do after an underflow.
+    """
     whole: Any = table.table
     if (few := table.low_rank) is None:
         return product(fs, whole)

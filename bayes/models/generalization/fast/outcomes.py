@@ -18,6 +18,8 @@ from bayes.trials.trials import Trials
 
 
 class AveragedTables(Tables):
+    """The tables for decision="average", under which answers are independent given the beliefs."""
+
     def __init__(
         self, trials: Trials, group: np.ndarray, items: Items, h: Hypotheses, constant: Mapping[str, float]
     ) -> None:
@@ -32,7 +34,7 @@ class AveragedTables(Tables):
         self._beliefs: dict[bool, tuple[Beliefs, np.ndarray]] = {}
 
     def beliefs(self, joint: bool = True) -> tuple[Beliefs, np.ndarray]:
-        """Without ``joint`` they are nearest's alone."""
+        """The beliefs and each answer's outcome. Without ``joint``, the beliefs are by the nearest example alone."""
         if joint not in self._beliefs:
             self._beliefs[joint] = self._tabulate(joint)
         return self._beliefs[joint]
@@ -52,7 +54,7 @@ class AveragedTables(Tables):
     def _singles(
         self, context: np.ndarray, query: np.ndarray, group: np.ndarray
     ) -> tuple[tuple[Cells, ...], np.ndarray]:
-        """Tables with one example a row, and (request, example) of each request's distinct cells in them."""
+        """Tables in which each example stands alone, and each request's distinct cells as (request, example)."""
         examples = stacked([np.unique(shown.examples) for shown in self.design.contexts])[context]
         width = examples.shape[1]
         items, single = np.unique(examples.ravel(), return_inverse=True)

@@ -33,7 +33,7 @@ class PhotoTables:
     def __init__(
         self, items: Items, h: Hypotheses, used: np.ndarray, noise: float | None, strength: float | None
     ) -> None:
-        """``noise`` and ``strength`` are None unless they are constant."""
+        """``noise`` and ``strength`` are their values if they are constant, and otherwise None."""
         space, self.used, self.noise, self.strength = items.space, used, noise, strength
         self.types = Types(h)
         sets: dict[bytes, int] = {}
@@ -55,13 +55,14 @@ class PhotoTables:
         return in_buckets(partial(self._table, contexts), bucket, context, group, self.used.searchsorted(query))
 
     def whole_trial(self, shown: Context, query: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, ...]:
+        """One trial's items and responses in a fixed order, so that equal trials can be recognised."""
         order = np.lexsort([value, query])
         return np.array(shown.examples), np.array(shown.negatives, int), query[order], value[order]
 
     def sampled_rows(
         self, trials: Sequence[tuple[np.ndarray, ...]], group: np.ndarray
     ) -> tuple[Components, Gathered, np.ndarray, np.ndarray]:
-        """Components, and the mass, value and count of each slot: one for each query."""
+        """Stack results of `whole_trial`. Return the components, and each query's mass, value and count."""
         examples, negatives, queries, values = zip(*trials, strict=True)
         shown = [Context(tuple(x), tuple(n)) for x, n in zip(examples, negatives, strict=True)]
         count = stacked([np.ones(len(asked)) for asked in queries], fill=0)
@@ -117,7 +118,7 @@ class PhotoTables:
         return log_weight, mean_mass(np.concatenate(held, axis=2), total.reshape(len(shown), 1, -1))
 
     def _factors(self, shown: list[Context]) -> tuple[Gathered, Gathered]:
-        """The mass and share of one factor an example or negative, padded with factors of 1."""
+        """The mass and the share in the likelihood's factor for each example and negative, padded with factors of 1."""
         items = stacked([np.array(context.examples + context.negatives) for context in shown], fill=-1)
         negative = np.arange(items.shape[1]) >= _n_examples(shown)[:, None]
         index = self.used.searchsorted(items)
@@ -134,7 +135,10 @@ class PhotoTables:
         return NUMPY.log(self.weight) + NUMPY.log(inside({"noise": np.asarray(noise)}, mass, share)).sum(axis=1)
 
     def _coefficients(self, shown: list[Context], terms: int) -> np.ndarray:
-        """(row, k, hypothesis). A factor of 1 is (1 − noise) + noise, so it raises the degree and nothing else."""
+        """The polynomial's coefficients as (row, k, hypothesis).
+
+        A factor of 1 is (1 − noise) + noise, so padding raises the degree and changes nothing else.
+        """
         mass, share = (x.table[x.index] for x in self._factors(shown))
         share = np.broadcast_to(share, mass.shape)
         coefficients = np.zeros((len(shown), terms, len(self.of)))
@@ -147,6 +151,7 @@ class PhotoTables:
         return coefficients
 
     def _hypotheses(self, shown: list[Context], group: np.ndarray) -> Components:
+        """Components that are single hypotheses, for where summing within types is impossible or saves nothing."""
         if self.noise is None:
             log_weight, evidence = NUMPY.log(self.weight)[None], [Factor(*self._factors(shown), np.ones((1, 1, 1)))]
         else:

@@ -23,7 +23,7 @@ from bayes.models.generalization.generative import inside
 
 class SampledTables(AveragedTables):
     def likelihood(self, value: np.ndarray, family: Family, in_logs: bool) -> tuple[Likelihood, sparse.csr_array]:
-        """With it, which score each trial takes."""
+        """The likelihood of the distinct whole trials, and a matrix that gives each trial its score."""
         design, answers, taken = self.design, None, None
         if self.nearest:
             answers, taken = Answers.counted(*self.beliefs(joint=False), value, self.trials.counts, family, in_logs)
@@ -43,7 +43,7 @@ class SampledTables(AveragedTables):
             if number[-1] == len(kept):
                 kept.append((parts, trial))
         counted = isinstance(family, YesNo) and isinstance(self.builder, LabelTables)
-        laid, place = in_blocks(self.group[[trial for _, trial in kept]] * counted)
+        laid, position = in_blocks(self.group[[trial for _, trial in kept]] * counted)
         trials, first = zip(*(kept[row] for row in laid.ravel()), strict=True)
         components, mass, values, times = self.builder.sampled_rows(trials, self.group[list(first)])
         group, nearest = self.group[list(first)], None
@@ -57,7 +57,7 @@ class SampledTables(AveragedTables):
             table = Counted.of(components, times * values, times * (1 - values), laid.shape[1], *cells)
         else:
             table = ByHypothesis.of(components, mass, values, squeezed(times.astype(float)), family)
-        by_trial = summing(place[number], len(trials)).T.tocsr()
+        by_trial = summing(position[number], len(trials)).T.tocsr()
         return SampledTrials(table, nearest, group, by_trial.sum(axis=0)), by_trial
 
     def preferences(self) -> tuple[Beliefs, np.ndarray]:
@@ -78,7 +78,7 @@ class SampledTables(AveragedTables):
         return SampledChoices(components, mass, own, times, nearest, by_nearest[first], group), outcome
 
     def scorer(self, family: Family, in_logs: bool) -> Callable[[Ops, Theta, Array], Array]:
-        """Responses that are unknown cannot be counted, so this takes dense tables, with a slot for every answer."""
+        """A function that scores any responses. They cannot be counted in advance, so each answer gets a slot."""
         design, dense = self.design, PhotoTables(self.items, self.h, self.design.used, None, None)
         asked = zip(design.context, members(design.trial), strict=True)
         trials = [dense.whole_trial(design.contexts[context], design.query[rows], rows) for context, rows in asked]

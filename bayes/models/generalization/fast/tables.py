@@ -28,7 +28,7 @@ class LowRank(NamedTuple):
     """A few components that stand for all of a factored table's, wherever sigma is at least ``least_sigma``."""
 
     least_sigma: Array
-    kept: Array  # Their places among the components.
+    kept: Array  # Their positions among the components.
     table: Array
 
 
@@ -42,7 +42,7 @@ class Factored(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """``mass``, (row, query, component), is the query's mass averaged over the component's hypotheses."""
+    """A table. ``mass`` is (row, query, component): the query's mass, averaged over the component's hypotheses."""
 
     components: Components
     mass: Array | Gathered

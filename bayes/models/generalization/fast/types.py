@@ -1,4 +1,4 @@
-"""Types of hypotheses: all that the parameters see of one is its leaf count, size, basic mark and features."""
+"""Grouping hypotheses into types, which this package's docstring defines."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class Types:
     def components(
         self, of: np.ndarray, log_weight: Array, n_examples: np.ndarray, evidence: list[Factor], group: np.ndarray
     ) -> Components:
-        """``of``, (row, component), gives each component's type."""
+        """Build `Components` from ``of``, which gives the type of each (row, component)."""
         size, basic, share = (squeezed(values[of]) for values in (self.size, self.basic, self.share))
         factors = tuple(Factor(*map(_compact, factor)) for factor in evidence if factor.power.any())
         n_examples = squeezed(n_examples[:, None].astype(float))
@@ -41,7 +41,7 @@ def _compact(part: Array | Gathered) -> Any:
 
 
 def mean_mass(inside: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """inside / weight, and exactly 1 where only rounding says otherwise: a "no" there must stay impossible."""
+    """inside / weight, rounded to exactly 1 where it is within rounding error, so that a no stays impossible."""
     mass = inside / np.where(weight > 0, weight, 1)
     mass[mass > 1 - 1e-13] = 1
     return mass

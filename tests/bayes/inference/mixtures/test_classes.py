@@ -192,7 +192,7 @@ def test_bad_classes(model, trials):
         ({"classes": 0}, "whole number"),
         ({"classes": 2, "by_class": ["noise"]}, "'noise', which is not inferred"),
         ({"classes": 2, "sigma": 3, "lapse": 0.1}, "some parameter must differ"),
-        ({"classes": 2, "effects": {"sigma": "(1 | participant)"}}, "both say how people differ"),
+        ({"classes": 2, "effects": {"sigma": "(1 | participant)"}}, "both describe how people differ"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.replace(**arguments)
