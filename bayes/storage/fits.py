@@ -83,7 +83,7 @@ def read_fit(path: str | Path) -> StoredFit:
     check_format(tree.attrs, path, "fit", FORMAT_VERSION)
     _check_ending(Path(path).expanduser())
     groups = {name.removeprefix("blicket_"): node.to_dataset() for name, node in tree.children.items()}
-    attrs = migrations.upgraded(dict(tree.attrs), groups, path)
+    attrs = migrations.upgraded({str(name): x for name, x in tree.attrs.items()}, groups, path)
     model = groups["model"].attrs
     arguments = _decoded(json.loads(model["arguments"]), json.loads(model["coding"]))
     answers = unpack(groups["answers"]).set_axis(groups["answers"]["source_row"].to_numpy())

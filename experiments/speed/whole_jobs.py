@@ -59,7 +59,8 @@ def commands(data: Path | None) -> pd.DataFrame:
         name: ["fit", "--dataset", name, *(["--data-dir", str(data / name)] if data else [])]
         for name in ("lewis-frank-2018", "grant-2019")
     }
-    for name, arguments in (jobs | {"main job": []}).items():
+    jobs["main job"] = []
+    for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
             cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/jax", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
             for state in ("empty", "warm"):
