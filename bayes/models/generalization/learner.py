@@ -1,4 +1,4 @@
-"""The generalization model's side of the protocol: its parameters, its tables, and its beliefs about one question."""
+"""The generalization model's `Learner`: its parameters, its tables, and its beliefs about one question."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -73,7 +73,7 @@ class BayesianLearner(Learner):
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
         others = [one for one in self.parameters if one.name not in LOW_RANK]
         if self.absent or self.features or any(constant.get(one.name) != one.default for one in others):
-            # The tables take a strength that is not constant as the sign to do without those shortcuts.
+            # The tables build a low-rank table only for a constant strength, so leaving strength out turns it off.
             constant = {name: value for name, value in constant.items() if name != "strength"}
         return (SampledTables if self.whole_trials else AveragedTables)(trials, group, self.items, self.h, constant)
 
@@ -84,8 +84,8 @@ class BayesianLearner(Learner):
         return partial(generative.experiment, h=Hypotheses.of(self.items.space, self.features), design=design)
 
     def believe(self, question: Question, theta: Theta) -> np.ndarray:
-        shown = question.context(self.items)
-        queries, place = np.unique(self.items.find(question.queries), return_inverse=True)  # Repeats tie exactly.
+        context = question.context(self.items)
+        queries, number = np.unique(self.items.find(question.queries), return_inverse=True)  # Repeats get equal values.
 
         def joint(theta: Theta, given: Context) -> np.ndarray:
             post = self._posterior(theta, given)
@@ -94,18 +94,18 @@ class BayesianLearner(Learner):
 
         parts = []
         for some in _in_chunks(theta, max(len(self.items.space), len(queries))):
-            parts.append(joint(some, shown))
+            parts.append(joint(some, context))
             if some["exemplar"].any():
-                nearest = np.max([joint(some, Context((example,))) for example in set(shown.examples)], axis=0)
+                nearest = np.max([joint(some, Context((example,))) for example in set(context.examples)], axis=0)
                 parts[-1] = np.asarray(mix(parts[-1], nearest, some["exemplar"][:, None]))
-        # Certainties tie at exactly 1, whatever order their sums were rounded in.
+        # A certain belief is made exactly 1, so that rounding cannot break a tie between two of them.
         belief = np.concatenate(parts)
-        return np.where(belief > 1 - 1e-13, 1.0, belief)[:, place]
+        return np.where(belief > 1 - 1e-13, 1.0, belief)[:, number]
 
     def hypotheses(self, question: Question, theta: Theta) -> xr.DataArray:
-        space, shown = self.items.space, question.context(self.items)
+        space, context = self.items.space, question.context(self.items)
         thinned = at(theta, slice(None, None, 1 + len(theta["noise"]) * len(space) // (10 * AT_ONCE)))
-        total = np.sum([self._posterior(some, shown).sum(axis=0) for some in _in_chunks(thinned, len(space))], axis=0)
+        total = np.sum([self._posterior(some, context).sum(axis=0) for some in _in_chunks(thinned, len(space))], axis=0)
         order = np.argsort(-total, kind="stable")
         coords = {
             "hypothesis": space.ids[order],
@@ -118,13 +118,13 @@ class BayesianLearner(Learner):
         space, found = self.items.space, []
         if "basic_bias" in varying and not space.basic.any():
             found.append(
-                "No hypothesis is marked basic, so the data say nothing of basic_bias. Add a basic column, or fix it."
+                "No hypothesis is marked basic, so the data cannot inform basic_bias. Add a basic column, or fix it."
             )
         if {"weak", "strength"} <= {*varying}:
             found.append("weak=1 is the same as strength=0, so the data can hardly tell the two apart. Fix one.")
         for idle, (cause, value) in (("weak", ("strength", 0)), ("strength", ("weak", 1))):
             if idle in varying and constant.get(cause) == value:
-                found.append(f"{cause} is fixed at {value}, so the data say nothing of {idle}. Fix that instead.")
+                found.append(f"{cause} is fixed at {value}, so the data cannot inform {idle}. Fix that instead.")
         others = {"sigma": space.sizes, "basic_bias": space.basic}
         if self.features and len({len(split_labels(cell)) for cell in trials.answers["examples"].unique()}) == 1:
             others["strength"] = np.log(space.sizes)
@@ -133,14 +133,14 @@ class BayesianLearner(Learner):
     def stored(self) -> dict[str, xr.Dataset]:
         return items_stored(self.items)
 
-    def _posterior(self, theta: Theta, shown: Context) -> np.ndarray:
-        post = posterior_given(self.items, self.h, theta, shown)
+    def _posterior(self, theta: Theta, context: Context) -> np.ndarray:
+        post = posterior_given(self.items, self.h, theta, context)
         if np.isnan(post).any():
             raise ValueError(f"In this space {self.undefined}")
         return post
 
 
 def _in_chunks(theta: Theta, width: int) -> Iterator[Theta]:
-    """Few enough draws at a time for arrays of (draw, ``width``)."""
+    """Split the draws into chunks that are small enough for arrays of (draw, ``width``)."""
     step = max(1, AT_ONCE // width)
     return (at(theta, slice(start, start + step)) for start in range(0, len(theta["noise"]), step))
