@@ -29,6 +29,7 @@ from bayes.inference.samplers import density, importance, modes, nuts, optimizat
 from bayes.inference.samplers import reparameterization as warps
 from bayes.inference.samplers.settings import Settings
 from experiments import datasets
+from experiments.speed.workload import simulated
 
 CHAINS, DRAWS = 4, 500
 FOUR = ["sigma", "noise", "lapse", "guess"]
@@ -40,6 +41,8 @@ JOBS: dict[str, tuple[str, int, list[str], dict[str, Any]]] = {
     "ladder": ("lewis-frank-2018", 520, SEVEN, {"effects": dict.fromkeys(SEVEN, "order")}),
     "grant": ("grant-2019", 907, SEVEN, {}),
     "classes": ("lewis-frank-2018", 150, FOUR, {"classes": 3}),
+    "five classes": ("lewis-frank-2018", 520, FOUR, {"classes": 5}),
+    "photos": ("simulated", 1000, FOUR, {}),
     "people": ("lewis-frank-2018", 80, FOUR, {"effects": dict.fromkeys(["sigma", "lapse"], "(1 | participant)")}),
 }
 # What each row replaces, as the arguments of mock.patch.object.
@@ -64,6 +67,8 @@ POOLED += [
 ]
 ROWS = {
     "classes": [("nuts", x) for x in (None, "the warp", "refits in the warm-up", "the restarts", "the ridges")],
+    "five classes": [("search", x) for x in (None, "the restarts", "the ridges")],
+    "photos": [("importance", x) for x in (None, "the early stop", "straight lapse and guess")],
     "people": [("nuts", x) for x in (None, "the jumps", "interweaving")],
 }
 
@@ -81,6 +86,14 @@ def ours(bound: BoundModel, method: str) -> Callable[[], dict[str, Any]]:
 
     run(10 if method == "nuts" else DRAWS)
     return run
+
+
+def search_only(bound: BoundModel) -> Callable[[], dict[str, Any]]:
+    """The log mass of the best mode that is found, from each of three seeds."""
+    posterior = on_device(bound.posterior)
+    return lambda: {
+        f"seed {seed}": search.find_class_modes(posterior, np.random.default_rng(seed))[0].log_mass for seed in range(3)
+    }
 
 
 def plain(bound: BoundModel) -> Callable[[], dict[str, Any]]:
@@ -125,22 +138,32 @@ def _diagnosed(draws: dict[str, np.ndarray]) -> dict[str, Any]:
 
 def measured(job: str) -> pd.DataFrame:
     name, people, free, arguments = JOBS[job]
-    data = datasets.load(name)
-    model = bayes.GeneralizationModel(data.taxonomy, data.items, **dict.fromkeys(free, "infer"), **arguments)  # type: ignore[arg-type]
+    data: Any = simulated(bayes.Taxonomy.imagenet(), people, 0) if name == "simulated" else datasets.load(name)
+    items = data.percepts if name == "simulated" else data.items
+    model = bayes.GeneralizationModel(data.taxonomy, items, **dict.fromkeys(free, "infer"), **arguments)  # type: ignore[arg-type]
     bound, rows = BoundModel(model, data.trials.select(data.trials.person < people)), {}
-    for method, part in [*ROWS.get(job, POOLED), ("plain NumPyro", None)]:
+    for method, part in [*ROWS.get(job, POOLED), *[("plain NumPyro", None)] * (job not in ("five classes", "photos"))]:
         with ExitStack() as stack:
             stack.enter_context(double_precision())
             if part:
                 stack.enter_context(mock.patch.object(*WITHOUT[part]))
             if traced := part in ("straight lapse and guess", "the jumps", "interweaving"):
                 jax.clear_caches()
-            run = plain(bound) if method == "plain NumPyro" else ours(bound, method)
+            run = (
+                plain(bound)
+                if method == "plain NumPyro"
+                else search_only(bound)
+                if method == "search"
+                else ours(bound, method)
+            )
             start = time.process_time()
             row = run() | {"seconds": time.process_time() - start}
         if traced:
             jax.clear_caches()
-        rows[method + (f", without {part}" if part else "")] = {"ess_per_second": row["ess"] / row["seconds"], **row}
+        rows[method + (f", without {part}" if part else "")] = {
+            "ess_per_second": row.get("ess", np.nan) / row["seconds"],
+            **row,
+        }
     return pd.DataFrame.from_dict(rows, orient="index")
 
 

@@ -60,7 +60,7 @@ ROWS = [
     Row('decision="sample"', LEWIS, 40, studies=100, model=bayesian(decision="sample")),
     Row("nearest example", LEWIS, 40, studies=100, model=nearest_example),
     Row("lapse ~ (1 | participant)", LEWIS, 40, False, 50, bayesian(effects={"lapse": "(1 | participant)"}), SHORT),
-    Row("classes=3", LEWIS, 40, False, 50, bayesian(classes=3), SHORT),
+    Row("classes=3", LEWIS, 40, False, 40, bayesian(classes=3), SHORT),
 ]
 
 
@@ -82,12 +82,13 @@ def measured(row: Row, n_studies: int, seed: int) -> dict[str, Any]:
     # Where people differ by a class or a bar, the parameters mean something else in every sample's own people.
     pooled = not (model.spec.by_class or model.effects)
     truth = model.fit(data.trials, **QUICK).summary()["median"].to_dict() if pooled else {}
-    analysis, tables = model.replace(effects=model.effects | {name: "lot"}), []
+    analysis, tables, factors = model.replace(effects=model.effects | {name: "lot"}), [], []
     for number in range(n_studies):
         study = placebo_study(data.trials, row.people, row.within, rng)
         study = model.simulate(study, number, values=truth) if row.alike else study
         fit = analysis.fit(study, seed=number, progress=False, **row.sampler)
         tables.append(_on_link_scales(fit, truth, f"{name}_lot"))
+        factors.append(fit.bayes_factor(f"{name}_lot"))
     table = pd.concat(tables).groupby(level=0, sort=False)
     spread = 2 * stats.norm.ppf(0.975) * table["median"].std()
     found = {"misses": table["misses"].mean(), "width / spread": table["width"].mean() / spread}
@@ -99,7 +100,7 @@ def measured(row: Row, n_studies: int, seed: int) -> dict[str, Any]:
         "lot": "within" if row.within else "between",
         "studies": n_studies,
     }
-    return heading | {"table": pd.DataFrame(found)}
+    return heading | {"Bayes factors over 10": np.mean(np.greater(factors, 10)), "table": pd.DataFrame(found)}
 
 
 def _on_link_scales(fit: bayes.Fit, truth: dict[str, float], effect: str) -> pd.DataFrame:
@@ -132,7 +133,13 @@ def main() -> None:
     for row in (ROWS[number] for number in args.rows):
         result = measured(row, args.studies or row.studies, args.seed)
         table = result.pop("table")
-        print(", ".join(f"{name}: {value}" for name, value in result.items()), table.round(3), "", sep="\n", flush=True)
+        print(
+            ", ".join(f"{name}: {value}" for name, value in result.items()),
+            table.round(3).to_string(),
+            "",
+            sep="\n",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
