@@ -189,7 +189,7 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
                 f"needs {trials.counts[bad][0]:g}. Give one row per trial, with examples, options and choice columns."
             )
     elif are_choices(trials.answers):
-        warn("These trials are choices, and the model takes each option for a yes or no. Give it family='choice'.")
+        raise ValueError("These trials are choices of one option each, not yeses and noes. Give the model family='choice'.")
     return unit
 
 

@@ -1,6 +1,6 @@
 """Measure speed and memory beside what one would write instead.
 
-The peers are direct dense NumPyro, direct PyMC, memo-lang, nutpie and BlackJAX, wherever they are
+The peers are direct dense NumPyro, direct PyMC, memo-lang and nutpie, wherever they are
 installed. Use an idle machine.
 """
 
