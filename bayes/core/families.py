@@ -15,7 +15,7 @@ from scipy import special
 from bayes.core.arrays import Array, Ops, Theta
 from bayes.core.numbering import ragged
 from bayes.core.parameters import LOG, LOGIT, Parameter
-from bayes.messages import listed, warn
+from bayes.messages import listed
 from bayes.trials.shapes import are_choices
 from bayes.trials.trials import Trials, row_named
 
@@ -189,7 +189,9 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
                 f"needs {trials.counts[bad][0]:g}. Give one row per trial, with examples, options and choice columns."
             )
     elif are_choices(trials.answers):
-        raise ValueError("These trials are choices of one option each, not yeses and noes. Give the model family='choice'.")
+        raise ValueError(
+            "These trials are choices of one option each, not yeses and noes. Give the model family='choice'."
+        )
     return unit
 
 

@@ -25,7 +25,7 @@ from bayes.inference.intervals.links import Links
 from bayes.inference.intervals.marginal import marginal_log_likelihood, personal_terms
 from bayes.inference.intervals.units import Units, independent_units
 
-MOST_LEVERAGE = 0.7  # A unit is taken to hold no more of the information in any direction, which keeps d_p finite.
+MOST_LEVERAGE = 0.6  # A unit is taken to hold no more of the information in any direction, which keeps d_p finite.
 # The most that is added, as an sd on a log or logit scale. More would turn "about 0" into "anything".
 MOST_ADDED = 1.3
 ERRORS = 15  # for each draw
@@ -93,7 +93,7 @@ def _sandwich(draws: Draws, links: Links, linked: np.ndarray, likelihoods: UnitL
     product = (n_units - 1) / n_units * (moves[0].T * counts) @ moves[1]
     # Satterthwaite's degrees of freedom are n where the units are equally informative, and fewer where a few decide.
     shares = np.einsum("pi,pik->pk", leverage, (axes.swapaxes(1, 2) @ root) ** 2) + 1e-100
-    freedom = ((counts @ shares) ** 2 / (counts @ shares**2) - 2).clip(min=3)
+    freedom = ((counts @ shares) ** 2 / (counts @ shares**2)).clip(3, n_units - 2)
     return Sandwich(root * sd, (product + product.T) / 2, _prior_share(draws, links, u), freedom)
 
 

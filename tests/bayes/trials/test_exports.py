@@ -271,7 +271,7 @@ def test_the_ways_to_write_a_choice(put, form):
 def test_choices_are_not_taken_for_other_answers(put):
     model = bayes.GeneralizationModel(bayes.Taxonomy.read(put(EDGES, "taxonomy.csv")), lapse=0.1)
     name = put(CHOSEN.format("elm", "oak"))
-    with pytest.warns(UserWarning, match="Give it family='choice'"):
+    with pytest.raises(ValueError, match="Give the model family='choice'"):
         model.log_likelihood(name)
     with pytest.raises(ValueError, match="holds choices"):
         bayes.read_trials(name, ratings=True)
