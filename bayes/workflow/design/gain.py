@@ -5,8 +5,8 @@
 The expectation is over simulated studies. The truth is the model that a study came from, or with one model its
 parameter values. A model's evidence is the mean, over many parameter values, of the likelihood of all the answers.
 
-That likelihood pools the participants, so it is not exact where they differ. The models' log evidence is therefore
-scaled by the factor that predicts the truth best. With any such stand-in for the exact posterior, the formula is a
+That likelihood pools the participants, so it is too sure where they differ. The models' log evidence is therefore
+scaled down by the factor that predicts the truth best. With any such stand-in for the exact posterior, the formula is a
 lower bound on the gain (Barber & Agakov 2003).
 """
 
@@ -25,7 +25,8 @@ from bayes.workflow.design.outcomes import LEAST, Outcomes
 from bayes.workflow.design.people import Theory
 
 DISTINCT_PEOPLE = 40  # In a larger study, further participants have the parameters of the first ones.
-SCALES = np.r_[0, np.geomspace(1 / 128, 4, 19)]
+# None is above 1, or a rival that refits nearly as well as the truth would count as ruled out.
+SCALES = np.r_[0, np.geomspace(1 / 128, 1, 15)]
 TIE_BREAK = 1e-6
 
 

@@ -92,7 +92,7 @@ class Theory:
         """
         populations = self.populations(n, rng)
         if not self.fit:
-            return self.new_people(populations, rng)
+            return self._theta(populations, {}, rng)
         width = rng.uniform(NARROWEST, 1, n) / np.sqrt(2)
         for site in self._population.sites:
             if site.role in ("population", "contrast"):
