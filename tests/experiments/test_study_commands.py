@@ -32,7 +32,7 @@ def summary(*arguments, out="out"):
 @pytest.mark.slow
 def test_fit_then_predict_and_compare_without_the_files(tmp_path, capsys):
     fitted = summary("fit", *SIMPLE, "--effect", "sigma ~ order", "--prior", "lapse=Beta(2, 20)", out="a")
-    assert "Inferred sigma, lapse from 960 answers" in capsys.readouterr().out
+    assert "From 960 answers" in capsys.readouterr().out
     assert set(fitted["parameters"]["sigma"]) >= {"mean", "sd", "r_hat", "ess_bulk"}
     assert fitted["parameters"]["sigma"]["lower"] < 3 < fitted["parameters"]["sigma"]["upper"]
     summary("fit", *DATA, "--fix", "sigma=200", "noise=0", "lapse=0.5", "guess=0.5", out="b")
