@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bayes.trials.reader import read_trials
     from bayes.trials.trials import Trials
     from bayes.workflow.comparison import compare
+    from bayes.workflow.power.curve import power
     from bayes.workflow.recovery import recover
     from bayes.workflow.sweeps import sweep
 
@@ -41,6 +42,7 @@ __all__ = [
     "load_fit",
     "participant_codes",
     "plots",
+    "power",
     "read_items",
     "read_percepts",
     "read_similarities",
@@ -63,6 +65,7 @@ _HOMES = {
     "example_fit": "models.example",
     "load_fit": "models.loading",
     "participant_codes": "trials.privacy",
+    "power": "workflow.power.curve",
     "read_items": "spaces.items",
     "read_percepts": "spaces.percepts",
     "read_similarities": "spaces.similarities",

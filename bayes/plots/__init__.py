@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bayes.plots.parameters import posterior as posterior
     from bayes.plots.parameters import recovery as recovery
     from bayes.plots.parameters import weights as weights
+    from bayes.plots.power_curve import power as power
     from bayes.plots.scores import comparison as comparison
     from bayes.plots.stimuli import arguments as arguments
     from bayes.plots.stimuli import gradients as gradients
@@ -31,6 +32,7 @@ _HOMES = {
     "number_game": "stimuli",
     "per_level": "levels",
     "posterior": "parameters",
+    "power": "power_curve",
     "predictive": "checks",
     "recovery": "parameters",
     "scatter": "levels",

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,15 +19,13 @@ from bayes.core.parameters import LOG
 from bayes.core.specification import Model
 from bayes.inference import diagnostics
 from bayes.inference.fitting import sample_unattended
-from bayes.inference.intervals.marginal import personal_terms
 from bayes.inference.intervals.robust import with_robust_intervals
 from bayes.inference.mixtures import label_switching
 from bayes.inference.samplers.settings import Settings
 from bayes.inference.simulation import heterogeneity
-from bayes.inference.simulation.heterogeneity import Heterogeneity
+from bayes.inference.simulation.heterogeneity import Heterogeneity, People
 from bayes.inference.simulation.predictive import Draw, prior_draws
 from bayes.limits import whole_number
-from bayes.messages import listed
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
 from bayes.trials.trials import Trials
@@ -37,8 +35,6 @@ MIN_CONTRACTION = 0.5
 MAX_CORRELATION = 0.7
 MIN_HIT_RATE = 0.7
 COVERAGE_ALARMS = 0.005  # how often a parameter with true intervals is said to have too few hold
-
-People = Literal["observed", "alike"] | Mapping[str, float]
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,8 +95,9 @@ def recover(
     n_sets
         Simulated data sets for each model.
     participants
-        The sample size. The design's participants are taken in turn, again and again; a design without participants
-        is one person's. By default the design is used as it is.
+        The sample size. Each person takes the trials of one of the design's participants, with equally many people in
+        each condition of the models' effects. A design without participants is one person's. By default the design is
+        used as it is.
     people
         How the simulated people differ, beyond the model's own classes and terms with a bar. ``"observed"``: as the
         design's own people do, if it holds their responses. ``"alike"``: not at all. Or a standard deviation for some
@@ -129,7 +126,7 @@ def recover(
     n_sets, seed = whole_number("n_sets", n_sets, 2), whole_number("seed", seed)
     diagnostics.interval(np.zeros(1), prob)
     given = as_trials(design, next(iter(named.values())).spec.family.ratings, None if people == "observed" else False)
-    trials = simulation.with_participants(given, participants)
+    trials = simulation.with_participants(given, participants, simulation.conditions_used(named.values()))
     bounds = [BoundModel(model, trials) for model in named.values()]
     for bound in bounds:
         bound.refuse_counts()
@@ -150,31 +147,16 @@ def recover(
 
 def _people(people: People, bounds: Sequence[BoundModel], seed: int) -> tuple[list[Heterogeneity], str]:
     """For each model, how its simulated people differ beyond what it says itself; and that in a sentence."""
-    if isinstance(people, Mapping):
-        found = [heterogeneity.stated(bound, people, seed) for bound in bounds]
-        if unknown := [name for name in people if not any(name in one.sd for one in found)]:
-            raise ValueError(f"people names {listed(unknown)}, which no model infers. Infer it, or leave it out.")
-    elif people == "observed":  # A simulated effect is the same for everyone, so that it has one true value.
-        found = [
-            heterogeneity.unmodelled(bound).without([term.name for term in bound.effects.terms]) for bound in bounds
-        ]
-    elif people == "alike":
-        found = [heterogeneity.ALIKE] * len(bounds)
-    else:
-        raise ValueError(f"people is {people!r}. Use 'observed', 'alike', or spreads such as {{'sigma': 1.0}}.")
-    own = any(bound.spec.by_class or personal_terms(bound) for bound in bounds)
-    if spreads := next((one.sd for one in found if one.sd), None):
-        how = "as stated" if isinstance(people, Mapping) else "as those in the trials do"
-        text = f"The simulated people differ {how} ({heterogeneity.described(spreads)})"
-        return found, text + (", and as the model's own terms say." if own else ".")
-    if own:
-        return found, "The simulated people differ only as the model's own terms say."
-    if people == "observed" and heterogeneity.can_show_people(bounds[0]):
-        return found, "The simulated people are all alike, since those in the trials show no clear differences."
-    return found, (
-        "The simulated people are all alike, which real people are not, so this is a best case. Give trials with "
-        "people's responses, or state spreads, as in people={'sigma': 1} (--people sigma=1)."
-    )
+
+    def observed(bound: BoundModel) -> Heterogeneity:
+        effects = [term.name for term in bound.effects.terms]  # An effect must have one true value to recover.
+        found = heterogeneity.unmodelled(bound).around(effects, the_same=effects)
+        # A true value is the typical person's. The offsets are from a pooled estimate, which is a blend of people.
+        return found._replace(offsets={name: x - np.median(x, axis=0) for name, x in found.offsets.items()})
+
+    found = heterogeneity.assumed(people, bounds, observed, seed)
+    spreads, modelled = next((one.sd for one in found if one.sd), {}), any(map(heterogeneity.models_people, bounds))
+    return found, heterogeneity.assumption(people, spreads, modelled, heterogeneity.can_show_people(bounds[0]))
 
 
 def _stacked(draws: Sequence[Draw]) -> Draw:

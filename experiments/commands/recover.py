@@ -1,27 +1,20 @@
 """Find out what a design can identify: simulate it from the priors, and refit.
 
 Responses in TRIALS, if any, show how much the simulated people should differ. Finished refits are kept in DIR/parts,
-from which a stopped run goes on.
+from which a stopped run resumes.
 """
 
 import argparse
-from typing import Any
 
 from experiments.report import Report
-from experiments.study import options
+from experiments.study import options, simulating
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_trials(parser, "the design, of examples and queries")
-    parser.add_argument("--sets", type=int, default=50, metavar="N", help="simulated data sets a model (default: 50)")
+    parser.add_argument("--sets", type=int, default=50, metavar="N", help="simulated studies per model (default: 50)")
     parser.add_argument("--participants", type=int, metavar="N", help="the sample size (default: as in TRIALS)")
-    parser.add_argument(
-        "--people",
-        nargs="+",
-        default=["observed"],
-        metavar="HOW",
-        help="how simulated people differ: observed (default), alike, or sds on the link scale, as in sigma=1 lapse=2",
-    )
+    simulating.add_people(parser)
     options.add_variants(parser, "that one alone; give two or more to see whether they can be told apart")
     options.add_data(parser)
     options.add_model(parser)
@@ -43,20 +36,10 @@ def run(args: argparse.Namespace) -> Report:
             data.trials,
             n_sets=args.sets,
             participants=args.participants,
-            people=_people(args.people),
+            people=simulating.people(args),
             seed=args.seed,
             sampler=options.sampler(args),
             executor=executor,
             store=args.out / "parts",
         )
     return report_recovery(recovery, models, args.sets)
-
-
-def _people(texts: list[str]) -> Any:
-    if texts in (["observed"], ["alike"]):
-        return texts[0]
-    spreads = options.pairs(texts, "--people")
-    try:
-        return {name: float(text) for name, text in spreads.items()}
-    except ValueError:
-        raise ValueError("--people takes observed, alike, or numbers, as in sigma=1.") from None

@@ -17,8 +17,8 @@ _WRITTEN = {
     "main-job": """lewis-frank-models.csv lewis-frank-parameters.csv lewis-frank-cells.csv lewis-frank-*.svg
         jia-models.csv jia-left-out.csv jia-cells.csv jia-means.svg""",
     "perceive": "percepts.nc classifier.safetensors taxonomy.csv top_classes.csv photos.svg",
-    "power": "parts/ power.csv studies.csv models.csv power.svg",
-    "predict": "queries.csv hypotheses.csv model.csv hypotheses.svg concept.svg queries.svg photos.csv",
+    "power": "parts/ power.csv pilot.csv studies.csv models.csv power.svg",
+    "predict": "queries.csv hypotheses.csv model.csv hypotheses.svg concept.svg queries.svg boundary.svg photos.csv",
     "recover": "parts/ recovery.csv data_sets.csv confusion.csv models.csv recovery.svg",
     "speed": """gradient.csv posterior.csv agreement.csv scaling.csv commands.csv reading.csv
         samplers.csv large.csv studies.csv features.csv ssltt.csv""",

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes.core import simulation
 from bayes.core.bound import BoundModel
+from bayes.core.population import Population
 from bayes.inference.draws import Values
 from bayes.inference.intervals.marginal import personal_terms
 from bayes.inference.simulation.heterogeneity import Heterogeneity
@@ -22,21 +23,32 @@ def simulated(
     design: Trials,
     rng: np.random.Generator,
 ) -> Trials:
-    """The design with the responses of new people, given one ``draw`` of the sites and the values that a user states.
+    """The design with the responses of new people, given one ``draw`` of the sites and any stated values."""
+    (values,) = values_for(fitted, [draw], stated)
+    offsets = around_stated(people, stated, values).drawn(design.person.max() + 1, rng)
+    return simulation.simulated(fitted.model, design, population_on(fitted, design), values, offsets, rng)
 
-    Other groupings than people, such as items, keep their fitted effects wherever the design has the same levels.
-    """
-    values, terms = simulation.stated_values(fitted, stated, draw), []
+
+def population_on(fitted: BoundModel, design: Trials) -> Population:
+    """The fit's population on another design, with one row per trial and with the coding that was fitted."""
     personal = [term.name for term in personal_terms(fitted)]
-    for term in fitted.effects.on(design):
-        if term.name in personal:
-            term = replace(term, level=design.person)
-        elif term.level_dim:
-            new = rng.normal(size=(term.level.max() + 1, *draw[term.z].shape[1:]))
-            values[term.z] = np.concatenate([draw[term.z], new])
-        terms.append(term)
-    effects = [site.name for site in fitted.population.sites if site.role == "contrast"]
-    alike_in = [name.partition("[")[0] for name in stated if name.partition("[")[0] in effects]
-    offsets = people.without(alike_in).drawn(design.person.max() + 1, rng)
-    population = replace(fitted.population, terms=tuple(terms))
-    return simulation.simulated(fitted.model, design, population, values, offsets, rng)
+    terms = (
+        replace(term, level=design.person) if term.name in personal else term for term in fitted.effects.on(design)
+    )
+    return replace(fitted.population, terms=tuple(terms))
+
+
+def values_for(fitted: BoundModel, draws: list[Values], stated: Mapping[str, Any]) -> list[Values]:
+    """The draws with the stated values in place, and without the fitted people's own effects.
+
+    Other groupings than people, such as items, keep their fitted effects wherever a design has the same levels.
+    """
+    personal = [term.name for term in personal_terms(fitted)]
+    kept = [term.z for term in fitted.population.terms if term.level_dim and term.name not in personal]
+    return [simulation.stated_values(fitted, stated, draw) | {z: draw[z] for z in kept} for draw in draws]
+
+
+def around_stated(people: Heterogeneity, stated: Mapping[str, Any], values: Values) -> Heterogeneity:
+    """People whose own effects average to those that a user states. An effect that is stated as 0 is 0 in everyone."""
+    names = list(dict.fromkeys(name.partition("[")[0] for name in stated))
+    return people.around(names, the_same=[name for name in names if not np.any(values.get(name, 0))])

@@ -1,4 +1,4 @@
-"""The report of a recovery study."""
+"""The report of a recovery study: what the design can and cannot identify, and then the figures behind that."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -6,40 +6,88 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import bayes
+from bayes.messages import listed
 from bayes.models.base import Model
+from bayes.workflow.recovery import MIN_CONTRACTION
 from experiments.report import Report
 from experiments.study.reports.models import list_models
+from experiments.study.reports.power import LINK_SCALE, ROBUST
 
 if TYPE_CHECKING:
     from bayes.workflow.recovery import Recovery
+
+_DATA_SETS = {
+    "truth": "the value that the study was simulated with",
+    "mean": "the posterior mean",
+    "median": "the posterior median",
+    "lower": "the lower end of the robust 90% interval",
+    "upper": "its upper end",
+}
 
 
 def report_recovery(recovery: "Recovery", models: Mapping[str, Model], n_sets: int) -> Report:
     """``recovery`` is from `bayes.recover`, with 90% intervals."""
     summary, findings = recovery.summary, recovery.findings
-    coverage = f"90% intervals held the truth {summary['coverage'].mean():.0%} of the time" if len(summary) else ""
-    chosen = f"the true model was chosen {np.diag(recovery.confusion).mean():.0%} of the time" * (len(models) > 1)
-    verdict = "See the cautions." if findings else "The design identifies every parameter."
-    results = " and ".join(filter(None, [coverage, chosen])) or "there was nothing to recover"
-    report = Report("Recovery", f"Over {n_sets} simulated data sets a model, {results}. {recovery.people} {verdict}")
+    report = Report("Recovery", f"{_answer(recovery, n_sets)} {recovery.people}")
     for finding in findings:
         report.warn(finding)
     by_model = {name: rows.droplevel(0).to_dict("index") for name, rows in summary.groupby("model", sort=False)}
     report.summary |= {"parameters": by_model, "confusion": recovery.confusion.to_dict("index"), "findings": findings}
     report.summary["people"] = recovery.people
+    report.text(
+        "Recovery asks whether a design can give back values that are known. Each simulated study takes its true "
+        "values from the priors, and is then fitted as a real one would be."
+    )
+    terms = {
+        "prior": "the range of values that the model allows a parameter before it sees any data",
+        "identified": f"the data typically remove at least {MIN_CONTRACTION:.0%} of the prior's variance",
+        "robust interval": ROBUST,
+        "link scale": LINK_SCALE,
+    }
+    report.define(terms)
     if len(summary):
         report.section("Parameters")
-        report.figure("recovery", bayes.plots.recovery(recovery.parameters), "Posterior medians and 90% intervals")
-        report.table("recovery", summary, "By parameter", show=True)
-        report.text(
-            "True values are drawn from the priors, so coverage should be near 0.90, give or take "
-            f"{2 * (0.09 / n_sets) ** 0.5:.2f}. correlation is between true and recovered values, by rank. "
-            "contraction is the share of the prior's variance that the data remove."
+        terms = {
+            "coverage": "the share of studies whose 90% interval holds the true value. It should be near 0.90, give "
+            f"or take {2 * (0.09 / n_sets) ** 0.5:.2f}",
+            "correlation": "the rank correlation between the true and the recovered values. 1 is perfect",
+            "contraction": "the share of the prior's variance that the data remove. 0 means that they teach nothing",
+        }
+        report.table("recovery", summary, "How well each parameter is recovered", show=True, terms=terms)
+        caption = (
+            "Each study's estimate (posterior median) and robust 90% interval. On the diagonal it equals the truth"
         )
-        report.table("data_sets", recovery.parameters, "Every simulated data set")
+        report.figure("recovery", bayes.plots.recovery(recovery.parameters), caption)
     if len(models) > 1:
         report.section("Which models can be told apart")
         confusion = recovery.confusion.rename_axis(columns=None)
         report.table("confusion", confusion, "How often each model (columns) has the best PSIS-LOO score", show=True)
+        report.define(
+            {
+                "simulated": "the model that the studies were simulated from",
+                "PSIS-LOO": "scoring each model on trials that it was not fitted to, one trial at a time",
+            }
+        )
     list_models(report, models)
+    if len(summary):
+        report.section("Every simulated study")
+        report.table("data_sets", recovery.parameters, "The result of each study", terms=_DATA_SETS)
     return report
+
+
+def _answer(recovery: "Recovery", n_sets: int) -> str:
+    summary, several, sentences = recovery.summary, len(recovery.confusion) > 1, []
+    studies = f"{n_sets:,} simulated studies" + " per model" * several
+    if several:
+        sentences.append(f"Over {studies}, the true model scored best in {np.diag(recovery.confusion).mean():.0%}.")
+    if len(summary):
+        names = np.array([f"{name} in {model}" if several else name for model, name in summary.index])
+        known = (summary["contraction"] >= MIN_CONTRACTION).to_numpy()
+        which = f"{listed(names[known])}, but not {listed(names[~known])}" if known.any() else "no parameter"
+        sentences.append(f"The design identifies {'every parameter' if known.all() else which}.")
+        coverage, worst = summary["coverage"].mean(), summary["coverage"].to_numpy().argmin()
+        lowest = f", and for {str(names[worst])!r} {summary['coverage'].min():.0%}" * (len(summary) > 1)
+        lead = "The" if several else f"Over {studies}, the"
+        sentences.append(f"{lead} 90% intervals held the true value {coverage:.0%} of the time{lowest}.")
+    sentences += ["See the warnings."] * bool(recovery.findings)
+    return " ".join(sentences) or "The model infers no parameter, so there is nothing to recover."

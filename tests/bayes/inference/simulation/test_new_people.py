@@ -62,3 +62,18 @@ def test_a_fit_keeps_its_coding_on_a_new_design_and_takes_stated_effects(model, 
     assert found == pytest.approx(model.replace(sigma=np.exp(1.5), lapse=0.1).predict("dog1", "dog2").item(), abs=0.015)
     with pytest.raises(ValueError, match="cannot be applied to this design"):
         fit.simulate(LONG.assign(order="c"))
+
+
+def test_a_stated_effect_keeps_the_differences_that_one_condition_showed(model, taxonomy):
+    alike, varied = (people_who_differ(taxonomy, sd, seed=1, n=80) for sd in (0, 1.5))
+    pilot = pd.concat([alike.query("order == 'a'"), varied.query("order == 'b'")])
+    fit = model.replace(effects={"sigma": "order"}).fit(pilot)
+    design = pd.concat([LONG.assign(participant=order, order=order) for order in "ab"])
+    spreads = {}
+    for name, values in (("fitted", {}), ("none", {"sigma_order": 0})):
+        own = shares(fit.simulate(design, values=values, participants=400)).sort_index(
+            key=lambda x: x.str[1:].astype(int)
+        )
+        spreads[name] = np.array([own.iloc[0::2].std(), own.iloc[1::2].std()])
+    assert spreads["fitted"][1] > 1.5 * spreads["fitted"][0]
+    assert spreads["none"] == pytest.approx(np.sqrt(np.mean(spreads["fitted"] ** 2)), rel=0.2)

@@ -1,0 +1,34 @@
+"""The options that the commands which simulate studies share. Importing this is quick, for the sake of --help."""
+
+import argparse
+from typing import Any
+
+from experiments.study.options import pairs
+
+
+def add_people(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--people",
+        nargs="+",
+        default=["observed"],
+        metavar="HOW",
+        help="how simulated people differ: observed (default), alike, or sds on the link scale, as in sigma=1 lapse=2",
+    )
+
+
+def people(args: argparse.Namespace) -> Any:
+    """The argument ``people`` of `bayes.recover` and `bayes.power`."""
+    if len(args.people) == 1 and "=" not in args.people[0]:
+        return args.people[0]
+    return numbers(args.people, "--people")
+
+
+def numbers(texts: list[str], flag: str) -> dict[str, float]:
+    """From texts such as ``sigma=1``."""
+    found = {}
+    for name, text in pairs(texts, flag).items():
+        try:
+            found[name] = float(text)
+        except ValueError:
+            raise ValueError(f"{flag} gives {name} the value {text!r}. Give a number, as in {name}=0.5.") from None
+    return found
