@@ -2,7 +2,7 @@
 
 import html
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +34,9 @@ from bayes.workflow import parts, scoring
 MIN_CONTRACTION = 0.5
 MAX_CORRELATION = 0.7
 MIN_HIT_RATE = 0.7
-COVERAGE_ALARMS = 0.005  # how often a parameter with true intervals is said to have too few hold
+COVERAGE_ALARMS = 0.005  # How often intervals that are right are said to hold the truth too seldom.
+
+Fault = tuple[list[Any], str]  # The parameters that a finding is about, and its text.
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +46,7 @@ class Recovery:
     Attributes
     ----------
     parameters
-        One row for each model, data set and parameter: truth, mean, lower, upper, median. Classes are numbered by the
+        One row per model, data set and parameter: truth, mean, lower, upper, median. Classes are numbered by the
         first parameter that differs between them, lowest first.
     summary
         By model and parameter. ``coverage``: how often the interval holds the truth. ``correlation``: of truth and
@@ -55,6 +57,8 @@ class Recovery:
         What the design cannot identify or tell apart, in plain words.
     people
         What was assumed about the simulated people, in a sentence.
+    poorly_recovered
+        The (model, parameter) pairs that a finding is about.
     """
 
     parameters: pd.DataFrame
@@ -62,6 +66,7 @@ class Recovery:
     confusion: pd.DataFrame
     findings: list[str]
     people: str
+    poorly_recovered: list[tuple[str, str]]
 
     def __repr__(self) -> str:
         tables = [self.summary, self.confusion] if len(self.confusion) > 1 else [self.summary]
@@ -89,7 +94,7 @@ def recover(
     Parameters
     ----------
     models
-        A model, or several by name. True values are drawn from each one's priors.
+        A model, or several by name. True values are drawn from each one's priors, and are the typical person's.
     design
         Trials. Their responses, if any, serve only to show how people differ.
     n_sets
@@ -142,7 +147,8 @@ def recover(
             arguments = (list(named.values()), source, trials, truth, offsets, prob, settings)
             jobs.append(parts.Part(_one_study, arguments, (marks, source, number, seed, prob, settings, assumed)))
     done = iter(parts.run(jobs, executor, store, "Simulating and refitting", sampler))
-    return _summarised({name: list(itertools.islice(done, n_sets)) for name in named}, spreads, named, prob, assumed)
+    results = {name: list(itertools.islice(done, n_sets)) for name in named}
+    return _summarised(results, spreads, dict(zip(named, bounds, strict=True)), prob, assumed)
 
 
 def _people(people: People, bounds: Sequence[BoundModel], seed: int) -> tuple[list[Heterogeneity], str]:
@@ -212,42 +218,21 @@ def _one_study(
 def _summarised(
     results: dict[str, list[xr.Dataset]],
     spreads: dict[str, pd.Series],
-    models: Mapping[str, Model],
+    bounds: Mapping[str, BoundModel],
     prob: float,
     people: str,
 ) -> Recovery:
-    tables, rows, findings, wins = [], [], [], []
+    tables, summaries, findings, poor, wins = [], {}, [], [], []
     for model, studies in results.items():
         names, stacked = list(spreads[model].index), xr.concat(studies, "data_set", combine_attrs="drop")
         stacked = stacked.assign_coords(parameter=names, data_set=np.arange(1, len(studies) + 1))
-        table = (
-            stacked[["truth", "mean", "lower", "upper", "median"]].to_dataframe(["data_set", "parameter"]).reset_index()
-        )
-        tables.append(table.assign(model=model)[["model", *table.columns]])
+        table = stacked[["truth", "mean", "lower", "upper", "median"]].to_dataframe(["data_set", "parameter"])
+        tables.append(table.reset_index().assign(model=model)[["model", *table.index.names, *table.columns]])
+        summaries[model] = summary = _summary(stacked, spreads[model])
+        faults = [*_faults(summary, len(studies), prob), *_trade_offs(stacked, bounds[model])]
         prefix = f"In {model!r}, " if len(results) > 1 else "With this design, "
-        for name, one in table.groupby("parameter", sort=False):
-            contraction = float(1 - stacked["variance"].sel(parameter=name).median() / spreads[model][name])
-            covered = (one["lower"] <= one["truth"]) & (one["truth"] <= one["upper"])
-            rows.append((model, name, covered.mean(), one["truth"].corr(one["mean"], "spearman"), contraction))
-            if stats.binom.cdf(covered.sum(), len(covered), prob) < COVERAGE_ALARMS:
-                findings.append(
-                    f"{prefix}the {prob:.0%} intervals of {name} held the true value in only {covered.mean():.0%} of "
-                    "the data sets. A model that pools people who differ estimates a blend of them, and not the "
-                    "typical person. Let the parameters vary, with (1 | participant)."
-                )
-            if contraction < MIN_CONTRACTION:
-                findings.append(
-                    f"{prefix}{name} is not identified: the data remove only {max(contraction, 0):.0%} of its prior "
-                    "variance. Fix it, or add participants or trials that bear on it."
-                )
-        remedies = models[model].spec.learner.remedies
-        typical = np.median(stacked["correlation"], axis=0)
-        for a, b in zip(*np.nonzero(np.triu(np.abs(typical) > MAX_CORRELATION, 1)), strict=True):
-            advice = remedies.get(frozenset((names[a], names[b])), "add trials on which they predict differently")
-            findings.append(
-                f"{prefix}{names[a]} trades off against {names[b]} (posterior correlation {typical[a, b]:.2f}), so "
-                f"neither is identified well on its own. Fix one, or {advice}."
-            )
+        findings += [prefix + text for _, text in faults]
+        poor += [(model, name) for name in names if any(name in about for about, _ in faults)]
         if troubled := sum(study.attrs["troubled"] for study in studies):
             findings.append(f"{prefix}{troubled} of {len(studies)} refits failed a convergence check. Raise draws.")
         wins.append(np.bincount(stacked["elpd"].to_numpy().argmax(axis=1), minlength=len(results)) / len(studies))
@@ -258,8 +243,54 @@ def _summarised(
                 f"{model!r} is hard to tell from {chosen.drop(model).idxmax()!r}: it is chosen for only "
                 f"{chosen[model]:.0%} of its own data sets. Add participants, or trials on which the two disagree."
             )
-    summary = pd.DataFrame(rows, columns=["model", "parameter", "coverage", "correlation", "contraction"])
     parameters = pd.concat(tables, ignore_index=True)
-    declared = (one for model in models.values() for one in model.spec.parameters.values())
+    declared = (one for bound in bounds.values() for one in bound.spec.parameters.values())
     parameters.attrs["log_scale"] = sorted({one.name for one in declared if one.link == LOG})
-    return Recovery(parameters, summary.set_index(["model", "parameter"]), confusion, findings, people)
+    return Recovery(parameters, pd.concat(summaries, names=["model", "parameter"]), confusion, findings, people, poor)
+
+
+def _summary(studies: xr.Dataset, prior_variance: pd.Series) -> pd.DataFrame:
+    """One row per parameter."""
+    truth, mean, lower, upper, variance = (
+        pd.DataFrame(studies[name].to_numpy(), columns=prior_variance.index)
+        for name in ("truth", "mean", "lower", "upper", "variance")
+    )
+    columns = {
+        "coverage": ((lower <= truth) & (truth <= upper)).mean(),
+        "correlation": truth.corrwith(mean, method="spearman"),
+        "contraction": 1 - variance.median() / prior_variance,
+    }
+    return pd.DataFrame(columns)
+
+
+def _faults(summary: pd.DataFrame, n_sets: int, prob: float) -> Iterator[Fault]:
+    for name, row in summary.iterrows():
+        if stats.binom.cdf(round(row["coverage"] * n_sets), n_sets, prob) < COVERAGE_ALARMS:
+            yield (
+                [name],
+                f"the {prob:.0%} intervals of {name} held the true value in only {row['coverage']:.0%} of the data "
+                "sets. That happens where a model pools people who differ, since it then estimates a blend of them and "
+                "not the typical person. If so, let the parameters vary, with (1 | participant).",
+            )
+        if row["contraction"] < MIN_CONTRACTION:
+            yield (
+                [name],
+                f"{name} is not identified: the data remove only {max(row['contraction'], 0):.0%} of its prior "
+                "variance. Fix it, or add participants or trials that bear on it.",
+            )
+
+
+def _trade_offs(studies: xr.Dataset, bound: BoundModel) -> Iterator[Fault]:
+    """A parameter and its own effects are left out, since the choice of a reference level alone correlates them."""
+    names, typical = studies["parameter"].to_numpy().tolist(), np.median(studies["correlation"], axis=0)
+    moved = {term.name: term.parameter for term in bound.effects.terms}
+    for a, b in zip(*np.nonzero(np.triu(np.abs(typical) > MAX_CORRELATION, 1)), strict=True):
+        sites = [names[at].partition("[")[0] for at in (a, b)]
+        if not (moved.keys() & sites and len({moved.get(site, site) for site in sites}) == 1):
+            remedies, pair = bound.spec.learner.remedies, [names[a], names[b]]
+            advice = remedies.get(frozenset(pair), "add trials on which they predict differently")
+            yield (
+                pair,
+                f"{names[a]} trades off against {names[b]} (posterior correlation {typical[a, b]:.2f}), so "
+                f"neither is identified well on its own. Fix one, or {advice}.",
+            )

@@ -40,6 +40,8 @@ def report_recovery(recovery: "Recovery", models: Mapping[str, Model], n_sets: i
     )
     terms = {
         "prior": "the range of values that the model allows a parameter before it sees any data",
+        "recovered well": "the parameter is identified, its intervals hold the true value about as often as they "
+        "should, and no other parameter can stand in for it",
         "identified": f"the data typically remove at least {MIN_CONTRACTION:.0%} of the prior's variance",
         "robust interval": ROBUST,
         "link scale": LINK_SCALE,
@@ -82,12 +84,9 @@ def _answer(recovery: "Recovery", n_sets: int) -> str:
         sentences.append(f"Over {studies}, the true model scored best in {np.diag(recovery.confusion).mean():.0%}.")
     if len(summary):
         names = np.array([f"{name} in {model}" if several else name for model, name in summary.index])
-        known = (summary["contraction"] >= MIN_CONTRACTION).to_numpy()
-        which = f"{listed(names[known])}, but not {listed(names[~known])}" if known.any() else "no parameter"
-        sentences.append(f"The design identifies {'every parameter' if known.all() else which}.")
-        coverage, worst = summary["coverage"].mean(), summary["coverage"].to_numpy().argmin()
-        lowest = f", and for {str(names[worst])!r} {summary['coverage'].min():.0%}" * (len(summary) > 1)
+        poor = summary.index.isin(recovery.poorly_recovered)
+        which = f"{listed(names[~poor])} well, but not {listed(names[poor])}" if not poor.all() else "no parameter well"
         lead = "The" if several else f"Over {studies}, the"
-        sentences.append(f"{lead} 90% intervals held the true value {coverage:.0%} of the time{lowest}.")
-    sentences += ["See the warnings."] * bool(recovery.findings)
+        sentences.append(f"{lead} design recovers {which if poor.any() else 'every parameter well'}.")
+    sentences += ["The warnings say what falls short."] * bool(recovery.findings)
     return " ".join(sentences) or "The model infers no parameter, so there is nothing to recover."

@@ -12,6 +12,7 @@ import pytest
 
 import bayes
 from bayes.workflow import recovery
+from experiments.study.reports import report_recovery
 from tests.bayes.enumeration import QUICK, people_who_differ, study
 
 
@@ -35,8 +36,19 @@ def test_recovery_says_what_a_design_cannot_identify(taxonomy):
     model = bayes.GeneralizationModel(
         taxonomy, sigma=dist.LogNormal(1.0, 0.5), strength=dist.Normal(1.0, 0.4), lapse=0.02
     )
-    findings = bayes.recover(model, design, n_sets=5, participants=400, sampler=QUICK).findings
-    assert any("sigma trades off against strength" in text and "number of examples" in text for text in findings)
+    result = bayes.recover(model, design, n_sets=5, participants=400, sampler=QUICK)
+    assert any("sigma trades off against strength" in text and "number of examples" in text for text in result.findings)
+    assert "recovers no parameter well" in report_recovery(result, {"model": model}, 5).answer
+
+
+def test_an_effect_is_recovered_from_sorted_participants_and_is_no_trade_off_with_its_parameter(model):
+    model = model.replace(sigma=dist.LogNormal(0.5, 1), lapse=0.1, effects={"sigma": "order"})
+    design = study(400).sort_values("order", kind="stable")
+    result = bayes.recover(model, design, n_sets=3, participants=200, sampler=QUICK)
+    assert result.poorly_recovered == []
+    answer = report_recovery(result, {"model": model}, 3).answer
+    assert answer.startswith("Over 3 simulated studies, the design recovers every parameter well.")
+    assert result.people in answer
 
 
 def test_a_stopped_run_keeps_its_parts_and_workers_change_nothing(simple, tmp_path, monkeypatch):
