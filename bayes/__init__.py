@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bayes.trials.reader import read_trials
     from bayes.trials.trials import Trials
     from bayes.workflow.comparison import compare
+    from bayes.workflow.design import informative_trials
     from bayes.workflow.power.curve import power
     from bayes.workflow.recovery import recover
     from bayes.workflow.sweeps import sweep
@@ -39,6 +40,7 @@ __all__ = [
     "cluster_hypotheses",
     "compare",
     "example_fit",
+    "informative_trials",
     "load_fit",
     "participant_codes",
     "plots",
@@ -63,6 +65,7 @@ _HOMES = {
     "cluster_hypotheses": "spaces.clusters",
     "compare": "workflow.comparison",
     "example_fit": "models.example",
+    "informative_trials": "workflow.design",
     "load_fit": "models.loading",
     "participant_codes": "trials.privacy",
     "power": "workflow.power.curve",

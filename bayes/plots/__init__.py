@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bayes.plots.checks import predictive as predictive
+    from bayes.plots.chosen_trials import design as design
+    from bayes.plots.chosen_trials import information as information
     from bayes.plots.concepts import hypotheses as hypotheses
     from bayes.plots.levels import classes as classes
     from bayes.plots.levels import per_level as per_level
@@ -27,8 +29,10 @@ _HOMES = {
     "arguments": "stimuli",
     "classes": "levels",
     "comparison": "scores",
+    "design": "chosen_trials",
     "gradients": "stimuli",
     "hypotheses": "concepts",
+    "information": "chosen_trials",
     "number_game": "stimuli",
     "per_level": "levels",
     "posterior": "parameters",
