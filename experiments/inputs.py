@@ -29,7 +29,7 @@ def expand_patterns(args: argparse.Namespace) -> None:
 
 def files_named(args: argparse.Namespace) -> dict[Path, str]:
     """The files that the arguments name, each with the name of its option."""
-    found = {}
+    found: dict[Path, str] = {}
     for option, values in vars(args).items():
         for value in values if isinstance(values, list) else [values]:
             if isinstance(value, str | Path) and option != "command":

@@ -53,11 +53,12 @@ def end_with_parent(wait_for_its_end: Callable[[], object]) -> None:
 def _watch(reader: socket.socket) -> None:
     while True:
         (number,) = reader.recv(1)
-        if signal.getsignal(number) is _stop:
-            _stop(number)
+        handler: object = signal.getsignal(number)
+        if handler is _stop:
+            _stop(number, None)
 
 
-def _stop(number: int, _: object = None) -> None:
+def _stop(number: int, _: object) -> None:
     with _deciding:
         if not _ending.is_set():
             _ending.set()

@@ -29,46 +29,35 @@ from bayes.inference.samplers import density, importance, modes, nuts, optimizat
 from bayes.inference.samplers import reparameterization as warps
 from bayes.inference.samplers.settings import Settings
 from experiments import datasets
-from experiments.speed.workload import simulated
 
 CHAINS, DRAWS = 4, 500
 FOUR = ["sigma", "noise", "lapse", "guess"]
 SEVEN = [*FOUR, "strength", "basic_bias", "exemplar"]
+BY_ORDER = dict.fromkeys(SEVEN, "order")
 
-# Each job's data set, number of people, inferred parameters and further arguments.
-JOBS: dict[str, tuple[str, int, list[str], dict[str, Any]]] = {
-    "four": ("lewis-frank-2018", 520, FOUR, {}),
-    "ladder": ("lewis-frank-2018", 520, SEVEN, {"effects": dict.fromkeys(SEVEN, "order")}),
-    "grant": ("grant-2019", 907, SEVEN, {}),
-    "classes": ("lewis-frank-2018", 150, FOUR, {"classes": 3}),
-    "five classes": ("lewis-frank-2018", 520, FOUR, {"classes": 5}),
-    "photos": ("simulated", 1000, FOUR, {}),
-    "people": ("lewis-frank-2018", 80, FOUR, {"effects": dict.fromkeys(["sigma", "lapse"], "(1 | participant)")}),
+# Each job's number of Lewis & Frank's people, inferred parameters and further arguments.
+JOBS: dict[str, tuple[int, list[str], dict[str, Any]]] = {
+    "four": (520, FOUR, {}),
+    "ladder": (520, SEVEN, {"effects": BY_ORDER}),
+    "classes": (150, FOUR, {"classes": 3}),
+    "five classes": (520, SEVEN, {"classes": 5, "decision": "sample", "effects": BY_ORDER}),
+    "people": (80, FOUR, {"effects": dict.fromkeys(["sigma", "lapse"], "(1 | participant)")}),
 }
 # What each row replaces, as the arguments of mock.patch.object.
 WITHOUT: dict[str, tuple[Any, str, Any]] = {
     "the warp": (warps, "MOST_WARP", 0.0),
-    "straight lapse and guess": (density, "_straightened", lambda population: False),
     "refits in the warm-up": (nuts, "REFITTED", ()),
     "the fitted mixture": (importance, "ROUNDS", 0),
-    "the early stop": (
-        optimization.Search,
-        "optimize",
-        lambda self, starts: [self.add(self.optimum(x, self.options)) for x in starts],
-    ),
     "the restarts": (search, "MOST_RESTARTS", 0),
     "the ridges": (search, "_along_ridges", lambda search, mode: ()),
     "the jumps": (participant_moves, "JUMPS", 1),
     "interweaving": (participant_moves, "REDRAWS", 0),
 }
-POOLED = [("nuts", None), ("nuts", "the warp"), ("nuts", "straight lapse and guess"), ("nuts", "refits in the warm-up")]
-POOLED += [
-    ("importance", x) for x in (None, "the warp", "straight lapse and guess", "the fitted mixture", "the early stop")
-]
+POOLED = [("nuts", x) for x in (None, "the warp", "refits in the warm-up")]
+POOLED += [("importance", x) for x in (None, "the warp", "the fitted mixture")]
 ROWS = {
-    "classes": [("nuts", x) for x in (None, "the warp", "refits in the warm-up", "the restarts", "the ridges")],
+    "classes": [("nuts", x) for x in (None, "the warp", "refits in the warm-up")],
     "five classes": [("search", x) for x in (None, "the restarts", "the ridges")],
-    "photos": [("importance", x) for x in (None, "the early stop", "straight lapse and guess")],
     "people": [("nuts", x) for x in (None, "the jumps", "interweaving")],
 }
 
@@ -89,11 +78,15 @@ def ours(bound: BoundModel, method: str) -> Callable[[], dict[str, Any]]:
 
 
 def search_only(bound: BoundModel) -> Callable[[], dict[str, Any]]:
-    """The log mass of the best mode that is found, from each of three seeds."""
-    posterior = on_device(bound.posterior)
-    return lambda: {
-        f"seed {seed}": search.find_class_modes(posterior, np.random.default_rng(seed))[0].log_mass for seed in range(3)
-    }
+    """The best energy and the modes' log masses that the search finds, on three quarters of the people."""
+    fold = BoundModel(bound.model, bound.trials.select(bound.trials.person % 4 > 0))
+
+    def run() -> dict[str, Any]:
+        found = search.find_class_modes(posterior := on_device(fold.posterior), np.random.default_rng(0))
+        energy = min(optimization.Search(posterior).energy(mode.centre) for mode in found)
+        return {"energy": energy, "log_masses": [round(float(mode.log_mass), 1) for mode in found]}
+
+    return run
 
 
 def plain(bound: BoundModel) -> Callable[[], dict[str, Any]]:
@@ -137,17 +130,16 @@ def _diagnosed(draws: dict[str, np.ndarray]) -> dict[str, Any]:
 
 
 def measured(job: str) -> pd.DataFrame:
-    name, people, free, arguments = JOBS[job]
-    data: Any = simulated(bayes.Taxonomy.imagenet(), people, 0) if name == "simulated" else datasets.load(name)
-    items = data.percepts if name == "simulated" else data.items
-    model = bayes.GeneralizationModel(data.taxonomy, items, **dict.fromkeys(free, "infer"), **arguments)  # type: ignore[arg-type]
+    people, free, arguments = JOBS[job]
+    data = datasets.load("lewis-frank-2018")
+    model = bayes.GeneralizationModel(data.taxonomy, data.items, **dict.fromkeys(free, "infer"), **arguments)  # type: ignore[arg-type]
     bound, rows = BoundModel(model, data.trials.select(data.trials.person < people)), {}
-    for method, part in [*ROWS.get(job, POOLED), *[("plain NumPyro", None)] * (job not in ("five classes", "photos"))]:
+    for method, part in [*ROWS.get(job, POOLED), *[("plain NumPyro", None)] * (job != "five classes")]:
         with ExitStack() as stack:
             stack.enter_context(double_precision())
             if part:
                 stack.enter_context(mock.patch.object(*WITHOUT[part]))
-            if traced := part in ("straight lapse and guess", "the jumps", "interweaving"):
+            if traced := part in ("the jumps", "interweaving"):
                 jax.clear_caches()
             run = (
                 plain(bound)

@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shlex
@@ -14,6 +15,11 @@ ROOT = Path(__file__).parent.parent
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 if metadata.version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it does not know.
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+# Each worker has one core, on which further threads would only wait.
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(name, "1")
+# JAX, PyMC and torch make millions of lasting objects, which the collector would otherwise search again and again.
+gc.set_threshold(200_000, 20, 20)
 
 # The cases grow from seeds, which shrinking cannot simplify.
 settings.register_profile(

@@ -76,7 +76,7 @@ def _confounded(draws: Draws) -> str | None:
     def counted(column: str) -> pd.Series:
         return table[column].map({cell: len(split_labels(cell)) for cell in table[column].unique()}).astype(int)
 
-    factors = {}
+    factors: dict[str, pd.Series | np.ndarray] = {}
     if "negatives" in table:
         factors |= {
             "having negative examples": counted("negatives") > 0,

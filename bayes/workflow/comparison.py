@@ -111,7 +111,7 @@ def compare(
         raise ValueError("hold_out is for folds. Add method='kfold'.")
     folds, refits, seed = whole_number("folds", folds), whole_number("refits", refits), whole_number("seed", seed)
     bounds = _bound(models, trials)
-    first = next(iter(bounds.values()))
+    first = _with_every_column(list(bounds.values()))
     trials, levels = first.trials, Levels(first.trials, by)
     fitter, units = _Fitter(models, bounds, seed, sampler, executor, store), [trials.person]
     if method == "loo":
@@ -225,6 +225,17 @@ def _bound(models: Mapping[str, Fit | Model], trials: Trials | Source | None) ->
     if other := [name for name, bound in bounds.items() if bound.spec.family != first.spec.family]:
         raise ValueError(f"{listed(other)} has another family or scale, so the scores do not compare. Use one.")
     return bounds
+
+
+def _with_every_column(bounds: Sequence[BoundModel]) -> BoundModel:
+    """The first model, on trials with the others' columns too, since a saved fit holds only those that it uses."""
+    own = bounds[0].trials
+    more = {name: x.array for one in bounds for name, x in one.trials.answers.items() if name not in own.answers}
+    return (
+        BoundModel(bounds[0].model, Trials(own.answers.assign(**more), own.row_trial, own.ratings))
+        if more
+        else bounds[0]
+    )
 
 
 def _same(a: Trials, b: Trials) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import bayes
+from bayes.trials.account import LeftOut, account_of
 from experiments.datasets.dataset import Dataset, one_category
 from experiments.datasets.source import Source
 
@@ -33,7 +34,10 @@ def read(domain: str, folder: str | PathLike[str] | None) -> Dataset:
         similar = bayes.read_similarities(converted.with_name("similarities.csv"))
     else:
         ratings, similarities = (next(iter(source.files(suffix, folder).values())) for suffix in (".csv", ".json"))
-        trials = bayes.read_trials(_ratings(ratings, domain), ratings=True)
+        rows, n_excluded = _ratings(ratings, domain)
+        trials = bayes.read_trials(rows, ratings=True)
+        why = "control trials, and the people whom the authors exclude"
+        account_of(trials.answers).left_out.append(LeftOut("answers", n_excluded, why, ""))
         named = {*trials.answers["query"], *trials.answers["examples"].str.split("|").explode()} - {domain}
         similar = bayes.read_similarities(_similarities(similarities, domain, named))
     source.check_complete(len(trials))
@@ -41,10 +45,12 @@ def read(domain: str, folder: str | PathLike[str] | None) -> Dataset:
     return Dataset(trials, taxonomy, None, CITATION, similar, {"family": "rating", "scale": (0, 100, 0)})
 
 
-def _ratings(path: Path, domain: str) -> pd.DataFrame:
+def _ratings(path: Path, domain: str) -> tuple[pd.DataFrame, int]:
+    """The ratings that the authors analyse, and how many they leave out."""
     try:
         table = pd.read_csv(path, dtype={"is_control": bool, "light_cut": bool})
-        table = table[(table["domain"].str.lower() == domain) & ~table["is_control"] & ~table["light_cut"]]
+        every = table[table["domain"].str.lower() == domain]
+        table = every[~every["is_control"] & ~every["light_cut"]]
         premises = table["premises"].str.lower().str.findall(r"'([^']+)'")
         columns = {
             "participant": table["pid"],
@@ -59,7 +65,7 @@ def _ratings(path: Path, domain: str) -> pd.DataFrame:
         raise ValueError(
             f"{path} is not the authors' table of ratings ({error!r}). Use their file unchanged."
         ) from None
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns), len(every) - len(table)
 
 
 def _similarities(path: Path, domain: str, named: set[str]) -> pd.DataFrame:

@@ -152,7 +152,8 @@ def similarity_rivals(
         raise ValueError("The similarity rivals need labels. Give --items in place of --percepts.")
     rivals = {}
     for rule, (distance, source) in itertools.product(rules, _distances(data, items.labels, similarities).items()):
-        own, seen = ["sensitivity", *(one.name for one in RULES[rule])], set()
+        own = ["sensitivity", *(one.name for one in RULES[rule])]
+        seen: set[object] = set()
         for name, model in models.items():
             rival = bayes.SimilarityModel(items=items.labels, rule=rule, **source, **_matched(model, own))
             if repr(rival) not in seen:

@@ -122,7 +122,12 @@ def add_privacy(parser: argparse.ArgumentParser) -> None:
 
 
 def add_by(parser: argparse.ArgumentParser) -> None:
-    _repeated(parser, "--by", "COLUMN", "split the results by level by this condition too")
+    _repeated(
+        parser,
+        "--by",
+        "COLUMN",
+        "split the results by level by this condition too (fitted conditions are split already)",
+    )
 
 
 def _repeated(parser: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:

@@ -148,14 +148,14 @@ def _stretched_effects(draws: Draws, term: Term, likelihoods: UnitLikelihoods) -
     effects = draws.posterior[term.name].to_numpy().reshape(draws.values[term.z].shape)
     rows, logs, counts = likelihoods
     standard = ((effects - effects.mean(axis=0)) / (effects.std(axis=0) + 1e-300))[rows].reshape(
-        len(rows), effects.shape[1], -1
+        len(rows), np.size(effects, 1), -1
     )
     halves = np.array_split(np.arange(len(rows)), 2)
     if term.name in [own.name for own in personal_terms(draws.bound)]:
         logs, which = draws.marginal(
             draws.bound.scores_taken("trial"), {name: x[rows] for name, x in draws.values.items()}
         )
-        level, logs = term.level[draws.bound.effects.group], (logs - logs.mean(axis=0))[:, which]
+        level, logs = np.asarray(term.level)[draws.bound.effects.group], (logs - logs.mean(axis=0))[:, which]
         n_trials = np.bincount(level)[:, None]
         moves = [np.einsum("dt,dtk->tk", logs[half], standard[half][:, level]) / len(half) for half in halves]
         moves = [x - (summing(level) @ x / n_trials)[level] for x in moves]

@@ -1,7 +1,9 @@
 """The search for modes in a model with classes, whose posterior has many that random starts miss.
 
 It is an iterated local search (Lourenço, Martin & Stützle 2003): the best optima so far are perturbed and optimized
-again, until that stops finding anything new.
+again, until that stops finding anything new. It is needed for a right answer. With five classes on Lewis & Frank's
+study, the best mode without the restarts is 32 nats lower, and only the search along ridges finds a second mode that
+holds about 30% of the mass (docs/samplers.md).
 """
 
 import itertools

@@ -50,41 +50,25 @@ def by_participant(population: Population) -> np.ndarray:
     return np.isin(roles(population), ["sd", "z"])
 
 
-def unpacked(population: Population, z: Array, xp: Any = np) -> dict[str, Array]:
-    """Each site's unconstrained value.
-
-    Data pin down lapse · guess, the floor of P(yes), far better than either, which bends their posterior into a thin
-    arc. So the vector holds the log odds of a guessed yes and of a guessed no, each against no lapse, in which it is
-    straight. The Jacobian of that change is 1. The moves by participant need the sites themselves, and do without it.
-    """
+def unpacked(population: Population, z: Array) -> dict[str, Array]:
+    """Each site's unconstrained value."""
     sites, start = {}, 0
     for site in population.sites:
         sites[site.name] = z[start : start + site.n_free].reshape(-1 if site.role == "share" else site.shape)
         start += site.n_free
-    if _straightened(population):
-        yes, no = sites["lapse"], sites["guess"]
-        sites |= {"lapse": xp.logaddexp(yes, no), "guess": yes - no}
     return sites
 
 
 def packed(population: Population, sites: Mapping[str, Array], xp: Any = np) -> Any:
     """The inverse of `unpacked`."""
-    if _straightened(population):
-        lapse, guess = sites["lapse"], sites["guess"]
-        sites = {**sites} | {"lapse": lapse - xp.logaddexp(0, -guess), "guess": lapse - xp.logaddexp(0, guess)}
     return xp.concatenate([xp.ravel(sites[site.name]) for site in population.sites])
-
-
-def _straightened(population: Population) -> bool:
-    shapes = [site.shape for site in population.sites if site.name in ("lapse", "guess")]
-    return len(shapes) == 2 and shapes[0] == shapes[1] and not by_participant(population).any()
 
 
 def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Array]:
     """Each site's value, and the log Jacobian of the change from the vector to those."""
     values: dict[str, Array] = {}
     total = jnp.zeros(())
-    for name, x in unpacked(population, z, jnp).items():
+    for name, x in unpacked(population, z).items():
         if name == SHARE:  # The shares are log ratios to the last one, so that relabelling the classes is linear.
             values[name] = jnp.exp(log_jacobian := jax.nn.log_softmax(jnp.append(x, 0)))
         else:

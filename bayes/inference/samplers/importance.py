@@ -1,7 +1,8 @@
 """Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao & Gabry 2024).
 
 The proposal is a mixture of Student t distributions, fitted to the posterior by population Monte Carlo (Cappé, Douc,
-Guillin, Marin & Robert 2008).
+Guillin, Marin & Robert 2008). It gives 6 to 7 times the effective draws per second of NumPyro's NUTS on Lewis & Frank's
+study, and fitting the mixture accounts for a factor of 2 to 4 (docs/samplers.md).
 """
 
 from collections.abc import Callable

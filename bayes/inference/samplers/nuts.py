@@ -1,7 +1,8 @@
 """NumPyro's No-U-Turn sampler (Hoffman & Gelman 2014), run through its `MCMC`.
 
 Chains run in threads, which uses every core without changing JAX's device count. They advance a few iterations at a
-time, so that progress can be shown, Ctrl-C is heard, and the coordinates can be refitted to all chains' draws.
+time, so that progress can be shown, Ctrl-C is heard, and the coordinates can be refitted to all chains' draws. The
+moves by participant and the regions of several modes are learnt from those draws too.
 """
 
 import itertools
@@ -59,7 +60,7 @@ class Target(NamedTuple):
 
     posterior: Posterior
     coordinates: Coordinates
-    moves: Callable[[Posterior, Array, Array], Array] | None = None
+    moves: Any = None  # A callable that is also a JAX pytree.
 
     def energy(self, held: Array, position: Array) -> Array:
         z = self.coordinates.vector(position, held)

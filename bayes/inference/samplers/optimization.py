@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+from bayes.core.arrays import Array
 from bayes.core.posterior import Posterior
 from bayes.inference.samplers import density
 
@@ -24,7 +25,7 @@ class Mode:
     covariance: np.ndarray
     log_mass: float
 
-    def distance(self, points: np.ndarray) -> float:
+    def distance(self, points: Array) -> float:
         """How many standard deviations away the nearest of these points is."""
         offsets = np.atleast_2d(points - self.centre).T
         return float((offsets * np.linalg.solve(self.covariance, offsets)).sum(axis=0).min() ** 0.5)
@@ -65,33 +66,21 @@ class Search:
     def energy(self, point: np.ndarray) -> float:
         return self.objective(point)[0]
 
-    def optimum(
-        self, start: np.ndarray, options: dict[str, float], axes: np.ndarray | None = None, known: Mode | None = None
-    ) -> Optimum:
-        """Run L-BFGS from the start, along the given axes. It stops early once it is within the ``known`` mode."""
+    def optimum(self, start: np.ndarray, options: dict[str, float], axes: np.ndarray | None = None) -> Optimum:
+        """Run L-BFGS from the start, along the given axes."""
         directions = np.eye(len(start)) if axes is None else axes
 
         def along(steps: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = self.objective(start + directions @ steps)
             return value, gradient @ directions
 
-        def check(intermediate_result: optimize.OptimizeResult) -> None:
-            point, no_better = start + directions @ intermediate_result.x, intermediate_result.fun > self.best.energy
-            if known and no_better and np.abs(point - known.centre).max() < 0.5 and self.is_in(known, point):
-                raise StopIteration
-
-        end = optimize.minimize(
-            along, 0 * start, jac=True, method="L-BFGS-B", options=options, callback=known and check
-        )
+        end = optimize.minimize(along, 0 * start, jac=True, method="L-BFGS-B", options=options)
         return Optimum(start + directions @ end.x, end.fun)
 
     def optimize(self, starts: Iterable[np.ndarray]) -> None:
         """Add the optimum that each start leads to."""
-        known = None
         for start in starts:
-            if self.optima and self.options is PRECISE and (known is None or known.centre is not self.best.point):
-                known = self.laplace(self.best.point)
-            self.add(self.optimum(start, self.options, known=known))
+            self.add(self.optimum(start, self.options))
 
     def add(self, optimum: Optimum) -> None:
         self.optima = sorted([*self.optima, optimum], key=lambda one: one.energy)

@@ -8,6 +8,9 @@ NUTS alone mixes slowly there, for two reasons, and each has a move that leaves 
 - With much data per person, the population's mean and sd cannot move unless all the non-centred z move with them. So
   they are also redrawn with each person's own value held still, which needs no likelihood at all. This is the
   interweaving of Yu and Meng (2011).
+
+With 80 people, they give 17 times the effective draws per second of NumPyro's NUTS alone. With one jump in place of
+four that falls by a factor of 2.8, and without interweaving the chains do not converge (docs/samplers.md).
 """
 
 from dataclasses import dataclass, field

@@ -5,6 +5,9 @@ those lines into arcs, along which NUTS crawls and whose ends importance samplin
 reparameterized by a hyperbola, the *warp*, and then by the usual linear map. Both are fitted to points and to the log
 density's gradients there, by least Fisher divergence (Hyvärinen 2005). A gradient says far more than a point does, so a
 few points per dimension are enough.
+
+With three classes, the warp gives 4.6 times the effective draws per second. The whole preconditioner gives 3 times
+those of NumPyro's dense mass matrix with 14 parameters, and 12 times with three classes (docs/samplers.md).
 """
 
 from typing import Any, NamedTuple

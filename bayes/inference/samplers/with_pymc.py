@@ -19,7 +19,7 @@ def sample(bound: BoundModel, posterior: Posterior, starts: Values, settings: Se
     """The variables and the sampler's statistics, over (chain, draw). ``starts`` has each chain's values."""
     names = [site.name for site in posterior.population.sites]
     # Without fork, as on Windows, each chain's process would run the user's script again from its first line.
-    in_turn = {} if sys.platform == "linux" else {"cores": 1}
+    processes: dict[str, object] = {"mp_ctx": "fork"} if sys.platform == "linux" else {"cores": 1}
     with warnings.catch_warnings():
         # The chains run PyTensor alone, so JAX's warning about forking does not apply to them.
         warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
@@ -33,7 +33,7 @@ def sample(bound: BoundModel, posterior: Posterior, starts: Values, settings: Se
             progressbar=settings.progress,
             compute_convergence_checks=False,
             model=for_sampling(bound, posterior),
-            **in_turn or {"mp_ctx": "fork"},
+            **processes,
         )
     draws = {name: result["posterior"][name].to_numpy() for name in posterior.population.variables}
     return draws, {

@@ -1,6 +1,9 @@
+"""The model in PyMC, against the same in NumPyro."""
+
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -173,3 +176,16 @@ def test_similarity_models_go_to_pymc(taxonomy, trials, rule):
     with np.errstate(all="ignore"):
         found = theirs.logp(theirs.observed_RVs).eval({theirs.value_vars[0]: np.log(0.4)}, mode="FAST_COMPILE")
     assert found == pytest.approx(model.replace(sensitivity=0.4).log_likelihood(trials).sum().item())
+
+
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_without_fork_the_chains_run_in_turn_so_that_a_script_is_not_run_again(model, trials, system, monkeypatch):
+    from bayes.inference.samplers import with_pymc
+
+    def stop(*_, **arguments):
+        raise InterruptedError(f"cores={arguments.get('cores')}")
+
+    monkeypatch.setattr(with_pymc, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(pm, "sample", stop)
+    with pytest.raises(InterruptedError, match="cores=1"):
+        model.fit(trials, backend="pymc")

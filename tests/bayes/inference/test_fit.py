@@ -1,6 +1,7 @@
 """What a fit gives, and what it refuses."""
 
 import itertools
+import os
 import subprocess
 import sys
 
@@ -144,15 +145,19 @@ def test_tables_past_the_free_memory_are_refused(model, trials, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_model_runs_when_arviz_is_imported_first():
+def test_a_users_script_fits_with_xlas_optimizations_on_and_arviz_imported_first(fit, tmp_path):
+    """The other tests compile without those optimizations, to save time."""
     code = """
-import arviz, numpyro.distributions, bayes, pandas
-from numpyro.infer.util import log_density
-model = bayes.GeneralizationModel(bayes.HypothesisSpace.from_sets({"a": [1]}), lapse=0.5)
-trials = pandas.DataFrame({"examples": [1], "query": 1, "response": 1})
-print(log_density(model.to_numpyro(trials), (), {}, {})[0])
+import arviz, bayes, sys
+stored = bayes.load_fit(sys.argv[1])
+print(*stored.model.fit(stored.trials, method="nuts").summary()["median"])
 """
-    assert float(subprocess.check_output([sys.executable, "-c", code], text=True)) == pytest.approx(np.log(0.75))
+    fit.save(tmp_path / "fit.nc")
+    as_users = {
+        name: x for name, x in os.environ.items() if name not in ("JAX_DISABLE_MOST_OPTIMIZATIONS", "XLA_FLAGS")
+    }
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "fit.nc"], text=True, env=as_users)
+    assert (abs(np.array(printed.split(), float) - fit.summary()["median"]) < 0.15 * fit.summary()["sd"]).all()
 
 
 def test_a_parameter_with_effects_and_no_number_is_inferred(taxonomy):

@@ -51,7 +51,7 @@ def test_nuts_and_importance_sampling_equal_quadrature(model, trials, by_nuts, q
 
 
 def test_lapse_and_guess_together_equal_quadrature(model, trials):
-    """The samplers see these two in other coordinates."""
+    """Their posterior is a thin arc."""
     both = model.replace(sigma=3, guess="infer")
     grid = {"lapse": np.linspace(0.002, 0.4, 100), "guess": np.linspace(0.005, 0.995, 100)}
     log_prior = stats.beta.logpdf(grid["lapse"], 1, 9)[:, None] + stats.beta.logpdf(grid["guess"], 2, 2)
