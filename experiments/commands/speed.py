@@ -1,7 +1,6 @@
 """Measure speed and memory beside what one would write instead.
 
-The peers are direct dense NumPyro, direct PyMC, memo-lang and nutpie, wherever they are
-installed. Use an idle machine.
+The peers are direct dense NumPyro, direct PyMC, memo-lang and nutpie, wherever they are installed. Use an idle machine.
 """
 
 import argparse
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from experiments.report import Report
 
-PARTS = ("gradient", "posterior", "scaling", "large", "studies", "commands", "reading", "samplers", "vision")
+PARTS = ("gradient", "posterior", "scaling", "large", "studies", "commands", "reading", "samplers", "power", "vision")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def run(args: argparse.Namespace) -> Report:
     import pandas as pd
 
     from experiments.inputs import load_taxonomy
-    from experiments.speed import benchmarks, contenders, samplers, whole_jobs
+    from experiments.speed import benchmarks, contenders, planning, samplers, whole_jobs
     from experiments.speed.workload import simulated
 
     report, answers = Report("Speed", ""), []
@@ -79,6 +78,8 @@ def run(args: argparse.Namespace) -> Report:
         )
     if "samplers" in args.parts:
         add("samplers", samplers.compared(args.data_dir, args.seed), "Lewis & Frank's posterior, start-up included")
+    if "power" in args.parts:
+        add("power", planning.power_curve(args.data_dir, args.seed), "A power curve from Lewis & Frank's people")
     if "large" in args.parts:
         add("large", benchmarks.large(args.seed), "Large taxonomies and many queries")
     if "studies" in args.parts:

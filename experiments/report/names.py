@@ -21,7 +21,7 @@ _WRITTEN = {
     "predict": "queries.csv hypotheses.csv model.csv hypotheses.svg concept.svg queries.svg boundary.svg photos.csv",
     "recover": "parts/ recovery.csv data_sets.csv confusion.csv models.csv recovery.svg",
     "speed": """gradient.csv posterior.csv agreement.csv scaling.csv commands.csv reading.csv
-        samplers.csv large.csv studies.csv features.csv ssltt.csv""",
+        samplers.csv power.csv large.csv studies.csv features.csv ssltt.csv""",
     "ssltt": """checkpoints/ results.nc accuracy.csv runs.csv odd_one_out.csv sparsity.csv losses.csv generalization.csv
         objects.csv figure[3457].svg figure6[ab].svg losses.svg generalization.svg""",
     "stimuli": """design.csv items.csv taxonomy.csv concepts.csv stimuli.json wording.toml serve.py experiment.html
