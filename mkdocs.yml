@@ -6,6 +6,7 @@ hooks: [scripts/manual.py]
 validation:
   absolute_links: warn
   anchors: warn
+  omitted_files: warn # A page that the README does not list.
   unrecognized_links: warn
 theme:
   name: readthedocs

@@ -10,6 +10,7 @@ from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).parent.parent
+FROM_THE_ROOT = {"index.md": ROOT / "README.md", "changelog.md": ROOT / "CHANGELOG.md"}
 PACKAGES = ("bayes", "perception", "sequences", "experiments")
 # Users get these from functions, and their constructors are internal.
 NOT_CONSTRUCTED = ("Fit", "Trials", "HypothesisSpace", "Taxonomy")
@@ -17,9 +18,9 @@ LINK = re.compile(r"(?<=\]\()(?![a-z]+:)[^)#\s]+")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    written = sorted(file.src_uri for file in files.documentation_pages())
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, "index.md", content=readme))
+    for name, path in FROM_THE_ROOT.items():
+        files.append(File.generated(config, name, content=path.read_text(encoding="utf-8")))
     for page in files.documentation_pages():
         for path in _linked(page).values():
             if path.is_file() and not files.get_file_from_path(_address(path)):
@@ -29,13 +30,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         for module in _public(griffe.load(package, search_paths=[ROOT], allow_inspection=False)):
             files.append(File.generated(config, f"api/{module.path}.md", content=_reference(module)))
             reference.append({module.path: f"api/{module.path}.md"})
-    # In the order of the README's table, and then whatever that leaves out.
-    order = dict.fromkeys([*re.findall(r"^\| \[.*?\]\(docs/([^)#]+)", readme, re.MULTILINE), *written])
-    folders: dict[str, list[str]] = {}
-    for name in order:
-        folders.setdefault(name.partition("/")[0], []).append(name)
-    entries = [names[0] if first.endswith(".md") else {first.capitalize(): names} for first, names in folders.items()]
-    config.nav = [{"Overview": "index.md"}, *entries, {"Reference": reference}]
+    groups = _groups(readme)
+    groups["Reference"] += [{"Changelog": "changelog.md"}, {"Modules": reference}]
+    config.nav = [{"Overview": "index.md"}, *({title: pages} for title, pages in groups.items())]
     return files
 
 
@@ -45,16 +42,26 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     return LINK.sub(lambda link: top + _address(linked[link[0]]) if link[0] in linked else link[0], markdown)
 
 
+def _groups(readme: str) -> dict[str, list[dict[str, object]]]:
+    """The site's navigation follows the README, which lists the pages in one table under each third-level heading."""
+    groups = {}
+    for section in readme.split("\n### ")[1:]:
+        title, _, table = section.partition("\n")
+        groups[title] = [{name: path} for name, path in re.findall(r"^\| \[(.*?)\]\(docs/(.*?)\)", table, re.MULTILINE)]
+    return groups
+
+
 def _linked(page: File) -> dict[str, Path]:
     """The files that a page links to, other than the manual's own from within it."""
-    folder = ROOT if page.src_uri == "index.md" else (ROOT / "docs" / page.src_uri).parent
+    folder = ROOT if page.src_uri in FROM_THE_ROOT else (ROOT / "docs" / page.src_uri).parent
     paths = {link: (folder / link).resolve() for link in LINK.findall(page.content_string)}
     return {link: path for link, path in paths.items() if path.is_file() and path.is_relative_to(ROOT)}
 
 
 def _address(path: Path) -> str:
-    if path == ROOT / "README.md":
-        return "index.md"
+    for name, source in FROM_THE_ROOT.items():
+        if path == source:
+            return name
     if path.is_relative_to(ROOT / "docs"):
         return path.relative_to(ROOT / "docs").as_posix()
     return f"files/{path.relative_to(ROOT).as_posix()}.txt"
