@@ -263,7 +263,7 @@ class _Analyses:
 
 
 def _studies(scenario: Scenario, analyses: _Analyses, numbers: range, settings: Sequence[Settings]) -> xr.Dataset:
-    tables, notes = [], {}
+    tables, notes = [], dict[str, Any]()
     for at, (number, own) in enumerate(zip(numbers, settings, strict=True)):
         study = scenario.study(at, np.random.default_rng([own.seed, 1]))
         fits = {name: analyses.fitted(name, study, own) for name in analyses.models}

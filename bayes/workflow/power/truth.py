@@ -105,8 +105,8 @@ class Truth:
             model, population, values = bound.model, simulation.by_trial(bound), [one]
         people = new_people.around_stated(self.people, stated, values[0])
         if added:
-            anything = {site.name: np.full(site.shape, site.link.inverse(0.0)) for site in analysis.population.sites}
-            lacking = {term.name: np.nan for term in added}
+            anything = {site.name: site.link.inverse(np.zeros(site.shape)) for site in analysis.population.sites}
+            lacking = {term.name: np.array(np.nan) for term in added}
             effects = simulation.stated_values(analysis, further, anything | lacking)
             values = [one | {term.name: effects[term.name] for term in added} for one in values]
             population = replace(population, terms=(*population.terms, *added))
@@ -123,7 +123,7 @@ class Truth:
 
     def people_assumed(self, scenario: Scenario) -> str:
         population, person = scenario.simulator.population, scenario.simulator.design.person
-        by_person = any(term.level_dim and _same_groups(term.level, person) for term in population.terms)
+        by_person = any(term.level_dim and _same_groups(np.asarray(term.level), person) for term in population.terms)
         modelled = by_person or population.n_classes > 1
         return heterogeneity.assumption(self.choice, scenario.people.sd, modelled, self.could_show)
 
