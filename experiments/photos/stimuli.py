@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes import Taxonomy
+from bayes import Taxonomy, Trials
 from bayes.messages import listed
+from bayes.tables import Source
+from bayes.trials.reader import as_trials
 from bayes.trials.trials import join_labels, split_labels
 from experiments.jia.generator import concept_levels, generate_trials
 from experiments.photos.gallery import gallery
@@ -21,6 +23,7 @@ from experiments.photos.taxonomies import cut_to
 from experiments.report import Report
 from experiments.report.export import write_csv
 from experiments.stimuli import Procedure, serve
+from experiments.stimuli.designed import with_photos
 from experiments.stimuli.key import make_key
 from experiments.stimuli.page import page_design, render_page
 from experiments.stimuli.photos import copy_for_browsers, find_originals, name_of_copy
@@ -40,7 +43,14 @@ _WHERE_ANSWERS_GO = {
 }
 
 
-def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = None, seed: int = 0) -> pd.DataFrame:
+def photo_trials(
+    images: Images,
+    taxonomy: Taxonomy,
+    *,
+    n_trials: int | None = None,
+    design: Trials | Source | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
     """Generate trials of five example photos and twenty query photos, by section 3.2 of Jia et al. (2013).
 
     No photo occurs twice in a trial, and the queries are in random order.
@@ -54,6 +64,10 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
         Where it lacks the paper's three levels between a leaf and the root, the trials use those that it has.
     n_trials
         By default, four per class.
+    design
+        Your own trials in place of those, such as the table from `bayes.informative_trials`. A label that names a
+        class gets one of its photos, and one that names a photo stays as it is. A class then needs only as many photos
+        as one trial shows.
     seed
         Fixes the random choice of concepts and photos.
 
@@ -62,7 +76,11 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     pandas.DataFrame
         One row per answer, as from `experiments.jia.generator.generate_trials`, with photo ids for labels.
     """
-    labels = _labels(find_originals(images), taxonomy)
+    labels, generator = _labels(find_originals(images), taxonomy), np.random.default_rng(seed)
+    if design is not None:
+        if n_trials is not None:
+            raise ValueError("A design has its own number of trials. Leave out n_trials (--n-trials).")
+        return with_photos(as_trials(design, ratings=False, responses=False), labels, taxonomy, generator)
     by_class = pd.Series(list(labels)).groupby(list(labels.values())).agg(list).to_dict()
     if few := [leaf for leaf, own in by_class.items() if len(own) < MIN_PHOTOS_A_CLASS]:
         raise ValueError(
@@ -72,7 +90,6 @@ def photo_trials(images: Images, taxonomy: Taxonomy, *, n_trials: int | None = N
     pictured = cut_to(taxonomy, by_class)
     if bare := sorted(set(taxonomy.leaves).difference(by_class)):
         warnings.warn(f"There are no photos of {listed(bare, 3)}, so the trials leave them out.", stacklevel=2)
-    generator = np.random.default_rng(seed)
     if concept_levels(pictured).empty:
         return shallow_trials(by_class, pictured, n_trials, generator)
     trials = generate_trials(pictured, n_trials=n_trials, seed=seed).sample(frac=1, random_state=generator)
@@ -191,15 +208,15 @@ def _describe(
     names, overview = taxonomy.to_frame()["name"], trials.drop_duplicates("trial")
     report.section("The first trials")
     for trial in overview.head(4).itertuples():
-        examples = split_labels(trial.examples)
+        examples, concept = split_labels(trial.examples), names.get(trial.concept, trial.concept)
         report.figure(
             f"trial-{trial.trial}",
             gallery([photos[item] for item in examples], [names[labels[item]] for item in examples]),
-            f"The examples of trial {trial.trial}, drawn from {names[trial.concept]} ({trial.example_level}).",
+            f"The examples of trial {trial.trial}, drawn from {concept} ({trial.example_level}).",
         )
     report.table(
         "concepts",
-        overview[["trial", "example_level", "concept"]].assign(name=overview["concept"].map(names)),
+        overview[["trial", "example_level", "concept"]].assign(name=[names.get(x, x) for x in overview["concept"]]),
         "The node that each trial's examples were drawn from. design.csv has the photos, and items.csv their classes.",
     )
 
