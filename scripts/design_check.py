@@ -1,32 +1,35 @@
 """How many participants do chosen trials need to tell Bayes from the coverage rule, against other designs?
 
-    python scripts/design_check.py [--studies 60] [--random 4]
+    python scripts/design_check.py [--studies 60] [--random 3]
 
 Both models are fitted to Lewis & Frank (2018). Studies are then simulated from each fit in turn, with people who differ
-as the real ones do, and both models are fitted to every study afresh. A study succeeds if the true model is clearly
-ahead by PSIS-LOO. The sample size follows a weighted up-down staircase (Kaernbach 1991), which settles at 80% success,
-and the number needed is read from a logistic regression of success on the log of the sample size.
+as the real ones do. Both models are fitted to every study afresh, and scored on four folds of held-out participants. A
+study succeeds if `compare`'s test finds the wrong model clearly behind. The sample size follows a weighted up-down
+staircase, which settles at 80% success, and the number needed comes from a logistic regression on its log.
 """
 
 import argparse
 import time
-import warnings
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
+from numpyro.distributions import biject_to
+from scipy import optimize, special
 
 import bayes
-from bayes.workflow.design import informative_trials
 from bayes.workflow.design.candidates import candidate_trials
-from bayes.workflow.elpd import FEW_TRIALS, SMALL_GAP
+from bayes.workflow.elpd import BEHIND, ElpdTest
 from experiments import datasets
 
 TRIALS, QUERIES = 8, 4
 WANTED = 0.8
-FIRST, FEWEST, MOST = 12, 3, 200  # participants
+FIRST, FEWEST, MOST, POPULATION = 20, 4, 500, 1000  # participants
+FOLDS = 4
 STEP = 0.4  # The log of the sample size goes up by this after a failure.
-BOOTSTRAP = 300
+BOOTSTRAP = 100
 
 
 def fitted(data: datasets.Dataset) -> dict[str, bayes.Fit]:
@@ -50,31 +53,65 @@ def random_trials(fits: dict[str, bayes.Fit], seed: int) -> pd.DataFrame:
     return rows.groupby("trial", observed=True).sample(QUERIES, random_state=rng)
 
 
-def lead(fits: dict[str, bayes.Fit], truth: str, design: pd.DataFrame, n: int, seed: int) -> tuple[float, bool]:
-    """The true model's lead in one simulated study, and whether it passes `compare`'s test.
+class Refitter:
+    """Fits one model to counts of yeses on one design, by its posterior mode, which is quick enough to do often."""
 
-    The test is applied to the PSIS scores as they are, since refitting their unreliable trials would take hours.
-    """
-    study = fits[truth].simulate(design, seed, participants=n)
-    with warnings.catch_warnings(action="ignore"):
-        refits = {
-            name: fit.model.fit(study, seed=seed, draws=300, method="importance", intervals="model", progress=False)
-            for name, fit in fits.items()
-        }
-        table = bayes.compare(refits, refits=0)
-    gap, error = -table["elpd_diff"].iloc[1], table["dse"].iloc[1] * (1 + (len(study) < FEW_TRIALS))
-    if table.index[0] != truth:
-        return -gap, False
-    return gap, bool(gap >= SMALL_GAP and gap > stats.t.isf(0.025, n - 1) * error)
+    def __init__(self, fit: bayes.Fit, design: pd.DataFrame) -> None:
+        priors, compiled = fit.model.spec.free, fit.model.compile(design)
+        links = {name: biject_to(prior.support) for name, prior in priors.items()}
+
+        def log_p(z: jax.Array) -> jax.Array:
+            p = compiled.p_yes(**{name: link(x) for (name, link), x in zip(links.items(), z, strict=True)})
+            return jnp.log(jnp.stack([p, 1 - p]))
+
+        def loss(z: jax.Array, counts: jax.Array) -> jax.Array:
+            own = zip(priors.values(), links.values(), z, strict=True)
+            log_prior = sum(prior.log_prob(f(x)) + f.log_abs_det_jacobian(x, f(x)) for prior, f, x in own)
+            return -log_prior - (counts * log_p(z)).sum()
+
+        self.log_p, self.loss = jax.jit(log_p), jax.jit(jax.value_and_grad(loss))
+        pilot = np.array([link.inv(float(fit.posterior[name].median())) for name, link in links.items()])
+        centre = np.array([link.inv(priors[name].mean) for name, link in links.items()])
+        self.starts = [pilot, centre]
+
+    def mode(self, answers: np.ndarray, start: np.ndarray, **options: Any) -> optimize.OptimizeResult:
+        """``answers`` is (person, query)."""
+        counts = jnp.array([answers.sum(axis=0), (1 - answers).sum(axis=0)], float)
+
+        def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = map(np.asarray, self.loss(z, counts))
+            return (float(value), gradient) if np.isfinite(value + gradient.sum()) else (1e12, 0 * z)
+
+        return optimize.minimize(loss, start, method="BFGS", jac=True, options={"gtol": 0.02, **options})
+
+    def held_out(self, answers: np.ndarray) -> np.ndarray:
+        """(person, query): each answer's log probability under the fit to the other folds of participants."""
+        fold, scores = np.arange(len(answers)) % FOLDS, np.empty(answers.shape)
+        best = min((self.mode(answers, start) for start in self.starts), key=lambda found: found.fun)
+        curvature = (best.hess_inv + best.hess_inv.T) / 2 + 1e-8 * np.eye(len(best.x))
+        for held in np.unique(fold):
+            yes, no = np.asarray(self.log_p(self.mode(answers[fold != held], best.x, hess_inv0=curvature).x))
+            scores[fold == held] = np.where(answers[fold == held], yes, no)
+        return scores
 
 
 def staircase(fits: dict[str, bayes.Fit], design: pd.DataFrame, n_studies: int) -> pd.DataFrame:
-    log_n, rows = np.log(FIRST), []
-    for seed in range(n_studies):
-        truth, n = list(fits)[seed % 2], round(np.exp(log_n))
-        gap, success = lead(fits, truth, design, n, seed)
-        rows.append({"truth": truth, "participants": n, "lead": gap, "success": success})
-        log_n = np.clip(log_n + STEP * (1 - success / WANTED), np.log(FEWEST), np.log(MOST))
+    """One row per simulated study. Its participants are drawn from a large simulated population."""
+    people = {
+        name: fit.simulate(design, participants=POPULATION).to_frame()["response"].to_numpy().reshape(POPULATION, -1)
+        for name, fit in fits.items()
+    }
+    by_trial = pd.get_dummies(design["trial"].to_numpy()).to_numpy(float)
+    log_n, rows, rng = np.log(FIRST), [], np.random.default_rng(0)
+    with jax.enable_x64(True):
+        refitters = {name: Refitter(fit, design) for name, fit in fits.items()}
+        for number in range(n_studies):
+            (truth, rival), n = np.roll(list(fits), number).tolist(), round(np.exp(log_n))
+            answers = people[truth][rng.choice(POPULATION, n)]
+            own, other = ((refitters[name].held_out(answers) @ by_trial).ravel() for name in (truth, rival))
+            success = ElpdTest([np.arange(n).repeat(by_trial.shape[1])], 2).verdict(other, own) == BEHIND
+            rows.append({"truth": truth, "participants": n, "lead": (own - other).sum(), "success": success})
+            log_n = np.clip(log_n + STEP * (1 - success / WANTED), np.log(FEWEST), np.log(MOST))
     return pd.DataFrame(rows)
 
 
@@ -103,11 +140,11 @@ def summary(studies: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--studies", type=int, default=60, help="simulated studies per design (default: 60)")
-    parser.add_argument("--random", type=int, default=4, help="random designs (default: 4)")
+    parser.add_argument("--random", type=int, default=3, help="random designs (default: 3)")
     args = parser.parse_args()
 
     fits = fitted(data := datasets.load("lewis-frank-2018"))
-    start, chosen = time.process_time(), informative_trials(fits, TRIALS, QUERIES)
+    start, chosen = time.process_time(), bayes.informative_trials(fits, TRIALS, QUERIES)
     print(chosen.round(2).to_string(), f"\nChosen in {time.process_time() - start:.0f} CPU seconds.", flush=True)
     first_person = data.trials.select(data.trials.person == 0).to_frame()
     designs = {"chosen": chosen, "Lewis & Frank": first_person}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experiments.report import Report
-from experiments.study import options
+from experiments.study import options, simulating
 
 if TYPE_CHECKING:
     from experiments.study.data import Data
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     plan.add_argument("--n-queries", type=int, metavar="N", help="per trial (default: 4, or as in --candidates)")
     plan.add_argument("--participants", type=int, default=20, metavar="N", help="about how many (default: 20)")
     plan.add_argument("--condition", **REPEATED, metavar="COLUMN=A[,B]", help="the conditions that the trials are for")
-    plan.add_argument("--people", nargs="+", default=["observed"], metavar="HOW")
+    simulating.add_people(plan)
     plan.add_argument("--studies", type=int, default=512, metavar="N", help="simulated for the search (default: 512)")
     offered = parser.add_argument_group("the candidates (default: drawn from the hypotheses)")
     offered.add_argument("--candidates", type=Path, metavar="FILE", help="a table of trials to choose from")
@@ -54,17 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     import bayes
-    from bayes.workflow.design import informative_trials
-    from experiments.study.reports.design import report_design
+    from experiments.study.reports import report_design
 
-    candidates, conditions = _candidates(args), _conditions(args.condition)
-    people = (
-        args.people[0]
-        if "=" not in args.people[0]
-        else {k: float(x) for k, x in options.pairs(args.people, "--people").items()}
-    )
+    candidates, conditions, people = _candidates(args), _conditions(args.condition), simulating.people(args)
     given, citation = _saved(args) if any(path.suffix == ".nc" for path in args.inputs) else _described(args)
-    trials = informative_trials(
+    trials = bayes.informative_trials(
         given,
         args.n_trials,
         args.n_queries,

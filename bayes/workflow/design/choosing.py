@@ -14,13 +14,14 @@ from bayes.inference.fit import Fit
 from bayes.inference.levels import from_unit
 from bayes.inference.progress import Progress, progress
 from bayes.inference.simulation import heterogeneity
+from bayes.inference.simulation.heterogeneity import People
 from bayes.limits import whole_number
-from bayes.messages import listed, warn
+from bayes.messages import warn
 from bayes.trials.trials import Trials
 from bayes.workflow.design.candidates import STIMULI, Candidates, candidate_trials
 from bayes.workflow.design.gain import Effort, Studies
 from bayes.workflow.design.outcomes import bound_to, every_outcome
-from bayes.workflow.design.people import People, Theory
+from bayes.workflow.design.people import Theory
 from bayes.workflow.design.search import at_random, gain_of, offers_of, search
 
 MAX_PARTICIPANTS, MAX_STUDIES = 10_000, 20_000
@@ -103,7 +104,7 @@ def informative_trials(
     [1, 1, 1, 2, 2, 2]
     """
     named = dict(models) if isinstance(models, Mapping) else {"model": models}
-    plain = _checked(named, people)
+    plain = _checked(named)
     n, seed = whole_number("n", n, 1), whole_number("seed", seed)
     queries = None if queries is None else whole_number("queries", queries, 1 + (plain[0].spec.family == Choice()))
     participants, studies = whole_number("participants", participants, 1), whole_number("studies", studies, 20)
@@ -114,8 +115,8 @@ def informative_trials(
     with progress(True) as job:
         job.start("Preparing the candidates")
         trials, queries = candidate_trials(plain, candidates, n, queries, conditions or {}, rng)
-        theories = [Theory(given, trials, people, seed) for given in named.values()]
-        assumed = _assumed(theories, people)
+        theories = [Theory(given, trials, seed) for given in named.values()]
+        assumed = _let_people_differ(theories, people, seed)
         about, participants = _goal(theories, participants)
         chosen, random = _chosen(theories, trials, n, queries, participants, studies, rng, job)
         job.start("Estimating the gain")
@@ -135,7 +136,7 @@ def informative_trials(
     return table
 
 
-def _checked(named: Mapping[str, Fit | Model], people: People) -> list[Model]:
+def _checked(named: Mapping[str, Fit | Model]) -> list[Model]:
     """The models, without their fits."""
     if not named or not all(isinstance(given, Fit | Model) for given in named.values()):
         raise ValueError("Give a fit or a model, or several by name, as in {'Bayes': one, 'nearest': other}.")
@@ -144,11 +145,6 @@ def _checked(named: Mapping[str, Fit | Model], people: People) -> list[Model]:
         raise ValueError("The models must predict the same responses. Give them one family and scale.")
     if len(models) == 1 and not (models[0].spec.free or models[0].spec.effects):
         raise ValueError("This model has no parameter to learn. Infer one, as in sigma='infer', or give a rival model.")
-    if isinstance(people, Mapping):
-        if unknown := [name for name in people if not any(name in model.spec.varying for model in models)]:
-            raise ValueError(f"people names {listed(unknown)}, which no model infers. Infer it, or leave it out.")
-    elif people not in ("observed", "alike"):
-        raise ValueError(f"people is {people!r}. Use 'observed', 'alike', or spreads such as {{'sigma': 1.0}}.")
     return models
 
 
@@ -160,21 +156,19 @@ def _goal(theories: Sequence[Theory], participants: int) -> tuple[str, int]:
     return about, 1 if isinstance(theories[0].model.spec.family, Mean) else participants
 
 
-def _assumed(theories: Sequence[Theory], people: People) -> str:
-    """How the simulated people differ, in a sentence."""
+def _let_people_differ(theories: Sequence[Theory], people: People, seed: int) -> str:
+    """Give each theory its differences between people, and return what was assumed, in a sentence."""
+    bounds, fits = [one.bound for one in theories], {one.bound: one.fit for one in theories if one.fit}
+    found = heterogeneity.assumed(
+        people, bounds, lambda x: fits[x].heterogeneity if x in fits else heterogeneity.ALIKE, seed
+    )
     if isinstance(theories[0].model.spec.family, Mean):
         return "Each response is a group mean, whose error is the model's own."
-    if spreads := {name: sd for theory in reversed(theories) for name, sd in theory.differences.sd.items()}:
-        how = "as stated" if isinstance(people, Mapping) else "as the fitted ones do"
-        return f"The simulated people differ {how} ({heterogeneity.described(spreads)})."
-    if any(theory.people_differ for theory in theories):
-        return "The simulated people differ only as the models' own terms say."
-    if people == "observed" and any(one.fit and heterogeneity.can_show_people(one.bound) for one in theories):
-        return "The simulated people are all alike, since the fitted ones show no clear differences."
-    return (
-        "The simulated people are all alike, which real people are not, so the gain is a best case. Give fits to a "
-        "pilot, or state spreads, as in people={'sigma': 1} (--people sigma=1)."
-    )
+    for theory, differences in zip(theories, found, strict=True):
+        theory.differences = differences
+    spreads = {name: sd for one in reversed(found) for name, sd in one.sd.items()}
+    modelled, could_show = any(map(heterogeneity.models_people, bounds)), any(map(heterogeneity.can_show_people, fits))
+    return heterogeneity.assumption(people, spreads, modelled, could_show)
 
 
 def _go_together(theories: Sequence[Theory]) -> bool:

@@ -1,9 +1,7 @@
 """The parameters of simulated participants, and those among which a model may choose when it is fitted to them."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -11,7 +9,6 @@ from bayes.core import simulation
 from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
 from bayes.core.classes import SHARE
-from bayes.core.families import Mean
 from bayes.core.numbering import distinct
 from bayes.core.specification import Model
 from bayes.inference.draws import Values
@@ -20,8 +17,6 @@ from bayes.inference.intervals.marginal import personal_terms
 from bayes.inference.simulation import heterogeneity
 from bayes.inference.simulation.predictive import prior_draws
 from bayes.trials.trials import Trials
-
-People = Literal["observed", "alike"] | Mapping[str, float]
 
 PRIOR_DRAWS = 8192
 NARROWEST = 0.25  # A refit's steps from the pilot's values are from this fraction of the prior's width to all of it.
@@ -35,10 +30,10 @@ class Theory:
     group
         For each candidate, a number that it shares with those on which a person has the same parameters.
     differences
-        How people differ beyond the model's own classes and terms with a bar.
+        How people differ beyond the model's own classes and terms with a bar. At first they do not.
     """
 
-    def __init__(self, given: Fit | Model, candidates: Trials, people: People, seed: int) -> None:
+    def __init__(self, given: Fit | Model, candidates: Trials, seed: int) -> None:
         self.fit, self.seed = given if isinstance(given, Fit) else None, seed
         # A term with a bar needs two participants to be set up.
         self.bound = (
@@ -47,12 +42,7 @@ class Theory:
             else BoundModel(given, simulation.with_participants(candidates, 2), responses=False)
         )
         self.model, effects = self.bound.model, self.bound.effects
-        if isinstance(self.model.spec.family, Mean) or people == "alike":
-            self.differences = heterogeneity.ALIKE
-        elif isinstance(people, Mapping):
-            self.differences = heterogeneity.stated(self.bound, people, seed)
-        else:
-            self.differences = self.fit.heterogeneity if self.fit else heterogeneity.ALIKE
+        self.differences = heterogeneity.ALIKE
 
         unmet = dict.fromkeys([name for name in effects.table if name not in candidates.answers], "new")
         terms = effects.on(Trials(candidates.answers.assign(**unmet), candidates.row_trial))
