@@ -1,6 +1,7 @@
 """The trials that `informative_trials` chose: what each model predicts on them, and how much they should teach."""
 
 import math
+from collections import Counter
 
 import pandas as pd
 import seaborn.objects as so
@@ -77,8 +78,13 @@ def design(trials: pd.DataFrame, *, ax: Target = None) -> Figure:
 
 
 def _title(trial: pd.Series) -> str:
-    shown, against = (", ".join(split_labels(trial.get(name, ""))) for name in ("examples", "negatives"))
+    shown, against = (_counted(trial.get(name, "")) for name in ("examples", "negatives"))
     return f"Trial {trial['trial']}: {shown}" + f"; not {against}" * bool(against)
+
+
+def _counted(cell: str) -> str:
+    """A cell's labels, with a repeated one as in "pug ×3"."""
+    return ", ".join(label + f" ×{n}" * (n > 1) for label, n in Counter(split_labels(cell)).items())
 
 
 def information(trials: pd.DataFrame, *, ax: Axes | None = None) -> Figure:

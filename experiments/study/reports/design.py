@@ -53,7 +53,7 @@ def report_design(trials: pd.DataFrame, models: Mapping[str, Model]) -> Report:
     overview = by_trial.drop_duplicates("trial").set_index("trial")[
         [*shown, "queries", "gain", "gain_se", "gain_random"]
     ]
-    report.table("information", overview, "The chosen trials, and their gain so far", show=True, terms=_TRIALS)
+    report.table("information", overview.round(3), "The chosen trials, and their gain so far", show=True, terms=_TRIALS)
     report.file("design.csv", partial(write_csv, trials[[name for name in trials if not is_result(name)]]))
     report.text(
         "design.csv holds these trials with one row per query. Give it to blicket power to find how many participants "

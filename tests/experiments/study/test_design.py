@@ -39,7 +39,7 @@ def test_trials_are_chosen_from_a_taxonomy_alone():
 
 
 @pytest.mark.slow
-def test_a_pilot_and_its_saved_fit_give_the_same_trials():
+def test_a_pilot_and_its_saved_fit_give_the_same_trials_which_power_and_recover_take():
     truth = bayes.GeneralizationModel(bayes.Taxonomy.read("taxonomy.csv"), sigma=3, lapse=0.1)
     truth.simulate(study(10)).to_frame().to_csv("pilot.csv", index=False)
     truth.replace(sigma="infer", lapse="infer").fit("pilot.csv").save("pilot.nc")
@@ -47,6 +47,9 @@ def test_a_pilot_and_its_saved_fit_give_the_same_trials():
     first = Path("out/design.csv").read_bytes()
     assert design("pilot.nc", *LISTS)["gain"] == pytest.approx(fitted["gain"])
     assert Path("out/design.csv").read_bytes() == first
+    planned = ["out/design.csv", "--participants", "8", "--sets", "2", "--draws", "200", "--method", "importance"]
+    assert main(["power", *planned, "--fit", "pilot.nc", "--model", "wide: sigma=200"]) == 0
+    assert main(["recover", *planned, "--taxonomy", "taxonomy.csv", "--fix", "noise=0", "guess=0.5"]) == 0
 
 
 @pytest.mark.slow
