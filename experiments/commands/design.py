@@ -153,7 +153,7 @@ def _without_pilot(args: argparse.Namespace) -> tuple[Any, "Data"]:
     with tempfile.TemporaryDirectory() as folder:
         (blank := Path(folder, "trial.csv")).write_text("examples,query\n0,0\n", encoding="utf-8")
         model, data = load_study(args, [blank], responses=False)
-    return model, data._replace(trials=None)
+    return model, data._replace(trials=None)  # type: ignore[arg-type]
 
 
 def _with_leaves(data: "Data", space: Any) -> "Data":
