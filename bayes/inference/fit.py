@@ -534,10 +534,11 @@ class Fit:
         seed
             For the draws.
         values
-            Values to use in place of the fitted ones, under the names in `summary`. A stated effect is the same for
-            everyone, so ``{"sigma_order": 0}`` gives a study with no effect.
+            Values to use in place of the fitted ones, under the names in `summary`. ``{"sigma_order": 0}`` gives a
+            study in which nobody has that effect.
         participants
-            How many people, who take the trials of the design's participants in turn. By default as in the design.
+            How many people, each with the trials of one of the design's participants. Conditions between people get
+            groups of equal size. By default the design is used as it is.
 
         Returns
         -------
@@ -552,7 +553,7 @@ class Fit:
         rng = np.random.default_rng(whole_number("seed", seed))
         design = self.trials if design is None else as_trials(design, self.trials.ratings, responses=False)
         draw = self.reported.rows(rng.integers(len(self.reported), size=1))[0]
-        people = simulation.with_participants(design, participants)
+        people = simulation.with_participants(design, participants, simulation.conditions_used([self.model]))
         return new_people.simulated(self.draws.bound, draw, values or {}, self.heterogeneity, people, rng)
 
     @cached_property

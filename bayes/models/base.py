@@ -121,8 +121,8 @@ class Model:
             ``{"sigma": 3, "sigma_order": -0.5}``. A spread between people, such as ``sigma_participant_sd``, may be
             stated for any parameter, whether or not the model has that term.
         participants
-            How many people. They take the trials of the design's participants in turn, and a design without
-            participants is one person's. By default the design is used as it is.
+            How many people, each with the trials of one of the design's participants. Conditions between people get
+            groups of equal size. A design without participants is one person's. By default it is used as it is.
 
         Returns
         -------
@@ -138,7 +138,8 @@ class Model:
         >>> model.simulate(fit.trials, seed=1, values=values, participants=80).n_answers
         1200
         """
-        design = simulation.with_participants(as_trials(trials, self.spec.family.ratings, False), participants)
+        given = as_trials(trials, self.spec.family.ratings, False)
+        design = simulation.with_participants(given, participants, simulation.conditions_used([self]))
         bound, stated = simulation.with_stated(self, design, values or {})
         rng = np.random.default_rng(whole_number("seed", seed))
         return simulation.simulated(bound.model, design, simulation.by_trial(bound), stated, {}, rng)

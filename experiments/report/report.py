@@ -130,6 +130,7 @@ class Report:
 
         from experiments.report.export import plain
         from experiments.report.sharing import shareable, shareable_json
+        from experiments.report.tables import SCREENS
 
         answer, warnings = shareable(self.answer), _each_once(map(shareable, self._warnings))
         made = {"command": command and shareable(command), "seed": seed, "versions": _versions()}
@@ -137,7 +138,7 @@ class Report:
         pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
         pages.filters["shareable"] = shareable
         page = pages.get_template("page.html").render(
-            title=shareable(self.title), answer=answer, warnings=warnings, blocks=self._blocks, **made
+            title=shareable(self.title), answer=answer, warnings=warnings, blocks=self._blocks, screens=SCREENS, **made
         )
         texts = {"summary.json": json.dumps(plain(summary), indent=2, allow_nan=False), "report.html": page}
         files = self._files | {name: partial(Path.write_text, data=x, encoding="utf-8") for name, x in texts.items()}

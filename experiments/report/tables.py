@@ -13,6 +13,7 @@ FIRST_ROWS = 60
 # Widths are in characters.
 PAGE_WIDTH = 122
 PHONE_WIDTH = 42
+SCREENS = {34: 60, 48: 86, 64: PAGE_WIDTH}  # A screen's width in rem, and the characters that fit on it.
 LONGEST_WORD = 24  # A longer one may be broken anywhere.
 SENTENCE_WIDTH = 18
 PADDING = 2
@@ -47,8 +48,10 @@ class Part(NamedTuple):
     columns: list[Column]
 
     @property
-    def fits_phone(self) -> bool:
-        return _width(self.columns) <= PHONE_WIDTH
+    def screen(self) -> int:
+        """The narrowest of the `SCREENS` that these columns fit, or 0 if they fit a phone."""
+        fitting = (rem for rem, room in ({0: PHONE_WIDTH} | SCREENS).items() if _width(self.columns) <= room)
+        return next(fitting, max(SCREENS))
 
 
 def number(value: float) -> str:

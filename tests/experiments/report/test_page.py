@@ -51,6 +51,7 @@ def page(tmp_path_factory):
     photo.imshow(np.full((2, 2, 3), ORANGE, np.uint8), aspect="auto")
     report.figure("figure", figure, "A wide figure")
     report.table("wide", WIDE, "A wide table")
+    report.table("four", pd.DataFrame({f"long_name_{n}": [0.5] for n in range(4)}), "Four columns")
     report.table("long", LONG, "A long table")
     report.table("by_level", BY_LEVEL, "People beside the model")
     report.warn("An unbroken name: " + "x" * 100)
@@ -67,7 +68,7 @@ def show(page, width, scheme="light"):
     page.set_viewport_size({"width": width, "height": 800})
 
 
-@pytest.mark.parametrize("width", [320, 390, 768, 1030, 1366])
+@pytest.mark.parametrize("width", [320, 390, 550, 768, 775, 1030, 1366])
 def test_every_column_is_on_screen(page, width):
     show(page, width)
     assert page.evaluate(OUT_OF_SIGHT) == []
@@ -77,6 +78,13 @@ def test_every_column_is_on_screen(page, width):
 
 def test_a_table_by_level_is_not_split(page):
     assert page.locator("figure", has_text="People beside the model").locator("table").count() == 1
+
+
+def test_a_table_that_fits_a_small_window_stays_a_table(page):
+    show(page, 1000)
+    assert page.locator("figure", has_text="Four columns").locator("thead").is_visible()
+    show(page, 390)
+    assert not page.locator("figure", has_text="Four columns").locator("thead").is_visible()
 
 
 def test_on_a_phone_each_value_has_its_columns_name_and_a_figures_text_is_legible(page):
