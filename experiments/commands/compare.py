@@ -27,15 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="what a fold keeps together: participant (default), trial, examples or a column",
     )
-    parser.add_argument(
-        "--rivals",
-        nargs="*",
-        metavar="RULE",
-        help="add similarity models with these rules, such as max or sum (default: every rule)",
-    )
-    parser.add_argument(
-        "--similarities", type=Path, metavar="FILE", help="for --rivals, in place of path lengths in the taxonomy"
-    )
+    options.add_rivals(parser, "add")
     parser.add_argument("--further", action="store_true", help="the ladder also tries weak, depth and exponent")
     options.add_variants(parser, "a ladder from the paper's model to the fullest")
     options.add_data(parser)
@@ -52,6 +44,7 @@ def run(args: argparse.Namespace) -> Report:
     from bayes.trials.trials import columns_named
     from experiments.study.models import ladder, load_study, similarity_rivals, variants
     from experiments.study.reports import report_comparison
+    from experiments.study.saved import load_fits
     from experiments.study.workers import workers
 
     if args.hold_out and args.folds is None:
@@ -61,19 +54,7 @@ def run(args: argparse.Namespace) -> Report:
     contest, hold_out = args.rivals is not None or args.similarities, args.hold_out or "participant"
     candidates: dict[str, Any]
     if args.inputs and all(path.suffix == ".nc" for path in args.inputs):
-        if (
-            contest
-            or args.classes != [1]
-            or any([args.where, args.features, args.family, args.numbers, args.intervals, args.clusters, args.unions])
-            or any(
-                [args.model, args.fix, args.infer, args.prior, args.effect, args.decision, args.dataset, args.taxonomy]
-            )
-        ):
-            raise ValueError("Saved fits bring their own models and trials. Leave out the options that describe them.")
-        candidates = {
-            name: bayes.load_fit(path, trust=args.trust)
-            for name, path in zip(_names(args.inputs), args.inputs, strict=True)
-        }
+        candidates = load_fits(args, args.inputs, "model where rivals similarities")
         models, trials, citation = {name: fit.model for name, fit in candidates.items()}, None, None
         described = next(iter(candidates.values())).trials
     elif any(path.suffix == ".nc" for path in args.inputs):
@@ -115,11 +96,3 @@ def run(args: argparse.Namespace) -> Report:
     if citation:
         report.text(f"Data: {citation}")
     return report
-
-
-def _names(paths: list[Path]) -> list[str]:
-    """The files' names, or where those repeat their folders' names, or else their paths."""
-    for names in ([path.stem for path in paths], [path.absolute().parent.name for path in paths]):
-        if len(set(names)) == len(names):
-            return names
-    return [str(path) for path in paths]

@@ -14,11 +14,6 @@ from experiments.study import options, simulating
 if TYPE_CHECKING:
     from experiments.study.data import Data
 
-REPEATED: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
-# The options that describe a model and its hypotheses, which a saved fit brings with it.
-MODEL = "fix infer prior effect by_class decision features family scale dataset"
-SPACE = "taxonomy items percepts numbers intervals clusters unions"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_trials(parser, "a pilot's responses, or the design")
@@ -28,11 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     plan.add_argument("--sets", type=int, default=200, metavar="N", help="simulated studies per size (default: 200)")
     plan.add_argument("--design", type=Path, metavar="FILE", help="its trials, where they are not the pilot's")
-    plan.add_argument("--between", **REPEATED, metavar="COLUMN[=A,B]", help="a condition with a group for each level")
-    plan.add_argument("--within", **REPEATED, metavar="COLUMN[=A,B]", help="everyone gets each trial at each level")
+    options.add_repeated(plan, "--between", "COLUMN[=A,B]", "a condition with a group for each level")
+    options.add_repeated(plan, "--within", "COLUMN[=A,B]", "everyone gets each trial at each level")
     truth = parser.add_argument_group("the truth")
     truth.add_argument("--fit", type=Path, metavar="FILE", help="a pilot's fit.nc")
-    truth.add_argument("--value", **REPEATED, metavar="NAME=X", help="a true value, as in sigma_order=-0.5")
+    options.add_repeated(truth, "--value", "NAME=X", "a true value, as in sigma_order=-0.5")
     truth.add_argument("--assurance", action="store_true", help="draw the truth from the pilot's posterior")
     simulating.add_people(truth)
     options.add_trust(truth)
@@ -43,15 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="'CHANGE; ...'",
         help="fit the studies with these changes to the model, as in 'sigma ~ order + (1 | participant)'",
     )
-    goal.add_argument(
-        "--rivals",
-        nargs="*",
-        metavar="RULE",
-        help="pick the model over similarity models with these rules, such as max or sum (default: every rule)",
-    )
-    goal.add_argument(
-        "--similarities", type=Path, metavar="FILE", help="for --rivals, in place of path lengths in the taxonomy"
-    )
+    options.add_rivals(goal, "pick the model over")
     options.add_variants(parser, "none; with it, a study should pick the true model over these")
     options.add_data(parser)
     options.add_model(parser)
@@ -67,8 +54,8 @@ def run(args: argparse.Namespace) -> Report:
     arguments: dict[str, Any] = {
         "values": simulating.numbers(args.value, "--value"),
         "people": simulating.people(args),
-        "between": _conditions(args.between),
-        "within": _conditions(args.within),
+        "between": simulating.conditions(args.between),
+        "within": simulating.conditions(args.within),
     }
     truth, design, data = _saved(args) if args.fit else _described(args)
     models = _analyses(args, truth.model if isinstance(truth, bayes.Fit) else truth, data)
@@ -96,21 +83,14 @@ def run(args: argparse.Namespace) -> Report:
 
 def _saved(args: argparse.Namespace) -> tuple[Any, Any, "Data"]:
     """The truth, the design and the data, where --fit gives the pilot."""
-    import bayes
-    from bayes.messages import warn
     from experiments.study.data import Data, load_data
+    from experiments.study.saved import load_fits, warn_of_problems
 
-    given = [name for name in f"{MODEL} {SPACE}".split() if getattr(args, name)] + ["classes"] * (args.classes != [1])
-    if given:
-        raise ValueError(
-            f"A saved fit brings its own model and hypotheses. Leave out --{given[0].replace('_', '-')}. To fit the "
-            "simulated studies with another model, use --analysis."
-        )
     if args.trials and args.design:
         raise ValueError("With --fit, TRIALS are the design. Give either them or --design.")
-    fit, sources = bayes.load_fit(args.fit, trust=args.trust), [args.design] if args.design else args.trials
-    for problem in fit.problems():
-        warn(problem)
+    fits = load_fits(args, [args.fit], hint="To fit the simulated studies with another model, use --analysis.")
+    warn_of_problems(fits)
+    (fit,), sources = fits.values(), [args.design] if args.design else args.trials
     design = load_data(args, sources, responses=False, needs_taxonomy=False).trials if sources else None
     return fit, design, Data(fit.trials, getattr(fit.model, "space", None), None)
 
@@ -147,16 +127,3 @@ def _analyses(args: argparse.Namespace, model: Any, data: "Data") -> dict[str, A
     if "true model" in rivals:
         raise ValueError("--model describes a rival of the true model. Give it another name.")
     return {"true model" if rivals else "analysis": own} | rivals
-
-
-def _conditions(texts: list[str]) -> dict[str, list[Any] | None]:
-    """From texts such as ``order`` or ``order=early,late``. Levels that are all numbers are taken as numbers."""
-    import pandas as pd
-
-    found: dict[str, list[Any] | None] = {}
-    for text in texts:
-        name, stated, rest = text.partition("=")
-        levels = pd.Series([level.strip() for level in rest.split(",")])
-        numbers = pd.to_numeric(levels, errors="coerce")
-        found[name.strip()] = (numbers if numbers.notna().all() else levels).tolist() if stated else None
-    return found

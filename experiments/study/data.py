@@ -42,7 +42,7 @@ class Data(NamedTuple):
         found = dict(self.dataset.responses) if self.dataset else {}
         if args.scale:
             found = {"family": "rating"} | found | {"scale": args.scale}
-        elif are_choices(self.trials.answers):
+        elif self.trials is not None and are_choices(self.trials.answers):
             found = {"family": "choice"}
         return found | ({"family": args.family} if args.family else {})
 
@@ -52,10 +52,13 @@ def load_items(args: argparse.Namespace) -> Any:
 
 
 def load_data(
-    args: argparse.Namespace, sources: Sequence[Path], responses: bool | None = True, needs_taxonomy: bool = True
+    args: argparse.Namespace, sources: Sequence[Path] | None, responses: bool | None = True, needs_taxonomy: bool = True
 ) -> Data:
-    """Read everything that the options name. With ``responses=None``, responses are read if there are any."""
-    if bool(sources) == bool(args.dataset) or (args.data_dir and not args.dataset):
+    """Read everything that the options name.
+
+    With ``responses=None``, responses are read if there are any. With ``sources=None``, the data hold no trials.
+    """
+    if (sources is not None and bool(sources) == bool(args.dataset)) or (args.data_dir and not args.dataset):
         raise ValueError("Give either files of trials, or --dataset NAME (with --data-dir for a local copy).")
     if args.dataset and (args.yes or args.no):
         raise ValueError("--yes and --no are for your own files. Leave them out with --dataset.")
@@ -77,6 +80,8 @@ def load_data(
         own = (dataset.taxonomy, dataset.items, dataset.similarities)
         taxonomy, items, similar = (y if x is None else x for x, y in zip((taxonomy, items, similar), own, strict=True))
         return Data(trials, taxonomy, items, dataset, similar)
+    if sources is None:
+        return Data(None, taxonomy, items, None, similar)  # type: ignore[arg-type]
     responses = has_responses(sources, columns) if responses is None else responses
     options = {"where": where, "yes": args.yes, "no": args.no, "ratings": bool(args.scale), "responses": responses}
     trials, labels = read_study(sources, [*sources, args.taxonomy], columns, **options)

@@ -27,7 +27,7 @@ INFERRED = ("sigma", "noise", "lapse", "guess")
 
 
 def load_study(
-    args: argparse.Namespace, sources: Sequence[Path], responses: bool | None = True
+    args: argparse.Namespace, sources: Sequence[Path] | None, responses: bool | None = True
 ) -> tuple[bayes.GeneralizationModel, Data]:
     """The model and the data that the options describe."""
     data = load_data(args, sources, responses)

@@ -37,7 +37,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--clusters", type=Path, metavar="FILE", help="add the clusters of a table of similarities")
     parser.add_argument("--unions", type=int, metavar="K", help="add the unions of up to K hypotheses")
-    _repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
+    add_repeated(parser, "--column", "THEIRS=OURS", "your name for a column of TRIALS")
     parser.add_argument("--yes", metavar="KEY", help="the response that means yes, such as f")
     parser.add_argument("--no", metavar="KEY", help="the response that means no, such as j")
     parser.add_argument(
@@ -61,18 +61,18 @@ def add_family(parser: argparse._ActionsContainer) -> None:
 
 
 def add_fixed(parser: argparse._ActionsContainer) -> None:
-    _repeated(parser, "--fix", "NAME=VALUE", "fix a parameter, as in sigma=200 or sigma=none")
+    add_repeated(parser, "--fix", "NAME=VALUE", "fix a parameter, as in sigma=200 or sigma=none")
 
 
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
     add_fixed(group)
-    _repeated(group, "--infer", "NAME", "infer another of the model's parameters, such as strength")
-    _repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
-    _repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
+    add_repeated(group, "--infer", "NAME", "infer another of the model's parameters, such as strength")
+    add_repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
+    add_repeated(group, "--effect", "NAME~FORMULA", "let it vary, as in 'sigma ~ order + (1 | participant)'")
     kinds = "kinds of people" + "; with several numbers, the model is compared under each" * several
     group.add_argument("--classes", type=int, nargs="+" if several else 1, default=[1], metavar="K", help=kinds)
-    _repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
+    add_repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
     group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
     group.add_argument("--features", metavar="FORMULA", help="a prior from the hypotheses' features: 'kind + depth'")
     add_family(group)
@@ -86,6 +86,18 @@ def add_variants(parser: argparse.ArgumentParser, default: str) -> None:
         metavar="'NAME: CHANGE; ...'",
         help="a model, by its changes to the one that the other options give, as in "
         f"'graded: strength=infer; noise=0; decision=sample; sigma ~ order' (repeat it; default: {default})",
+    )
+
+
+def add_rivals(parser: argparse._ActionsContainer, verb: str) -> None:
+    parser.add_argument(
+        "--rivals",
+        nargs="*",
+        metavar="RULE",
+        help=f"{verb} similarity models with these rules, such as max or sum (default: every rule)",
+    )
+    parser.add_argument(
+        "--similarities", type=Path, metavar="FILE", help="for --rivals, in place of path lengths in the taxonomy"
     )
 
 
@@ -115,14 +127,14 @@ def add_trust(parser: argparse._ActionsContainer) -> None:
 
 def add_privacy(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("privacy (results hold only the columns that they use, and no platform's ids)")
-    _repeated(group, "--keep", "COLUMN", "hold this column too, as it is; participant keeps the participants' ids")
+    add_repeated(group, "--keep", "COLUMN", "hold this column too, as it is; participant keeps the participants' ids")
     group.add_argument(
         "--id-table", type=Path, metavar="FILE", help="write who each code such as anon7 is. Keep it private"
     )
 
 
 def add_by(parser: argparse.ArgumentParser) -> None:
-    _repeated(
+    add_repeated(
         parser,
         "--by",
         "COLUMN",
@@ -130,7 +142,7 @@ def add_by(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _repeated(parser: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
+def add_repeated(parser: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
     parser.add_argument(flag, action="extend", nargs="+", default=[], metavar=metavar, help=text)
 
 

@@ -32,3 +32,19 @@ def numbers(texts: list[str], flag: str) -> dict[str, float]:
         except ValueError:
             raise ValueError(f"{flag} gives {name} the value {text!r}. Give a number, as in {name}=0.5.") from None
     return found
+
+
+def conditions(texts: list[str]) -> dict[str, Any]:
+    """Each condition's levels, from texts such as ``order=early,late``, or None from a bare ``order``.
+
+    Levels that are all numbers are taken as numbers.
+    """
+    import pandas as pd
+
+    found = {}
+    for text in texts:
+        name, stated, rest = text.partition("=")
+        levels = pd.Series([level.strip() for level in rest.split(",")])
+        as_numbers = pd.to_numeric(levels, errors="coerce")
+        found[name.strip()] = (as_numbers if as_numbers.notna().all() else levels).tolist() if stated else None
+    return found
