@@ -112,12 +112,12 @@ class Draws:
         p = np.concatenate([_applied(weights, x) for x in in_batches(_p_yes, (self.bound.population, beliefs), values)])
         return p if by_class else (p * values.get(SHARE, np.ones(1))[..., None]).sum(axis=1)
 
-    def beside_people(self, levels: Levels, prob: float) -> Values:
-        """People's and the model's mean response in each cell, with their intervals."""
+    def beside_people(self, reported: "Draws", levels: Levels, prob: float) -> Values:
+        """People's and the model's mean response in each cell. The model's interval is that of the reported draws."""
         model, people = self.mean_p_yes(levels.mean), levels.people(self.bound.responses, prob)
         if isinstance(self.bound.spec.family, Mean):  # Group means come without their standard errors.
             people |= dict.fromkeys(["people_lower", "people_upper"], people["people"])
-        lower, upper = diagnostics.interval(model, prob)
+        lower, upper = diagnostics.interval(reported.mean_p_yes(levels.mean), prob)
         return people | {"model": model.mean(axis=0), "model_lower": lower, "model_upper": upper}
 
     @cached_property

@@ -61,7 +61,7 @@ class Fit:
     """
 
     def __init__(self, draws: Draws, reported: Draws) -> None:
-        """``draws`` are the model's own, and ``reported`` are those that users see."""
+        """``draws`` are the model's own, and give predictions their means. ``reported`` give every interval."""
         self.draws, self.reported, self.trials = draws, reported, draws.bound.trials
         self.posterior, self.model_posterior, self.info = reported.posterior, draws.posterior, reported.info
         self.model: Any = draws.bound.model
@@ -347,8 +347,9 @@ class Fit:
         """
         whom = {} if participant is None else {"participant": participant}
         question = Question.of(examples, negatives, queries, {**(conditions or {}), **whom})
-        theta = self.reported.theta(conditions, participant)
-        return questions.predicted(self.reported, question, theta, prob, draws).assign_attrs(intervals=self.intervals)
+        own, reported = (x.theta(conditions, participant) for x in (self.draws, self.reported))
+        found = questions.predicted(self.draws, question, own, reported, prob, draws)
+        return found.assign_attrs(intervals=self.intervals)
 
     def contrast(
         self,
@@ -397,7 +398,7 @@ class Fit:
         question = None if examples is None or queries is None else Question.of(examples, negatives, queries)
         if not (question and question.queries) and any(x is not None for x in (examples, queries, negatives)):
             raise ValueError("Give both examples and queries for one trial, or neither for the fitted trials.")
-        table = contrasts.contrast(self.reported, condition, question, conditions or {}, levels, prob)
+        table = contrasts.contrast(self.draws, self.reported, condition, question, conditions or {}, levels, prob)
         table.attrs = {"intervals": self.intervals}
         return table
 
@@ -430,7 +431,7 @@ class Fit:
         >>> fit.hypotheses(["pug", "collie"])["name"].values[0]
         'dog'
         """
-        theta = self.reported.theta(conditions, participant)
+        theta = self.draws.theta(conditions, participant)
         return self.draws.bound.spec.learner.hypotheses(Question.of(examples, negatives), theta)
 
     def per_level(self, by: By = None, prob: float = 0.95) -> xr.Dataset:
@@ -458,7 +459,7 @@ class Fit:
         ('order', 'example_level', 'query_level')
         """
         levels = Levels(self.trials, by)
-        cells = levels.dataset(self.reported.beside_people(levels, prob), self.model.spec.family)
+        cells = levels.dataset(self.draws.beside_people(self.reported, levels, prob), self.model.spec.family)
         return cells.assign_attrs(intervals=self.intervals)
 
     def log_likelihood(self, by: str = "trial") -> xr.DataArray:

@@ -40,22 +40,25 @@ def p_yes(model: Model, question: Question, theta: Theta) -> np.ndarray:
     return p
 
 
-def predicted(draws: Draws, question: Question, theta: Theta, prob: float, each_draw: bool) -> xr.DataArray:
-    """See `Fit.predict`."""
+def predicted(
+    draws: Draws, question: Question, theta: Theta, reported: Theta, prob: float, each_draw: bool
+) -> xr.DataArray:
+    """See `Fit.predict`. The mean is over ``theta``, and the interval and the single draws are from ``reported``."""
     model, labels = draws.bound.model, np.array(question.queries, object)
     if each_draw:
         check_memory(len(draws) * len(labels), "A value for every draw and query", "Ask about fewer queries.")
-        p = p_yes(model, question, theta).reshape(*draws.shape, len(labels))
+        p = p_yes(model, question, reported).reshape(*draws.shape, len(labels))
         coords = {"chain": draws.posterior["chain"], "draw": draws.posterior["draw"], "query": labels}
         found = xr.DataArray(p, coords, ("chain", "draw", "query"), name="p_yes")
     else:
         summaries, apart = [], not isinstance(model.spec.family, Choice)  # An option's chance depends on all others.
         for part in np.array_split(labels, 1 + apart * len(labels) * len(draws) // AT_ONCE):
-            p = p_yes(model, replace(question, queries=part.tolist()), theta)
-            summaries.append([p.mean(axis=0), *diagnostics.interval(p, prob)])
+            some = replace(question, queries=part.tolist())
+            ends = diagnostics.interval(p_yes(model, some, reported), prob)
+            summaries.append([p_yes(model, some, theta).mean(axis=0), *ends])
         mean, lower, upper = np.concatenate(summaries, axis=1)
-        ends = {"lower": ("query", lower), "upper": ("query", upper)}
-        found = xr.DataArray(mean, {"query": labels} | ends, "query", name="p_yes")
+        found = xr.DataArray(mean, {"query": labels}, "query", name="p_yes")
+        found = found.assign_coords(lower=("query", lower), upper=("query", upper))
     if model.spec.family.ratings:
         return found.assign_coords(rating=(found.dims, from_unit(found.to_numpy(), model.spec.family)))
     return found

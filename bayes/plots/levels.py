@@ -120,9 +120,9 @@ def classes(fit: Fit, *, by: By = None, ax: Target = None) -> Figure:
     family, parts = fit.model.spec.family, []
     for at, own in enumerate(membership.to_numpy().T):
         mean = levels.mean_of(own[trials.person[trials.row_trial]])
-        model = fit.reported.mean_p_yes(mean, by_class=True)[:, at]
+        model, reported = (x.mean_p_yes(mean, by_class=True)[:, at] for x in (fit.draws, fit.reported))
         people = dict.fromkeys(("people", "people_lower", "people_upper"), mean @ fit.draws.bound.responses)
-        ends = dict(zip(("model_lower", "model_upper"), diagnostics.interval(model, 0.95), strict=True))
+        ends = dict(zip(("model_lower", "model_upper"), diagnostics.interval(reported, 0.95), strict=True))
         means = people | ends | {"model": model.mean(axis=0)}
         answered = mean.sum(axis=1) > 0
         parts.append(levels.dataset({name: np.where(answered, x, np.nan) for name, x in means.items()}, family))

@@ -178,7 +178,7 @@ def fitted_conditions(fit: Fit) -> list[str]:
 
 def _cells(fit: Fit, levels: Levels) -> tuple[pd.DataFrame, list[str]]:
     """As `rows_of` gives for `Fit.per_level`, without spreading a sparse design over all its combinations."""
-    table = levels.table(fit.reported.beside_people(levels, 0.95), fit.model.spec.family)
+    table = levels.table(fit.draws.beside_people(fit.reported, levels, 0.95), fit.model.spec.family)
     return flattened(table), levels.dims[:-2]
 
 
@@ -197,7 +197,7 @@ def _mean_p_yes(fit: Fit, trials: np.ndarray, queries: list[str]) -> np.ndarray:
     for values, share in counts.items():
         given = dict(zip(kinds, values, strict=True))  # type: ignore[call-overload]
         shown = [split_labels(given.pop(name, "")) for name in ("examples", "negatives")]
-        theta = at(fit.reported.theta(given, None), slice(None, None, step))
+        theta = at(fit.draws.theta(given, None), slice(None, None, step))
         total += share * questions.p_yes(fit.model, Question.of(shown[0], shown[1], queries, given), theta).mean(axis=0)
     return total
 

@@ -132,7 +132,7 @@ def test_the_number_game_is_fitted_with_a_weight_on_rules_and_drawn():
 @pytest.mark.slow
 def test_means_along_a_line_meet_a_rival_that_goes_by_distance():
     rows = pd.DataFrame([(at, x, q) for at, x in enumerate(["4|5.5", "1", "7|7.5|9"]) for q in range(11)])
-    means = {"family": "mean", "scale": (0, 1), "precision": 900}
+    means = {"family": "mean", "scale": (0, 1), "precision": 900, "sigma": 200}
     model = bayes.GeneralizationModel(bayes.HypothesisSpace.intervals(range(11)), lapse=0.2, weak=0.5, **means)
     model.simulate(rows.set_axis(["trial", "examples", "query"], axis=1)).to_frame().to_csv("line.csv", index=False)
     line = ["line.csv", "--intervals", "0", "10", "1", "--family", "mean", "--scale", "0", "1"]

@@ -31,13 +31,17 @@ MOST_DRAWS = 1000  # where it does
 
 def contrast(
     draws: Draws,
+    reported: Draws,
     condition: str,
     question: Question | None,
     others: Mapping[str, Any],
     levels: Sequence[Any] | None,
     prob: float,
 ) -> pd.DataFrame:
-    """See `Fit.contrast`. Without a question, it is for the cells of the fitted trials."""
+    """See `Fit.contrast`. Without a question, it is for the cells of the fitted trials.
+
+    The estimates are means over ``draws``, and the intervals are those of the ``reported`` draws.
+    """
     bound = draws.bound
     condition, levels = _levels(bound, condition, levels)
     if any(name.casefold() == condition.casefold() for name in others):
@@ -56,12 +60,12 @@ def contrast(
             predict = _predictor(bound, Trials(design.answers.assign(**given), design.row_trial), weights)
         elif not means:
             predict = _predictor(bound, design, weights)
-        total = sum(share[:, None] * predict(theta) for share, theta in _people(draws, given))
-        means[as_text(level)] = from_unit(np.asarray(total), bound.spec.family)
+        both = [sum(share[:, None] * predict(theta) for share, theta in _people(x, given)) for x in (draws, reported)]
+        means[as_text(level)] = from_unit(np.array(both), bound.spec.family)
     pairs = [*itertools.combinations(means, 2)][: len(means) - 1 if len(means) > estimates.MOST_LEVELS else None]
     tables = {f"{to} minus {start}": _difference(means[start], means[to], prob).set_axis(index) for start, to in pairs}
     table = pd.concat(tables, names=["contrast"])
-    return table.assign(lower=np.nan, upper=np.nan) if lack_people(draws.info) else table
+    return table.assign(lower=np.nan, upper=np.nan) if lack_people(reported.info) else table
 
 
 def _levels(bound: BoundModel, condition: str, levels: Sequence[Any] | None) -> tuple[str, list[Any]]:
@@ -134,6 +138,8 @@ def _theta(population: Population, values: dict[str, Array]) -> Theta:
 
 
 def _difference(start: np.ndarray, end: np.ndarray, prob: float) -> pd.DataFrame:
-    lower, upper = diagnostics.interval(end - start, prob)
-    columns = {"difference": (end - start).mean(axis=0), "lower": lower, "upper": upper}
-    return pd.DataFrame(columns | {"from": start.mean(axis=0), "to": end.mean(axis=0)})
+    """From two arrays of (the model's own or the reported, draw, cell)."""
+    own, reported = end - start
+    lower, upper = diagnostics.interval(reported, prob)
+    columns = {"difference": own.mean(axis=0), "lower": lower, "upper": upper}
+    return pd.DataFrame(columns | {"from": start[0].mean(axis=0), "to": end[0].mean(axis=0)})

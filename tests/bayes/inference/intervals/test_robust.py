@@ -47,6 +47,12 @@ def test_the_spread_is_the_jackknifes_and_the_median_stays(model, varied):
         lambda x: x.to_arviz(draws=4)["posterior"]["sigma"].std(),
     ):
         assert width(fit) > 1.5 * width(own)
+    for estimate in (
+        lambda x: x.predict("dog1", ["dog2", "cat1"]),
+        lambda x: x.per_level()["model"],
+        lambda x: x.hypotheses("dog1"),
+    ):
+        np.testing.assert_array_equal(estimate(fit), estimate(own))
 
 
 def test_people_who_are_alike_are_hardly_widened_and_never_narrowed(model, taxonomy):

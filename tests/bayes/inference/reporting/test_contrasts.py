@@ -26,6 +26,14 @@ def test_every_pair_of_levels_is_contrasted_draw_by_draw():
     np.testing.assert_allclose(drawn.values.ravel(), p[:, 2])
 
 
+def test_wider_draws_give_the_interval_and_leave_the_estimate_alone():
+    own, wide = (with_draws(coin_model(), tosses([0, 0], 12), bias=k * BIAS, bias_group=EFFECT) for k in (1, 3))
+    found, alone, widened = (x.contrast("group", "x", "q") for x in (bayes.Fit(own.draws, wide.draws), own, wide))
+    assert found[["difference", "from", "to"]].equals(alone[["difference", "from", "to"]])
+    assert found[["lower", "upper"]].equals(widened[["lower", "upper"]])
+    assert abs(widened["from"].item() - alone["from"].item()) > 0.01
+
+
 def test_with_effects_by_participant_it_is_the_difference_in_the_populations_mean():
     model = coin_model(effects={"bias": "group + (1 | participant)"})
     people = {"bias_participant_sd": np.full(200, 2.0), "bias_participant_z": RNG.normal(size=(200, 12))}
