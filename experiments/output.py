@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from experiments.report import Report
-from experiments.report.names import belongs_to_report
+from experiments.report.file_names import belongs_to_report
 from experiments.report.ownership import own_files, refuse_others
 from experiments.report.staging import Writer, clear_unfinished, locked, put_file
 

@@ -17,7 +17,7 @@ from typing import NoReturn, TextIO
 from experiments import commands, inputs, interrupts, jax_setup
 from experiments.output import Output
 from experiments.report import Report
-from experiments.report.names import written_by
+from experiments.report.file_names import written_by
 
 __all__ = ["main"]
 

@@ -21,7 +21,8 @@ Target = Axes | SubFigure | None
 COLUMN = 3.35  # A journal's column of 8.5 cm, in inches.
 WIDE = 4.4  # The widest figure whose text still has 6 points when it is shrunk to a column.
 FONT = 8
-PALETTE = sns.color_palette("colorblind")
+# Vermilion comes late, since it is easily taken for the orange.
+PALETTE = [sns.color_palette("colorblind")[at] for at in (0, 1, 2, 4, 9, 5, 3, 6, 7, 8)]
 BLUE, DARK, GREY = PALETTE[0], "0.15", "0.65"
 _THEME = {
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "xtick.labelsize", "ytick.labelsize"], FONT),

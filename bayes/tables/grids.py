@@ -15,7 +15,7 @@ import pandas as pd
 from bayes.limits import check_columns, check_memory, check_rows
 from bayes.tables.cells import as_text, fold
 from bayes.tables.files import UNREAD, WORKBOOKS, File, count_lines
-from bayes.tables.records import read_records
+from bayes.tables.json_records import read_records
 
 HEADER_WITHIN = 50  # The header is sought in this many rows.
 ABSENT = 0  # The code of None, NaN and null, which differ from a cell that was left empty.

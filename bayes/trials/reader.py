@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bayes.messages import warn
 from bayes.tables import TRUTH, Sources
-from bayes.tables.reading import FRAME, Gathered
+from bayes.tables.reader import FRAME, Gathered
 from bayes.trials.account import account_of
 from bayes.trials.columns import typed
 from bayes.trials.copies import check_files

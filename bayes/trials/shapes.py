@@ -10,7 +10,7 @@ import pandas as pd
 from bayes.messages import listed, warn
 from bayes.tables import MISSING, TRUTH, Sources, each
 from bayes.tables.header import Header, NoHeader
-from bayes.tables.reading import Gathered, read_tables
+from bayes.tables.reader import Gathered, read_tables
 from bayes.trials.account import Account, LeftOut, account_of
 
 TEXT = ("examples", "negatives", "query", "participant", "trial", "example_level", "query_level")

@@ -5,7 +5,7 @@ from functools import partial
 from os import PathLike
 
 from bayes.messages import listed
-from experiments.datasets import grant, han, lewis_frank, navarro, published
+from experiments.datasets import grant, han, lewis_frank, navarro, osherson_tenenbaum
 from experiments.datasets.dataset import Dataset
 
 _READERS: dict[str, Callable[[str | PathLike[str] | None], Dataset]] = {
@@ -14,8 +14,8 @@ _READERS: dict[str, Callable[[str | PathLike[str] | None], Dataset]] = {
     "han-2023-mammals": partial(han.read, "mammals"),
     "han-2023-birds": partial(han.read, "birds"),
     "navarro-2012": navarro.read,
-    "osherson-1990": published.osherson,
-    "tenenbaum-1999": published.tenenbaum,
+    "osherson-1990": osherson_tenenbaum.osherson,
+    "tenenbaum-1999": osherson_tenenbaum.tenenbaum,
 }
 NAMES = tuple(_READERS)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from experiments import interrupts
-from experiments.report.names import belongs_to_report
+from experiments.report.file_names import belongs_to_report
 from experiments.report.ownership import RECORD, checksum, own_files, record, refuse_others
 
 Writer = Callable[[Path], object]

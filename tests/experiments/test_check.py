@@ -50,13 +50,14 @@ def test_what_was_understood(capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [["fit"], ["compare", "--model", "a:", "--model", "b: sigma=1", "--folds", "2"]])
-def test_a_fits_report_opens_with_the_same(command):
+def test_a_fits_report_says_the_same_of_the_columns_that_it_uses(command):
     data = ["data/s1.csv", "data/s2.csv", "data/s1?.csv", "--taxonomy", "taxonomy.csv"]
     data += ["--where", "phase == 'test'", "--where", "rt < 1 or rt > 1"]
     checked = understood("check", *data)
     assert checked["n_answers"] == 20
-    assert understood(*command, *data, *FIXED) == checked
-    assert Path("out/report.html").read_text().split("<h2>")[1].startswith("What was understood")
+    used = {name: checked["columns"][name] for name in ("participant", "trial", "examples", "query", "response")}
+    assert understood(*command, *data, *FIXED) == checked | {"columns": used}
+    assert "<h2>What was understood" in Path("out/report.html").read_text()
 
 
 @pytest.mark.parametrize(

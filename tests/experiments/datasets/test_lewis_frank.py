@@ -44,7 +44,7 @@ def test_the_built_in_counts_are_these_answers(real):
     assert built_in.shape == (32, 2)
     np.testing.assert_array_equal(built_in, expected)
 
-    model = bayes.GeneralizationModel(counts.taxonomy, items=counts.items, lapse=0.05)
+    model = bayes.GeneralizationModel(counts.taxonomy, items=counts.items, sigma=200, lapse=0.05)
     assert float(model.log_likelihood(counts.trials).sum()) == pytest.approx(-39563.67, abs=0.05)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import experiments
 from experiments import commands
-from experiments.report.names import written_by
+from experiments.report.file_names import written_by
 
 COMMANDS = [found.name.replace("_", "-") for found in pkgutil.iter_modules(commands.__path__)]
 ENDINGS = {"table": ".csv", "figure": ".svg", "file": "", "store_first": ""}
