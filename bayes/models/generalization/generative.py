@@ -2,7 +2,10 @@
 
 `word_learning` is the model of Jia et al. (2013), in plain NumPyro. The functions after it are the same steps one by
 one, each with its extensions, and `experiment` puts them together. They are written once for NumPy, JAX and PyTensor:
-``ops`` holds the array functions, and ``theta`` the parameters by name. The fast path is built from them.
+``ops`` holds the array functions, and ``theta`` the parameters by name.
+
+`fit` takes the "fast path", in the folder ``fast``: the same probabilities, rearranged so that answers and hypotheses
+that are alike are worked out only once. The tests hold it to `word_learning`, and to `experiment` for the extensions.
 """
 
 import jax
@@ -22,22 +25,27 @@ def word_learning(members: Array, percepts: Array, examples: Array, queries: Arr
     percepts  (item, leaf): the chance that an item is each leaf. For a label, that is 1 at its own leaf
     examples  (trial, example) and queries (trial, query): the items' numbers
     response  (trial, query): 1 for yes and 0 for no, or None to draw it
+
+    docs/model.md works through each line with numbers.
     """
     size, n_leaves = members.sum(axis=1), members.shape[1]
+    # The researcher's priors. Sigma's has the median √n_leaves, and Beta(1, 9) expects a chance of about 10%.
     sigma = numpyro.sample("sigma", dist.LogNormal(jnp.log(n_leaves) / 2, 1.5))  # the size that a word tends to cover
     noise = numpyro.sample("noise", dist.Beta(1, 9))  # the chance of taking an item for a random leaf
     lapse = numpyro.sample("lapse", dist.Beta(1, 9))  # the chance of answering at random
     guess = numpyro.sample("guess", dist.Beta(2, 2))  # the chance that a random answer is yes
 
-    # The Erlang prior favours hypotheses whose size is about sigma.
+    # The learner's Erlang prior, size · exp(−size / sigma), favours hypotheses whose size is about sigma.
     log_prior = jnp.log(size) - size / sigma
     # Confusion: the chance that each item lies inside each hypothesis, as (item, hypothesis).
     inside = (1 - noise) * percepts @ members.T + noise * size / n_leaves
     # The size principle: each example is picked at random from the hypothesis, so small ones explain it better.
+    # inside[examples] is (trial, example, hypothesis), and the sum of logs multiplies over a trial's examples.
     log_likelihood = jnp.log(inside[examples] / size).sum(axis=1)
-    # Bayes' rule gives the learner's posterior, as (trial, hypothesis).
+    # Bayes' rule, as (trial, hypothesis): softmax undoes the logs, and scales prior · likelihood to sum to 1.
     posterior = jax.nn.softmax(log_prior + log_likelihood, axis=1)
     # The belief that the word covers a query is the posterior of the hypotheses that it lies in.
+    # (trial, 1, hypothesis) times (trial, query, hypothesis), summed over hypotheses, is (trial, query).
     belief = (posterior[:, None, :] * inside[queries]).sum(axis=2)
     numpyro.sample("response", dist.Bernoulli((1 - lapse) * belief + lapse * guess), obs=response)
 
