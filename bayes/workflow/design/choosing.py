@@ -22,7 +22,7 @@ from bayes.workflow.design.candidates import STIMULI, Candidates, candidate_tria
 from bayes.workflow.design.gain import Effort, Studies
 from bayes.workflow.design.outcomes import bound_to, every_outcome
 from bayes.workflow.design.people import Theory
-from bayes.workflow.design.search import at_random, gain_of, offers_of, search
+from bayes.workflow.design.search import at_random, gains_so_far, offers_of, search
 
 MAX_PARTICIPANTS, MAX_STUDIES = 10_000, 20_000
 POINTS, OUTCOMES = 1024, 16  # for the search: parameter values per model, and the most outcomes per block
@@ -198,7 +198,7 @@ def _chosen(
         studies = Studies(theories, candidates, blocks, participants, Effort(n_studies, POINTS, OUTCOMES), rng)
         job.start("Choosing trials", 2 * n)
         best, sets = search(studies, offers, n, job.advance), [at_random(offers, n, rng) for _ in range(RANDOM_SETS)]
-        random = [[gain_of(studies, one[: at + 1], participants).mean() for at in range(n)] for one in sets]
+        random = [gains_so_far(studies, one, participants).mean(axis=1) for one in sets]
         return [np.concatenate([blocks[at] for at in one.blocks]) for one in best], np.mean(random, axis=0) / BIT
 
     rows = members(candidates.row_trial)
@@ -225,7 +225,7 @@ def _gains(
     trials, blocks = offers_of(chosen, None, 1 if _go_together(theories) else None, rng)
     effort = Effort(CLOSER * n_studies, CLOSER * POINTS, CLOSER * OUTCOMES)
     studies = Studies(theories, candidates, blocks, participants, effort, rng)
-    gains = np.array([gain_of(studies, trials[: at + 1], participants) for at in range(len(trials))]) / BIT
+    gains = gains_so_far(studies, trials, participants) / BIT
     columns = {"gain": gains.mean(axis=1), "gain_se": gains.std(axis=1) / np.sqrt(gains.shape[1])}
     return pd.DataFrame(columns, np.arange(len(trials)) + 1), float(studies.most / BIT)
 

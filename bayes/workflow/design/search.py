@@ -69,6 +69,17 @@ def gain_of(studies: Studies, trials: Sequence[Offer], size: int) -> np.ndarray:
     return studies.gains([block for trial in trials for block in trial.blocks], size)
 
 
+def gains_so_far(studies: Studies, trials: Sequence[Offer], size: int) -> np.ndarray:
+    """(trial, study): the gain from each trial together with all before it.
+
+    A further trial cannot lower the true gain, though it can loosen the lower bound. The earlier bound then stands.
+    """
+    gains: list[np.ndarray] = []
+    for count in range(1, len(trials) + 1):
+        gains.append(max([gain_of(studies, trials[:count], size), *gains[-1:]], key=lambda x: float(np.mean(x))))
+    return np.array(gains)
+
+
 def at_random(offers: Sequence[Offer], n: int, rng: np.random.Generator) -> list[Offer]:
     """Trials from ``n`` random candidates, with random queries."""
     by_candidate = {offers[at].candidate: offers[at] for at in rng.permutation(len(offers))}
