@@ -55,11 +55,13 @@ class Allocation:
         for name in self.conditions:
             column = self.lists.answers[name]
             if not is_between(self.lists, name):
-                sentences.append(f"{name} varies within people.")
+                sentences.append(f"The column {name} varies within people.")
             elif is_measure(column):
-                sentences.append(f"{name} varies between people, from {column.min():g} to {column.max():g}.")
+                sentences.append(f"The column {name} varies between people, from {column.min():g} to {column.max():g}.")
             else:
-                sentences.append(f"{name} varies between people, in {column.nunique()} groups of equal size.")
+                sentences.append(
+                    f"The column {name} varies between people, in {column.nunique()} groups of equal size."
+                )
         return " ".join(sentences)
 
 

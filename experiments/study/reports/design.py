@@ -55,6 +55,12 @@ def report_design(trials: pd.DataFrame, models: Mapping[str, Model]) -> Report:
     ]
     report.table("information", overview.round(3), "The chosen trials, and their gain so far", show=True, terms=_TRIALS)
     report.file("design.csv", partial(write_csv, trials[[name for name in trials if not is_result(name)]]))
+    if len(models) > 1:
+        report.text(
+            "Read these trials before you run them. The search goes wherever the models disagree most, such as to "
+            "examples that do not belong together, and every model may be wrong there. To rule such trials out, give "
+            "your own with --candidates."
+        )
     report.text(
         "design.csv holds these trials with one row per query. Give it to blicket power to find how many participants "
         "you need, to blicket recover to see which parameters it identifies, and to blicket stimuli --design to show "
@@ -66,7 +72,8 @@ def report_design(trials: pd.DataFrame, models: Mapping[str, Model]) -> Report:
     drawn = trials[(trials["trial"] <= MAX_TRIALS) & (trials.index < MAX_ROWS)]
     caption = (
         "Each panel is a trial, with its examples on top and its queries on the left. A point is a new person's "
-        "expected response, and its line covers 80% of simulated people"
+        "expected response, and its line covers 80% of simulated people, who vary also because the parameters are "
+        "uncertain"
     )
     report.figure(
         "predictions", design(drawn), caption + ". The table has the other trials" * (len(drawn) < len(trials))

@@ -19,7 +19,8 @@ ROBUST = "an interval that allows for people who differ and for answers that go 
 _CURVE = {
     "participants": "the sample size, counting all groups together",
     "power": "the share of the simulated studies that succeed",
-    "mcse": "the Monte Carlo standard error: how much the power would vary if the simulation were run again",
+    "mcse": "the Monte Carlo standard error: how much the power would vary if the simulation were run again. Near a "
+    "power of 0 or 1 it is too small, so go by the interval",
     "lower": "the lower end of the power's 95% interval",
     "upper": "its upper end",
     "wrong_sign": "the share of studies that find the effect in the wrong direction. They count towards the power",
@@ -53,7 +54,11 @@ def report_power(table: "PowerTable", models: Mapping[str, Model], pilot: "bayes
         }
     report.define(terms | {"link scale": LINK_SCALE})
     caption = "Power by sample size, with 95% intervals. The dashed line is 80%"
-    caption += ", and the diamond is the number of participants needed for it" * bool(notes["needed"])
+    if notes["needed"]:
+        caption += (
+            ", and the diamond is the number of participants needed for it. That comes from a smooth curve fitted to "
+            "the points, so it need not lie on the straight lines that join them"
+        )
     report.figure("power", bayes.plots.power(table), caption)
     curve = table.dropna(axis=1, how="all")
     report.table("power", curve, "Power by sample size", show=True, terms=_CURVE)

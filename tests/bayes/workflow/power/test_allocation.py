@@ -35,8 +35,8 @@ def layout(table):
     ("design", "how", "expected", "words"),
     [
         (CHOSEN, {"between": {"order": ["a", "b"]}}, {(2, 0): 6, (0, 2): 6}, "2 groups of equal size"),
-        (CHOSEN, {"within": {"order": ["a", "b"]}}, {(2, 2): 12}, "4 trials. order varies within"),
-        (CHOSEN, {"pilot": BETWEEN}, {(2, 0): 6, (0, 2): 6}, "2 trials. order varies between"),
+        (CHOSEN, {"within": {"order": ["a", "b"]}}, {(2, 2): 12}, "4 trials. The column order varies within"),
+        (CHOSEN, {"pilot": BETWEEN}, {(2, 0): 6, (0, 2): 6}, "2 trials. The column order varies between"),
         (CHOSEN, {"pilot": WITHIN}, {(2, 2): 12}, "within"),
         (CHOSEN, {"pilot": BETWEEN, "within": "order"}, {(2, 2): 12}, "within"),
         (CHOSEN.assign(order=["a", "a", "b"]), {}, {(1, 1): 12}, "within"),
