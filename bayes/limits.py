@@ -11,6 +11,7 @@ MAX_ROW_BYTES = 50_000_000
 MAX_COLUMNS = 100_000
 MAX_EXAMPLES = 1_000
 MAX_CLASSES = 20
+MAX_CORRELATED = 20  # Effects before one bar.
 MAX_DEPTH = 1_000
 MAX_CATEGORIES = 50  # Of a feature in a prior.
 

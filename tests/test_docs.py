@@ -147,7 +147,7 @@ def test_the_readme_lists_every_page():
 
 def test_ci_runs_the_readmes_test_command():
     assert "`make test`" in text_of("README.md")
-    assert "make test" in text_of(".ci/run").splitlines()
+    assert re.search(r"^make test( |$)", text_of(".ci/run"), re.M)
     windows = re.search(r"`(python -m pytest.*?)`", text_of("README.md"))[1]
     assert f"run: {windows}\n" in text_of(".github/workflows/ci.yml")
 

@@ -20,6 +20,7 @@ from bayes.core.posterior import Posterior
 from bayes.core.protocol import Tables
 from bayes.core.responses import UNGUARDED, Likelihood
 from bayes.core.specification import Model
+from bayes.core.thresholds import ThresholdTables
 from bayes.messages import warn
 from bayes.tables import Source
 from bayes.trials.reader import as_trials
@@ -91,6 +92,8 @@ class BoundModel:
     def tables(self) -> Tables:
         group = self.effects.group if self._group is None else self._group
         tables = self.spec.learner.tables(self.trials, group, self.constant)
+        if self.spec.learner.by_threshold:
+            return ThresholdTables(tables)
         return ChoiceTables(tables) if isinstance(self.spec.family, Choice) else tables
 
     @cached_property
@@ -181,7 +184,7 @@ class BoundModel:
     def refuse_counts(self) -> None:
         if self.spec.whole_trials and (self.trials.counts != 1).any():
             raise ValueError(
-                "decision='sample' needs each person's answers, since one hypothesis serves a whole trial, and "
+                "decision='sample' needs each person's answers, since the answers of a trial go together, and "
                 "these trials hold counts (n_answers). Give one row per answer, or use decision='average'."
             )
 

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 import numpyro.distributions as dist
 
-from bayes.core.arrays import Array, Ops, Theta
+from bayes.core import correlations
+from bayes.core.arrays import NUMPY, Array, Ops, Theta
 from bayes.core.classes import CLASS, CONCENTRATION, SHARE
 from bayes.core.effects.design import Effects, Term
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Link, checked_prior
@@ -18,15 +19,15 @@ from bayes.core.specification import Specification
 from bayes.messages import listed
 
 Dims = tuple[str, ...]
-Role = Literal["population", "share", "contrast", "sd", "z"]
+Role = Literal["population", "share", "contrast", "sd", "cor", "z"]
 
 
 @dataclass(frozen=True)
 class Site:
     """One random variable of the model.
 
-    A participant's effect is non-centred: it is sd · z, with z standard normal. Only a parameter's own site and the
-    classes' shares have a link.
+    A participant's effect is non-centred: it is sd · z, with z standard normal. Where effects are correlated, their z
+    are first mixed by the correlations' Cholesky factor. Effects and their sds have no link.
     """
 
     name: str
@@ -73,14 +74,15 @@ class Population:
             if term.level_dim:
                 add(term.sd, "sd", term.contrast_dims, dist.HalfNormal(1.0 / spread))
                 add(term.z, "z", (term.level_dim, *term.contrast_dims), dist.Normal(0.0, 1.0))
+                if term.cor and term is _sharing(effects.terms, term.cor)[-1]:
+                    prior = correlations.Correlations(correlations.n_effects(sizes[pair := f"{term.cor}_pair"]))
+                    add(term.cor, "cor", (pair,), prior, Link(-1, 1))
             elif not term.offset:
                 add(term.name, "contrast", term.contrast_dims, dist.Normal(0.0, 1.5 / spread))
-        ranges = {
-            site.name: LOG if site.role == "sd" else IDENTITY for site in sites if site.role in ("contrast", "sd")
-        }
-        if unknown := [name for name in spec.effect_priors if name not in ranges]:
-            raise ValueError(f"effect_priors names {listed(unknown)}. The effects are: {listed(ranges) or 'none'}.")
-        priors |= {name: checked_prior(name, prior, ranges[name]) for name, prior in spec.effect_priors.items()}
+        known = {site.name: site for site in sites if site.role in ("contrast", "sd", "cor")}
+        if unknown := [name for name in spec.effect_priors if name not in known]:
+            raise ValueError(f"effect_priors names {listed(unknown)}. The effects are: {listed(known) or 'none'}.")
+        priors |= {name: _effect_prior(known[name], prior) for name, prior in spec.effect_priors.items()}
         return cls({name: np.asarray(value) for name, value in spec.fixed.items()}, priors, effects.terms, tuple(sites))
 
     @property
@@ -92,6 +94,33 @@ class Population:
         """The posterior's variables: the sample sites, and each participant's effects."""
         dims = {site.name: site.dims for site in self.sites}
         return dims | {term.name: dims[term.z] for term in self.terms if term.level_dim}
+
+    def varying_effects(self, ops: Ops, values: Mapping[str, Array]) -> dict[str, Array]:
+        """Each level's effects, by the name of their term, for the terms with a bar."""
+        mixed = self._mixed(ops, values, {term.name: values[term.z] for term in self.terms if term.level_dim})
+        return {term.name: values[term.sd] * mixed[term.name] for term in self.terms if term.level_dim}
+
+    def z_given_effects(self, draws: Mapping[str, np.ndarray]) -> dict[str, Array]:
+        """The inverse of `varying_effects`, for draws along a first axis."""
+        varying = [term for term in self.terms if term.level_dim]
+        z = self._mixed(NUMPY, draws, {x.name: draws[x.name] / draws[x.sd][:, None] for x in varying}, np.linalg.inv)
+        return {term.z: z[term.name] for term in varying}
+
+    def _mixed(
+        self, ops: Ops, values: Mapping[str, Array], z: dict[str, Array], then: Callable[..., Array] = lambda x: x
+    ) -> dict[str, Array]:
+        """Multiply each level's correlated effects by their Cholesky factor, or by what ``then`` makes of it."""
+        for name in dict.fromkeys(term.cor for term in self.terms if term.cor):
+            terms = _sharing(self.terms, name)
+            ends = np.cumsum([0, *(term.columns.shape[1] for term in terms)]).tolist()
+            joined = ops.xp.concatenate(
+                [z[x.name] if x.contrast_dims else z[x.name][..., None] for x in terms], axis=-1
+            )
+            factor = then(correlations.cholesky(ops, ops.array(values[name]), ends[-1]))
+            mixed = (joined[..., None, :] * factor[..., None, :, :]).sum(axis=-1)
+            for term, start, end in zip(terms, ends, ends[1:], strict=False):
+                z[term.name] = mixed[..., start:end] if term.contrast_dims else mixed[..., start]
+        return z
 
     def theta(
         self,
@@ -108,15 +137,30 @@ class Population:
         if classes := self.n_classes > 1:
             base = {name: ops.xp.broadcast_to(value, (self.n_classes,)) for name, value in base.items()}
         shifts: dict[tuple[str, Link], Array] = {}
+        varying = self.varying_effects(ops, values)
         for term in self.terms:
             if term.level_dim is None:
                 effect = ops.array(1.0 if term.offset else values[term.name])
             else:
                 dims = (term.level_dim, *term.contrast_dims)
-                effect = record(term.name, values[term.sd] * values[term.z], dims)[term.level]
+                effect = record(term.name, varying[term.name], dims)[term.level]
             shift = (term.columns * effect).sum(axis=1) if term.contrast_dims else term.columns[:, 0] * effect
             shifts[term.parameter, term.link] = shifts.get((term.parameter, term.link), 0.0) + shift
         return base | {
             name: link.shifted(ops, base[name][:, None] if classes else base[name], shift)
             for (name, link), shift in shifts.items()
         }
+
+
+def _sharing(terms: tuple[Term, ...], cor: str) -> list[Term]:
+    return [term for term in terms if term.cor == cor]
+
+
+def _effect_prior(site: Site, prior: dist.Distribution) -> dist.Distribution:
+    """Check the user's prior for an effect, an sd or some correlations."""
+    if site.role != "cor":
+        return checked_prior(site.name, prior, LOG if site.role == "sd" else IDENTITY)
+    k = correlations.n_effects(site.shape[0])
+    if not isinstance(prior, dist.LKJ) or prior.shape() != (k, k):
+        raise ValueError(f"{site.name} is between {k} effects. Give it an LKJ prior, such as dist.LKJ({k}, 2.0).")
+    return correlations.Correlations(k, float(prior.concentration))

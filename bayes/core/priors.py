@@ -8,6 +8,8 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import transforms
 
+from bayes.core.correlations import Correlations
+
 
 class Priors(dict[str, dist.Distribution]):
     """Priors by site. They compare and hash by value, so that JAX compiles once for all models with the same ones."""
@@ -51,6 +53,11 @@ def encode(value: Any) -> Any:
         return [encode(part) for part in value]
     if not isinstance(value, dist.Distribution | transforms.Transform):
         return np.asarray(value, dtype=float).tolist()
+    if isinstance(value, dist.LKJ | Correlations):
+        return {
+            "class": "LKJ",
+            "arguments": {"dimension": value.dimension, "concentration": encode(value.concentration)},
+        }
     kind = type(value)
     if getattr(dist, kind.__name__, getattr(transforms, kind.__name__, None)) is kind:
         names = [name for name in inspect.signature(kind).parameters if name not in ("validate_args", "domain")]

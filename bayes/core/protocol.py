@@ -28,6 +28,9 @@ class Backend(Protocol):
     def bernoulli(self, name: str, probability: Array) -> Array:
         """Draw a 0 or a 1 for each trial."""
 
+    def uniform(self, name: str) -> Array:
+        """Draw a number from 0 to 1 for each trial."""
+
     def respond(self, name: str, belief: Array) -> None:
         """Draw or observe the response to each query, given the belief in it."""
 
@@ -74,6 +77,13 @@ class Tables(ABC):
         return np.asarray(beliefs.p_yes(NUMPY, theta))[outcome]
 
 
+def is_sampling(decision: str) -> bool:
+    """Whether a user's ``decision`` makes the answers of a trial go together."""
+    if decision not in ("average", "sample"):
+        raise ValueError(f"decision is {decision!r}. Use 'average' or 'sample'.")
+    return decision == "sample"
+
+
 class Learner(ABC):
     """A model's own part: its parameters, and its beliefs on any trials."""
 
@@ -82,6 +92,8 @@ class Learner(ABC):
     options: Mapping[str, Any]  # Its model's arguments that are not parameters.
     absent: Sequence[str] = ()  # Parameters that the user dropped from the equations.
     whole_trials = False  # A trial's answers are drawn and scored together.
+    by_threshold = False  # They go together because one threshold serves the trial: see `thresholds`.
+    sequential = False  # A trial depends on the trials before it, so leaving out one trial is no fair test.
     holds_code = False  # It runs the user's own code, which no file or fingerprint holds.
     reads_conditions = False  # Beliefs may depend on any column of the trials.
     undefined = "the model has no belief."  # Ends the error message where a belief is NaN.
@@ -102,7 +114,15 @@ class Learner(ABC):
     def generative_model(self, trials: Trials, constant: Mapping[str, float]) -> GenerativeModel:
         """The generative model of these trials, in which every draw that the learner makes is a sample site."""
         beliefs, outcome = self.tables(trials, np.arange(len(trials)), constant).beliefs()
-        return lambda backend, theta: backend.respond("response", beliefs.belief(backend.ops, theta)[outcome])
+
+        def model(backend: Backend, theta: Theta) -> None:
+            if self.by_threshold:
+                belief = beliefs.covered(backend.ops, theta, outcome, backend.uniform("threshold")[trials.row_trial])
+            else:
+                belief = beliefs.belief(backend.ops, theta)[outcome]
+            backend.respond("response", belief)
+
+        return model
 
     def believe(self, question: Question, theta: Theta) -> np.ndarray | None:
         """The beliefs about one question as (draw, query), or None if there is no quicker way than `tables`."""

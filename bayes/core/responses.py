@@ -91,6 +91,15 @@ class Beliefs(ABC):
             return ops.xp.exp(self.log_answers(ops, theta, in_logs=True)[0])
         return lapsed(at(theta, self.group), self.belief(ops, theta))
 
+    def sharpened(self, ops: Ops, theta: Theta) -> Array:
+        """P(yes) where there is no lapse."""
+        return self.p_yes(ops, {**theta, "lapse": ops.array(0.0)})
+
+    def covered(self, ops: Ops, theta: Theta, outcome: Array, thresholds: Array) -> Array:
+        """1 for each of these outcomes whose belief lies above its threshold, 0 for the others, and NaN for none."""
+        belief = self.sharpened(ops, theta)[outcome]
+        return 0 * belief + (belief > thresholds)
+
 
 class Likelihood(ABC):
     """The log likelihood of some responses, as ``counts · scores``. It is a dataclass and a JAX pytree.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes.core import correlations
 from bayes.core.arrays import NUMPY
 from bayes.core.bound import BoundModel
 from bayes.core.classes import SHARE
@@ -154,6 +155,13 @@ def stated_values(bound: BoundModel, stated: Mapping[str, Any], otherwise: Value
         if not ((low < x if open_ended else low <= x) & (x <= site.link.high) & np.isfinite(x)).all():
             span = f"{'above' if open_ended else 'from'} {low:g}" + f" to {site.link.high:g}" * (not open_ended)
             raise ValueError(f"In values, {site.name} must be finite, and lie {span}.")
+        if site.role == "cor":
+            try:
+                correlations.to_partials(NUMPY, x)
+            except np.linalg.LinAlgError:
+                raise ValueError(
+                    f"In values, no effects can have the correlations {site.name}. Give weaker ones."
+                ) from None
         values[site.name] = x.reshape(site.shape)
     return values
 

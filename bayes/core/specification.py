@@ -67,9 +67,10 @@ class Specification:
             one.name: one.default for one in declared if one.optional and self.constant.get(one.name) == one.default
         }
         self.settings = {name: setting for name, setting in self.settings.items() if name not in self.left_out}
-        if "exponent" in self.settings and learner.whole_trials:
+        if "exponent" in self.settings and learner.whole_trials and not learner.by_threshold:
             raise ValueError("exponent is for decision='average'. Leave it at 1 under decision='sample'.")
-
+        if isinstance(self.family, Choice) and learner.by_threshold:
+            raise ValueError("A choice is a trial's one answer, so nothing goes together with it. Leave out decision.")
         if isinstance(self.family, Choice) and self.constant.get("guess") != GUESS.default:
             raise ValueError(
                 "guess has no part in a choice, where a lapse makes every option equally likely. Leave it out."

@@ -144,9 +144,15 @@ class Draws:
         With classes, an answer or a trial is scored conditionally on that person's other responses.
         """
         taken, trials = self.bound.scores_taken(by), self.bound.trials
-        if SHARE not in self.values or by == "participant":
+        if by == "participant":
             return self.marginal(taken)
-        whole = self.bound.scores_taken("participant")[trials.person[trials.row_trial if by == "answer" else ...]]
+        return self.conditional(taken, trials.person[trials.row_trial if by == "answer" else ...])
+
+    def conditional(self, taken: sparse.csr_array, person: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `marginal`, where each row is some of one ``person``'s responses, and the rest show their class."""
+        if SHARE not in self.values:
+            return self.marginal(taken)
+        whole = self.bound.scores_taken("participant")[person]
         first, which = distinct_rows(sparse.hstack([whole, taken]).tocsr())
         both, number = self.marginal(sparse.vstack([whole[first], (whole - taken)[first]]).tocsr())
         return both[:, number[: len(first)]] - both[:, number[len(first) :]], which

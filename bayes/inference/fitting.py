@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -15,6 +16,7 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference.batches import on_device
 from bayes.inference.draws import Draws, Values
+from bayes.inference.intervals.marginal import personal_terms
 from bayes.inference.mixtures import label_switching, mode_weights, partition
 from bayes.inference.mixtures.search import find_class_modes
 from bayes.inference.progress import Progress, progress
@@ -106,13 +108,13 @@ def _by_nuts(
     job: Progress,
     persist: bool,
 ) -> Draws:
-    population, how = posterior.population, _way_to_sample(posterior.population, modes)
-    plan = how.plan(posterior, modes, settings.chains, rng)
+    population, (planned, refit) = posterior.population, _way_to_sample(bound, modes)
+    plan = planned(posterior, modes, settings.chains, rng)
     iterations = len(plan.targets) * settings.warmup + settings.draws * (
         1 + (len(plan.targets) - 1) * mode_weights.LEAST
     )
     job.start("Sampling with NUTS", settings.chains * iterations)
-    run = nuts.Run(plan, how.refit, nuts.Tuning(settings.warmup, float(settings.target_accept)), rng, job.advance)
+    run = nuts.Run(plan, refit, nuts.Tuning(settings.warmup, float(settings.target_accept)), rng, job.advance)
 
     def drawn(n: int) -> Draws:
         statistics, found = mode_weights.sample(run, n, rng)
@@ -123,11 +125,14 @@ def _by_nuts(
     return _persisted(run, drawn, settings.draws) if persist else drawn(settings.draws)
 
 
-def _way_to_sample(population: Population, modes: list[Mode]) -> Any:
-    """The module whose ``plan`` and ``refit`` give NUTS its coordinates."""
-    if density.by_participant(population).any():
-        return participant_block
-    return partition if population.n_classes > 1 or len(modes) > 1 else one_mode
+def _way_to_sample(bound: BoundModel, modes: list[Mode]) -> tuple[Callable[..., nuts.Plan], nuts.Refit]:
+    """The two functions that give NUTS its coordinates: at the start, and during the warm-up."""
+    if density.by_participant(bound.population).any():
+        personal = [term.name for term in personal_terms(bound)]
+        return partial(participant_block.plan, personal=personal), participant_block.refit
+    if bound.population.n_classes > 1 or len(modes) > 1:
+        return partition.plan, partition.refit
+    return one_mode.plan, one_mode.refit
 
 
 def _persisted(run: nuts.Run, drawn: Callable[[int], Draws], n_draws: int) -> Draws:

@@ -168,7 +168,7 @@ class Model:
             The same seed gives the same draws.
         draws, chains, warmup, target_accept
             As for any NUTS sampler; ``draws`` and ``warmup`` count per chain. The default warm-up is 150 steps,
-            as NumPyro starts from a Laplace approximation, or up to 300 where people differ. PyMC gets 1,000.
+            as NumPyro starts from a Laplace approximation, or 250 where people differ. PyMC gets 1,000.
         method
             ``"auto"`` uses importance sampling where the model has up to 20 parameters, none by participant or class,
             and its checks pass. Otherwise, or if you give a setting that only NUTS has, it uses NUTS. The fit's

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from bayes.core.arrays import JAX, Array, Ops, Theta, at, double_precision
 from bayes.core.families import FAMILY_PARAMETERS, FamilyName
 from bayes.core.parameters import IDENTITY, Link, Parameter, Setting, checked_prior
 from bayes.core.priors import UnsavedPrior
-from bayes.core.protocol import Learner, Tables
+from bayes.core.protocol import Learner, Tables, is_sampling
 from bayes.core.responses import RESPONSE_PARAMETERS, Beliefs
 from bayes.core.specification import Specification
 from bayes.messages import listed
@@ -28,7 +28,7 @@ Function = Callable[[pd.DataFrame], Believe]
 
 TRIED = 32  # draws from the priors at which a function is checked
 ROUNDING = 1e-6
-RESERVED = ("response", "chain", "draw", "trial", "answer", "decision", "class_share", "membership")
+RESERVED = ("response", "chain", "draw", "trial", "answer", "class_share", "membership")
 
 
 @jax.tree_util.register_dataclass
@@ -66,17 +66,21 @@ class CustomLearner(Learner):
     holds_code = reads_conditions = True
     undefined = "the function's belief is not between 0 and 1 here. Bound it, as with jax.nn.sigmoid."
 
-    def __init__(self, function: Function, settings: Mapping[str, Any]) -> None:
+    def __init__(self, function: Function, settings: Mapping[str, Any], decision: str) -> None:
         if not callable(function):
             raise ValueError(f"The first argument is {function!r}. Give a function of the trials' rows.")
         if taken := [name for name in settings if name in RESERVED]:
             raise ValueError(f"A custom model has no argument {listed(taken)}, and no parameter may have that name.")
-        self.function, self.label, self.options = function, getattr(function, "__name__", type(function).__name__), {}
+        self.whole_trials = self.by_threshold = is_sampling(decision)
+        if self.by_threshold and "threshold" in settings:
+            raise ValueError("Under decision='sample' the model draws its own threshold. Rename your parameter.")
+        self.function, self.label = function, getattr(function, "__name__", type(function).__name__)
+        self.options = {"decision": decision} if self.by_threshold else {}
         self.parameters = [_declared(name, setting) for name, setting in settings.items()]
         self.settings = {one.name: one.resolved(settings[one.name]) for one in self.parameters}
 
     def __str__(self) -> str:
-        return f"from the function {self.label}"
+        return f"from the function {self.label}" + ", decision='sample'" * self.by_threshold
 
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
         rows = trials.to_frame().drop(columns="response", errors="ignore")
@@ -216,6 +220,8 @@ class CustomModel(Model):
         It is called once for each set of trials, with `Trials.to_frame` less ``response``. It returns a function,
         written in ``jax.numpy``, from the parameters to the belief in each row's query, from 0 to 1. A parameter
         arrives as a scalar, or where it has effects as one value per row.
+    decision
+        As for `SimilarityModel`.
     lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors, classes, by_class
         As for `GeneralizationModel`.
     **parameters
@@ -240,6 +246,7 @@ class CustomModel(Model):
         lapse: Setting = "default",
         guess: Setting = "default",
         exponent: Setting = "default",
+        decision: Literal["average", "sample"] = "average",
         family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,
@@ -250,7 +257,7 @@ class CustomModel(Model):
         by_class: str | Sequence[str] | None = None,
         **parameters: float | dist.Distribution,
     ) -> None:
-        learner = CustomLearner(function, parameters)
+        learner = CustomLearner(function, parameters, decision)
         settings = {"lapse": lapse, "guess": guess, "exponent": exponent, "precision": precision, "ends": ends}
         spec = Specification(learner, settings | parameters, family, scale, effects, effect_priors, classes, by_class)
         super().__init__(spec, {"function": function})

@@ -1,7 +1,8 @@
 """Bringing the fits of earlier releases up to today's format. Their draws are never changed.
 
-Version 1 held only the Bayesian model, and read formulas as `formulae` alone does. Version 2 read them as lme4 does.
-Both held only the model's own draws. Version 3 holds robust draws too.
+Version 1 held only the Bayesian model, and read formulas as `formulae` alone does. Version 2 read them as lme4 does,
+except that a single bar gave independent effects. Both held only the model's own draws, and version 3 holds robust ones
+too.
 """
 
 import json
@@ -16,7 +17,7 @@ import xarray as xr
 
 from bayes.core.bound import BoundModel
 from bayes.core.effects.design import Effects
-from bayes.core.effects.formulas import Block, Reading
+from bayes.core.effects.formulas import Block, Reading, columns_of, parse, respelt
 from bayes.messages import warn
 from bayes.netcdf import unpack
 
@@ -79,11 +80,13 @@ def upgraded(attrs: dict[str, Any], groups: dict[str, xr.Dataset], path: str | P
 
 def coding_of(formula: str) -> int:
     """The number under which a file records how this formula is read: the first format version to read it so."""
-    return 1 if isinstance(formula, _FirstFormula) else 2
+    return 1 if isinstance(formula, _FirstFormula) else 3
 
 
 def coded_as(text: str, coding: int) -> str:
-    """The inverse of `coding_of`."""
+    """The formula that means today what ``text`` meant under that coding."""
+    if coding == 2 and any(block.factors and columns_of(block) for block in parse("a stored parameter", text)):
+        return respelt(text, {"|": "||"})
     return _FirstFormula(text) if coding == 1 else text
 
 

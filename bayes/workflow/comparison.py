@@ -25,9 +25,10 @@ from bayes.trials.trials import Trials, columns_named
 from bayes.workflow import parts, scoring
 from bayes.workflow.ceiling import ceiling
 from bayes.workflow.cell_means import CellMeans
-from bayes.workflow.elpd import BEHIND, ElpdTest, elpd_table
-from bayes.workflow.folds import assign_folds, groups_by
-from bayes.workflow.refits import corrected, plan, refit
+from bayes.workflow.elpd import BEHIND, ElpdTest, elpd_table, n_units
+from bayes.workflow.folds import assign_folds, groups_by, what_to_hold_out
+from bayes.workflow.groups import as_new, loo_by
+from bayes.workflow.refits import corrected, corrected_groups, plan, plan_groups, refit
 
 # By model, the results of the fits that were scored.
 Scored = dict[str, list[xr.Dataset]]
@@ -39,7 +40,7 @@ def compare(
     *,
     method: Literal["loo", "kfold"] = "loo",
     folds: int = 4,
-    hold_out: str = "participant",
+    hold_out: str | None = None,
     refits: int = 20,
     by: str | Sequence[str] | None = None,
     seed: int = 0,
@@ -54,14 +55,15 @@ def compare(
     models, trials
         Fits to the same trials, by name; or models, together with ``trials``.
     method
-        ``"loo"`` leaves out one trial at a time, by Pareto-smoothed importance sampling (PSIS). ``"kfold"`` refits
-        with each of ``folds`` parts of the trials held out.
+        ``"loo"`` leaves out one trial or group at a time, by Pareto-smoothed importance sampling (PSIS), without new
+        fits. ``"kfold"`` refits with each of ``folds`` parts of the trials held out.
     folds, hold_out
-        What a fold keeps together: ``"participant"``, by participant number modulo ``folds``; or ``"trial"``,
-        ``"examples"`` or any other column, whose values are dealt to the folds at random.
+        What is held out together: ``"trial"``, ``"participant"``, ``"examples"`` or any other column. By default it is
+        a trial for ``"loo"``, and a participant for ``"kfold"`` and for models that learn from feedback. Participants
+        go to folds by their number modulo ``folds``, and anything else is dealt at random.
     refits
-        For ``"loo"``: a trial that PSIS cannot score, because its Pareto k is too high, is scored by a new fit without
-        it. This is the most such fits per model.
+        For ``"loo"``: what PSIS cannot score, because its Pareto k is too high, is scored by a new fit without it. This
+        is the most such fits per model.
     by
         Conditions that split the cells of ``rmse`` and ``ceiling``, beside example and query level.
     seed
@@ -88,13 +90,15 @@ def compare(
         ``ceiling``, with ``ceiling_se``, is the most that any model can expect to score per trial. ``rmse`` is between
         the cells' predicted and observed means, and so are ``r`` and ``rho``, Pearson's and Spearman's correlations.
 
-        LOO's ``rmse`` is in sample. It adds ``p_loo``, the effective number of parameters. Of the trials with too high
-        a Pareto k, ``n_refitted`` were scored by a refit and ``n_unreliable`` were not.
+        LOO's ``rmse`` is in sample. It adds ``p_loo``, the effective number of parameters. Of the trials or groups with
+        too high a Pareto k, ``n_refitted`` were scored by a refit and ``n_unreliable`` were not.
 
         K-fold's ``rmse`` sets each fold against its own answers, and has ``rmse_se``. Where whole participants are
-        held out, ``rmse_other_people`` is the RMSE of the other folds' means. K-fold also adds ``per_trial_joint``, for
-        which a person's trials are scored together, with its Monte Carlo error ``joint_mcse``, and its own
-        ``joint_diff``, ``joint_dse`` and ``joint_behind`` from the model that is best by it.
+        held out, ``rmse_other_people`` is the RMSE of the other folds' means.
+
+        K-fold, and LOO of groups, add ``per_trial_joint``, for which a person's or a group's trials are scored
+        together. It has a Monte Carlo error ``joint_mcse``, and its own ``joint_diff``, ``joint_dse`` and
+        ``joint_behind`` from the model that is best by it.
 
     Examples
     --------
@@ -107,28 +111,30 @@ def compare(
     """
     if method not in ("loo", "kfold"):
         raise ValueError(f"method is {method!r}. Use 'loo' or 'kfold'.")
-    if method == "loo" and hold_out != "participant":
-        raise ValueError("hold_out is for folds. Add method='kfold'.")
     folds, refits, seed = whole_number("folds", folds), whole_number("refits", refits), whole_number("seed", seed)
     bounds = _bound(models, trials)
     first = _with_every_column(list(bounds.values()))
     trials, levels = first.trials, Levels(first.trials, by)
+    hold_out = what_to_hold_out([first, *bounds.values()], hold_out, "trial" if method == "loo" else "participant")
     fitter, units = _Fitter(models, bounds, seed, sampler, executor, store), [trials.person]
+    if method == "kfold" or hold_out != "trial":
+        units.append(groups_by(trials, hold_out))
     if method == "loo":
+        if hold_out != "trial" and not units[-1].any():
+            raise ValueError(f"All trials form one group by {hold_out}, so none can be held out. Hold out trials.")
         held_out = [np.ones(len(trials), bool)]
-        scored = fitter.leave_one_out(levels, refits)
+        scored = fitter.leave_one_out(levels, refits, hold_out, units[-1])
     else:
         fold = assign_folds(trials, folds, hold_out, seed)
         held_out = [fold == number for number in range(folds)]
         scored = fitter.k_fold(levels, held_out)
-        units.append(groups_by(trials, hold_out))
 
     test, means = ElpdTest(units, len(models)), CellMeans(first, levels, held_out)
     by_trial = {name: xr.concat([one.drop_dims("cell") for one in own], "trial") for name, own in scored.items()}
     table = elpd_table({name: scores.sortby("trial") for name, scores in by_trial.items()}, test)
     agreement = {name: means.agreement([one["mean"].to_numpy() for one in own]) for name, own in scored.items()}
     table = table.join(pd.DataFrame.from_dict(agreement, orient="index"))
-    table.attrs["participants_known"] = "participant" in trials.table
+    table.attrs = {"participants_known": "participant" in trials.table, "hold_out": hold_out}
     if not table.attrs["participants_known"]:
         table["verdict"] = table["verdict"].replace(BEHIND, f"{BEHIND}, if participants are alike")
     elif method == "kfold" and (pd.Series(fold).groupby(trials.person).nunique() == 1).all():
@@ -154,25 +160,32 @@ class _Fitter:
         arguments = [(np.flatnonzero(fold).tolist(), levels.dims[:-2]) for fold in held_out]
         return self._run(scoring.held_out, dict.fromkeys(self.models, arguments), "Fitting without each fold")
 
-    def leave_one_out(self, levels: Levels, most_refits: int) -> Scored:
-        fits = {name: given for name, given in self.models.items() if isinstance(given, Fit)}
-        unfitted = {name: [(levels.dims[:-2],)] for name in self.models if name not in fits}
+    def leave_one_out(self, levels: Levels, most_refits: int, hold_out: str, groups: np.ndarray) -> Scored:
+        by, fits = levels.dims[:-2], {name: given for name, given in self.models.items() if isinstance(given, Fit)}
+        unfitted = {name: [(by, hold_out, groups.tolist())] for name in self.models if name not in fits}
         fitted = self._run(_fit_and_loo, unfitted, "Fitting the models")
-        loo = {name: _loo(fits[name].draws, levels) if name in fits else fitted[name][0] for name in self.models}
-        plans = {name: [(trials,) for trials in plan(self.bounds[name], loo[name], most_refits)] for name in loo}
-        refitted = self._run(refit, plans, "Refitting without influential trials")
+        loo = {
+            name: _loo(fits[name].draws, levels, hold_out, groups) if name in fits else fitted[name][0]
+            for name in self.models
+        }
+        single, plans = hold_out == "trial", {}
+        for name, scores in loo.items():
+            left_out = (plan if single else plan_groups)(self.bounds[name], scores, most_refits)
+            plans[name] = [(trials,) if single else (trials, ()) for trials in left_out]
+        refitted = self._run(refit if single else scoring.held_out, plans, "Refitting without what PSIS cannot score")
         for name, given in fits.items():
             _warn_of_problems(name, [" ".join(given.draws.problems())])
-        scored = {name: corrected(loo[name], refitted[name]) for name in loo}
+        scored = {name: (corrected if single else corrected_groups)(loo[name], refitted[name]) for name in loo}
+        what = f"{hold_out}s" if hold_out in ("trial", "participant") else f"groups by {hold_out}"
         for name, scores in scored.items():
-            if n := int(scores["unreliable"].sum()):
+            if n := n_units(scores, "unreliable"):
                 folds = "method='kfold' (--folds 4)"
-                if "participant" not in levels.trials.table:
+                if single and "participant" not in levels.trials.table:
                     folds = "method='kfold', hold_out='trial' (--folds 4 --hold-out trial)"
                 mend = f"Raise refits (--refits), or use {folds}."
                 if len(plans[name]) < most_refits:
                     mend = "Its prior was not stored, so it cannot be refitted. Pass the model in place of its fit."
-                warn(f"PSIS-LOO cannot score {n:,} of the trials under {name!r}: their Pareto k is too high. {mend}")
+                warn(f"PSIS-LOO cannot score {n:,} of the {what} under {name!r}: their Pareto k is too high. {mend}")
         return {name: [scores] for name, scores in scored.items()}
 
     def _run(
@@ -246,12 +259,16 @@ def _same(a: Trials, b: Trials) -> bool:
     return all(np.array_equal(x, y) for x, y in zip(*columns, strict=True))
 
 
-def _loo(fit: Draws, levels: Levels) -> xr.Dataset:
-    scores = scoring.loo(fit).assign(mean=("cell", fit.mean_p_yes(levels.mean).mean(axis=0)))
-    return scores.assign_coords(trial=np.arange(len(levels.trials)))
+def _loo(fit: Draws, levels: Levels, hold_out: str, groups: np.ndarray) -> xr.Dataset:
+    scores = scoring.loo(fit) if hold_out == "trial" else loo_by(fit, hold_out, groups)
+    mean = as_new(fit, hold_out).mean_p_yes(levels.mean).mean(axis=0)
+    return scores.assign(mean=("cell", mean)).assign_coords(trial=np.arange(len(levels.trials)))
 
 
-def _fit_and_loo(model: Model, trials: Trials, by: Sequence[str], settings: Settings) -> xr.Dataset:
+def _fit_and_loo(
+    model: Model, trials: Trials, by: Sequence[str], hold_out: str, groups: list[int], settings: Settings
+) -> xr.Dataset:
     bound = BoundModel(model, trials)
     fit = sample_unattended(bound, bound.posterior, settings)
-    return _loo(fit, Levels(trials, by)).assign_attrs(parts.sampler_notes(fit.info), problems=" ".join(fit.problems()))
+    scores = _loo(fit, Levels(trials, by), hold_out, np.array(groups))
+    return scores.assign_attrs(parts.sampler_notes(fit.info), problems=" ".join(fit.problems()))

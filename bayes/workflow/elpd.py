@@ -72,9 +72,14 @@ def elpd_table(scored: Mapping[str, xr.Dataset], test: ElpdTest) -> pd.DataFrame
         }
         if "unreliable" in own:
             rows[name]["p_loo"] = float((own["fitted"] - own["score"]).sum())
-            rows[name] |= {"n_refitted": int(own["refitted"].sum()), "n_unreliable": int(own["unreliable"].sum())}
+            rows[name] |= {f"n_{mark}": n_units(own, mark) for mark in ("refitted", "unreliable")}
     table = pd.DataFrame(list(rows.values()), pd.Index(ranking, name="model"))
     return table.join(_joint_table(scored, test)) if "joint" in best else table
+
+
+def n_units(scores: xr.Dataset, mark: str) -> int:
+    """How many of the trials, or of the groups that were left out, have this mark."""
+    return len(np.unique(scores["unit"][scores[mark]]))
 
 
 def _verdict(own: xr.Dataset, best: xr.Dataset, test: ElpdTest) -> str:
@@ -92,7 +97,8 @@ def _verdict(own: xr.Dataset, best: xr.Dataset, test: ElpdTest) -> str:
 
 def _joint_table(scored: Mapping[str, xr.Dataset], test: ElpdTest) -> pd.DataFrame:
     """The same comparison for the scores that take each person's trials together."""
-    best, rows = max((own["joint"].to_numpy() for own in scored.values()), key=np.sum), {}
+    leader, rows = max(scored.values(), key=lambda own: own["joint"].to_numpy().sum()), {}
+    best, certain = leader["joint"].to_numpy(), not np.any(leader.get("unreliable", False))
     for name, own in scored.items():
         joint = own["joint"].to_numpy()
         if (error := monte_carlo_error(own["joint_variance"].to_numpy()) / len(joint)) > JOINT_ERROR:
@@ -102,6 +108,6 @@ def _joint_table(scored: Mapping[str, xr.Dataset], test: ElpdTest) -> pd.DataFra
             "joint_mcse": error,
             "joint_diff": (joint - best).sum(),
             "joint_dse": test.standard_error(joint - best),
-            "joint_behind": test.verdict(joint + 2 * error, best) == BEHIND,
+            "joint_behind": certain and test.verdict(joint + 2 * error, best) == BEHIND,
         }
     return pd.DataFrame.from_dict(rows, orient="index")

@@ -1,16 +1,34 @@
 """The two steps of K-fold cross-validation: dividing trials into folds, and fitting without one of them."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from bayes.core.bound import BoundModel
+from bayes.core.numbering import distinct
 from bayes.inference.draws import Draws
 from bayes.inference.fitting import sample_unattended
 from bayes.inference.samplers.settings import Settings
 from bayes.trials.reader import example_sets
 from bayes.trials.trials import Trials, columns_named
+
+
+def what_to_hold_out(bounds: Sequence[BoundModel], given: str | None, usual: str) -> str:
+    """The user's choice, or else the ``usual`` one. Models that learn from earlier trials keep their episodes whole."""
+    trials = bounds[0].trials
+    given = given if given in (None, "trial", "participant") else columns_named(trials, given)[0]
+    if not any(bound.spec.learner.sequential for bound in bounds):
+        return given or usual
+    several = [name for name in ("participant", "episode") if name in trials.table and trials.table[name].nunique() > 1]
+    episode = distinct(np.zeros(len(trials)), *(groups_by(trials, name) for name in several))[1]
+    if not several or (pd.Series(groups_by(trials, given or several[0])).groupby(episode).nunique() > 1).any():
+        raise ValueError(
+            "These models learn from earlier trials, so holding out a part of a sequence is no fair test. Give several "
+            "participants or episodes, and hold out whole ones: hold_out='participant' or 'episode' (--hold-out)."
+        )
+    return given or several[0]
 
 
 def groups_by(trials: Trials, hold_out: str) -> np.ndarray:
@@ -19,7 +37,7 @@ def groups_by(trials: Trials, hold_out: str) -> np.ndarray:
         return np.arange(len(trials))
     if hold_out == "participant" and hold_out not in trials.table:
         raise ValueError(
-            "K-fold holds out whole participants, and these trials do not say who answered. Add a participant column, "
+            "Participants cannot be held out, since these trials do not say who answered. Add a participant column, "
             "or hold out something else, as with hold_out='trial' (--hold-out trial)."
         )
     if (column := columns_named(trials, hold_out)[0]) == "examples":

@@ -198,7 +198,7 @@ def _one_study(
             continue
         fit = sample_unattended(bound, bound.posterior_of(np.ones(len(design), bool)), settings)
         if len(models) > 1:
-            elpd[at] = scoring.loo(fit)["score"].sum()
+            elpd[at] = scoring.usual_scores(fit).sum()
         if at == source:
             draws, troubled = _scalars(bound, with_robust_intervals(fit).values), bool(fit.problems())
     linked = pd.DataFrame(_linked(generator, draws))

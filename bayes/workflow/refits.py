@@ -13,6 +13,7 @@ same number from both fits, so that each has to reach only halfway to the other:
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayes.core.bound import BoundModel
@@ -33,8 +34,8 @@ def plan(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
     one trial, except under a term such as (1 | participant). There a trial is influential because it moves its own
     person's effects, so trials of different people hardly bear on one another, and they share a refit.
     """
-    if any(isinstance(prior, UnsavedPrior) for prior in bound.population.priors.values()):
-        return []  # A stored fit without its prior cannot be sampled again.
+    if not _can_refit(bound):
+        return []
     trials, distinct = bound.trials, np.unique(loo["kind"], return_index=True)[1]
     shared = "participant" in trials.table and any(term.level_dim for term in bound.population.terms)
     room = max(1, int(MOST_LEFT_OUT * len(trials))) if shared else 1
@@ -68,3 +69,24 @@ def corrected(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
         refitted=("trial", refitted),
         unreliable=("trial", loo["unreliable"].to_numpy() & ~refitted),
     )
+
+
+def plan_groups(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
+    """As `plan`, for the result of `groups.loo_by`. Each refit leaves out one group."""
+    unit, k = loo["unit"].to_numpy(), loo["pareto_k"].where(loo["unreliable"]).to_numpy()
+    worst = pd.Series(k).groupby(unit).first().dropna().sort_values(ascending=False, kind="stable").index
+    return [np.flatnonzero(unit == one).tolist() for one in worst[: most * _can_refit(bound)]]
+
+
+def corrected_groups(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
+    """As `corrected`, with the results of `scoring.held_out`."""
+    loo = loo.copy(deep=True).assign(refitted=xr.zeros_like(loo["unreliable"]))
+    for one in refits:
+        for name, x in {"refitted": True, "unreliable": False, **one[["score", "joint", "joint_variance"]]}.items():
+            loo[name].values[one["trial"].to_numpy()] = x
+    return loo
+
+
+def _can_refit(bound: BoundModel) -> bool:
+    """A stored fit without its prior cannot be sampled again."""
+    return not any(isinstance(prior, UnsavedPrior) for prior in bound.population.priors.values())

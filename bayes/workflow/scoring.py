@@ -15,7 +15,8 @@ from bayes.inference.levels import Levels
 from bayes.inference.samplers.importance import smoothed
 from bayes.inference.samplers.settings import Settings
 from bayes.trials.trials import Trials
-from bayes.workflow.folds import fitted_without
+from bayes.workflow.folds import fitted_without, groups_by, what_to_hold_out
+from bayes.workflow.groups import loo_by
 from bayes.workflow.parts import sampler_notes
 
 JOINT_ERROR = 0.002  # nats per trial. A joint score with a smaller Monte Carlo error needs no more simulated people.
@@ -43,8 +44,16 @@ def loo(fit: Draws) -> xr.Dataset:
         "fitted": fitted,
         "kind": which,
         "bridge": bridge,
+        "unit": np.arange(len(which)),
     }
     return xr.Dataset({name: ("trial", x) for name, x in columns.items()})
+
+
+def usual_scores(fit: Draws) -> np.ndarray:
+    """Each trial's held-out score without refits. Where a model learns from earlier trials, they go together."""
+    if (hold_out := what_to_hold_out([fit.bound], None, "trial")) == "trial":
+        return loo(fit)["score"].to_numpy()
+    return loo_by(fit, hold_out, groups_by(fit.bound.trials, hold_out))["joint"].to_numpy()
 
 
 def log_mean(logs: np.ndarray) -> np.ndarray:

@@ -14,18 +14,18 @@ from experiments.study import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="*", metavar="TRIALS | FIT.nc", help="trials, or several saved fits")
     parser.add_argument(
-        "--folds", type=int, metavar="K", help="hold out participants in K folds (default: one trial at a time)"
+        "--folds", type=int, metavar="K", help="refit with each of K folds held out (default: leave out one at a time)"
     )
     parser.add_argument(
         "--refits",
         type=int,
         metavar="N",
-        help="without --folds: the most refits per model, for trials that PSIS cannot score (default: 20)",
+        help="without --folds: the most refits per model, for what PSIS cannot score (default: 20)",
     )
     parser.add_argument(
         "--hold-out",
         metavar="COLUMN",
-        help="what a fold keeps together: participant (default), trial, examples or a column",
+        help="participant, trial, examples or a column (default: trial, or with --folds participant)",
     )
     options.add_rivals(parser, "add")
     parser.add_argument("--further", action="store_true", help="the ladder also tries weak, depth and exponent")
@@ -47,11 +47,9 @@ def run(args: argparse.Namespace) -> Report:
     from experiments.study.saved import load_fits
     from experiments.study.workers import workers
 
-    if args.hold_out and args.folds is None:
-        raise ValueError("--hold-out is for folds. Add --folds K.")
     if args.refits is not None and args.folds is not None:
-        raise ValueError("--refits is for leaving out one trial at a time, and --folds always refits. Keep one.")
-    contest, hold_out = args.rivals is not None or args.similarities, args.hold_out or "participant"
+        raise ValueError("--refits is for leaving out one at a time, and --folds always refits. Keep one.")
+    contest = args.rivals is not None or args.similarities
     candidates: dict[str, Any]
     if args.inputs and all(path.suffix == ".nc" for path in args.inputs):
         candidates = load_fits(args, args.inputs, "model where rivals similarities")
@@ -62,8 +60,7 @@ def run(args: argparse.Namespace) -> Report:
     else:
         base, data = load_study(args, args.inputs)
         trials, citation = data.trials, data.citation
-        # decision='sample' scores higher merely because a trial's answers go together, which no rival allows for.
-        by, sample = columns_named(trials, args.by), (trials.counts == 1).all() and (args.decision or not contest)
+        by, sample = columns_named(trials, args.by), (trials.counts == 1).all()
         models = variants(base, args.model) or (
             {"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample), args.further)
         )
@@ -84,7 +81,8 @@ def run(args: argparse.Namespace) -> Report:
         table = bayes.compare(
             candidates,
             trials,
-            **({} if args.folds is None else {"method": "kfold", "folds": args.folds, "hold_out": hold_out}),
+            **({} if args.folds is None else {"method": "kfold", "folds": args.folds}),
+            hold_out=args.hold_out,
             **({} if args.refits is None else {"refits": args.refits}),
             by=args.by,
             seed=args.seed,
@@ -92,7 +90,7 @@ def run(args: argparse.Namespace) -> Report:
             executor=executor,
             store=args.out / "parts",
         )
-    report = report_comparison(table, args.folds, models, hold_out, described)
+    report = report_comparison(table, args.folds, models, described)
     if citation:
         report.text(f"Data: {citation}")
     return report

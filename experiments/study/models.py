@@ -145,7 +145,7 @@ def similarity_rivals(
     """Similarity models for a fair contest with the Bayesian ``models``.
 
     Each rule comes once for each distinct way in which those models let people answer and differ, so that none of them
-    can win by a lapse, an exponent, an effect or a class that its rivals lack.
+    can win by a lapse, an exponent, an effect, a class or answers that go together, which its rivals lack.
     """
     items = next(iter(models.values())).spec.learner.items  # type: ignore[attr-defined]
     if items.percepts is not None:
@@ -153,14 +153,15 @@ def similarity_rivals(
     rivals = {}
     for rule, (distance, source) in itertools.product(rules, _distances(data, items.labels, similarities).items()):
         own = ["sensitivity", *(one.name for one in RULES[rule])]
-        seen: set[object] = set()
+        seen: dict[str, str] = {}  # Each rival so far, and its decision rule.
         for name, model in models.items():
             rival = bayes.SimilarityModel(items=items.labels, rule=rule, **source, **_matched(model, own))
             if repr(rival) not in seen:
                 step = re.search(r": \+ (all by .*)", name)
-                match = "" if not seen else f", {step[1]}" if step else f", matched to {name}"
-                rivals[f"similarity: {rule}{distance}{match}"] = rival
-                seen.add(repr(rival))
+                first = rival.decision not in seen.values()
+                match = "" if first else f", {step[1]}" if step else f", matched to {name}"
+                rivals[f"similarity: {rule}{distance}{', sample' * rival.spec.whole_trials}{match}"] = rival
+                seen[repr(rival)] = rival.decision
     return rivals
 
 
@@ -181,6 +182,7 @@ def _matched(model: bayes.GeneralizationModel, own: list[str]) -> dict[str, Any]
     return (
         arguments
         | dict.fromkeys(own, "infer")
+        | {"decision": "sample" if spec.whole_trials else "average"}
         | {"effects": effects | (dict.fromkeys(own, " + ".join(formulas)) if formulas else {})}
         | {"effect_priors": {name: x for name, x in spec.effect_priors.items() if name.startswith(tuple(effects))}}
     )

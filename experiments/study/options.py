@@ -73,7 +73,7 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     kinds = "kinds of people" + "; with several numbers, the model is compared under each" * several
     group.add_argument("--classes", type=int, nargs="+" if several else 1, default=[1], metavar="K", help=kinds)
     add_repeated(group, "--by-class", "NAME", "a parameter that differs by class (default: all that are inferred)")
-    group.add_argument("--decision", choices=("average", "sample"), help="sample: one hypothesis for a whole trial")
+    group.add_argument("--decision", choices=("average", "sample"), help="sample: a trial's answers go together")
     group.add_argument("--features", metavar="FORMULA", help="a prior from the hypotheses' features: 'kind + depth'")
     add_family(group)
 
@@ -106,7 +106,7 @@ def add_sampler(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--draws", type=int, help="draws per chain (default: 1000)")
     group.add_argument("--chains", type=int, help="(default: 4)")
     group.add_argument(
-        "--warmup", type=int, help="tuning steps per chain (default: 150, or up to 300 where people differ; PyMC 1000)"
+        "--warmup", type=int, help="tuning steps per chain (default: 150, or 250 where people differ; PyMC 1000)"
     )
     group.add_argument("--target-accept", type=float, metavar="P", help="(default: 0.9)")
     group.add_argument(

@@ -15,6 +15,7 @@ from bayes.core.effects.conditions import conditions_of, new_row
 from bayes.core.effects.formulas import Block, Reading, columns_of, evaluated, parse, reading_of
 from bayes.core.numbering import distinct
 from bayes.core.parameters import Link
+from bayes.limits import MAX_CORRELATED
 from bayes.messages import quoted, warn
 from bayes.tables import as_text
 from bayes.trials.trials import Trials
@@ -33,6 +34,7 @@ class Term:
     level_dim: str | None = field(metadata={"static": True})
     link: Link = field(metadata={"static": True})
     offset: bool = field(metadata={"static": True})  # Its coefficient is 1.
+    cor: str = field(metadata={"static": True})  # The name of the correlations that its bar has, if any.
 
     @property
     def sd(self) -> str:
@@ -79,6 +81,7 @@ class Effects:
         self.spreads: dict[str, np.ndarray] = {}
         self._links, self._trials = links, trials
         self._sources: list[_Source] = []
+        self._correlations: dict[str, str] = {}  # By term.
         readings = {parameter: reading_of(formula) for parameter, formula in formulas.items()}
         blocks = [(parameter, block) for parameter, formula in formulas.items() for block in parse(parameter, formula)]
         self.conditions = {name for _, block in blocks for name in columns_of(block)}
@@ -126,6 +129,7 @@ class Effects:
         common = not block.factors and not block.offset
         if common and np.linalg.matrix_rank(matrix.design_matrix) < matrix.design_matrix.shape[1]:
             warn(f"The effects on {parameter} are confounded in these trials, so the prior splits them. Drop a term.")
+        labels: dict[str, list[str]] = {}
         for key, term in matrix.terms.items():
             if key == "Intercept" and common:
                 continue
@@ -145,6 +149,16 @@ class Effects:
             unit = reading.unit(components, len(self.table))
             self._sources.append(_Source(name, parameter, matrix, key, block, unit))
             self.spreads[name] = unit * reading.spreads(components, f"{name}_contrast" in self.coords)
+            labels[name] = list(term.labels)
+        effects = [label for own in labels.values() for label in own]
+        if block.correlated and len(effects) > 1:
+            if len(effects) > MAX_CORRELATED:
+                raise ValueError(
+                    f"A term with a bar gives each {':'.join(block.factors)} {len(effects)} effects on {parameter}, "
+                    f"and at most {MAX_CORRELATED} can be correlated. Write || in place of |, for independent effects."
+                )
+            self._correlations |= dict.fromkeys(labels, cor := f"{next(iter(labels))}_cor")
+            self.coords[f"{cor}_pair"] = [f"{a}, {b}" for at, b in enumerate(effects) for a in effects[:at]]
 
     def _dim(self, block: Block) -> str | None:
         """Name the dim of a block's levels after its grouping columns, adding "_level" if that name is reserved."""
@@ -162,8 +176,8 @@ class Effects:
             level = np.zeros(len(table), int)
             if dim := self._dim(source.block):
                 level = pd.Index(self.coords[dim]).get_indexer(_levels(table, source.block.factors))
-            link = self._links[source.parameter]
-            terms.append(Term(columns, level, source.name, source.parameter, dims, dim, link, source.block.offset))
+            link, cor = self._links[source.parameter], self._correlations.get(source.name, "")
+            terms.append(Term(columns, level, source.name, source.parameter, dims, dim, link, source.block.offset, cor))
         return tuple(terms)
 
 

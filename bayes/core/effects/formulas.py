@@ -35,6 +35,7 @@ class Block(NamedTuple):
     terms: list[Any]
     factors: tuple[str, ...] = ()  # The grouping columns, which follow the bar.
     offset: bool = False
+    correlated: bool = False  # Whether its bar is single. After a double bar, ||, a level's effects are independent.
 
 
 class Reading:
@@ -90,13 +91,17 @@ def parse(parameter: str, formula: str, such_as: str = "order + (1 | participant
     return blocks
 
 
+def respelt(formula: str, operators: dict[str, str]) -> str:
+    """The formula with other text in place of some of the operators ``|``, ``||`` and ``^``, outside quotes."""
+    return re.sub(r"""`[^`]*`|'[^']*'|"[^"]*"|\|\|?|\^""", lambda match: operators.get(match[0], match[0]), formula)
+
+
 def _tree(formula: str, whole: bool = True) -> Any:
-    """The syntax tree. R's ``||`` and ``^`` are respelt outside quotes. With ``whole``, leftover text is an error."""
+    """The syntax tree. With ``whole``, leftover text is an error.
 
-    def respelt(match: re.Match[str]) -> str:
-        return {"||": "|", "^": "**"}.get(match[0], match[0])
-
-    text = re.sub(r"""`[^`]*`|'[^']*'|"[^"]*"|\|\||\^""", respelt, formula.strip().removeprefix("~"))
+    The parser lacks R's ``^`` and ``||``. The double bar becomes ``| 0 +``, in which the 0 adds no grouping.
+    """
+    text = respelt(formula.strip().removeprefix("~"), {"||": "| 0 +", "^": "**"})
     parser = Parser(Scanner(text).scan(add_intercept=False))
     tree = parser.parse()
     if whole and not parser.at_end():
@@ -130,11 +135,12 @@ def _blocks(tree: Any) -> list[Block]:
     more: list[Block] = []  # Their terms are still products.
     for sign, node in _summands(tree):
         if sign > 0 and _operator(node) == "PIPE":
+            single = not isinstance(next(_summands(node.right))[1], expr.Literal)
             for group in _products(node.right):
                 factors = tuple(sorted({name for one in group.values() for name in _atom(one).var_names}))
                 if len(factors) != len(group):
                     raise ValueError("only columns can follow a bar")
-                _add_bar(more, Block(_sum(_summands(node.left), intercept=True), factors))
+                _add_bar(more, Block(_sum(_summands(node.left), intercept=True), factors, correlated=single))
         elif sign > 0 and _called(node) == "offset" and len(node.args) == 1:
             more.append(Block([{"": expr.Call(_tree("I"), node.args)}], offset=True))
         else:
@@ -145,10 +151,10 @@ def _blocks(tree: Any) -> list[Block]:
 
 def _add_bar(blocks: list[Block], new: Block) -> None:
     """A term that is given twice counts once, so ``(1 | person) + (1 + x | person)`` is ``(1 + x | person)``."""
-    for block in blocks:
+    for at, block in enumerate(blocks):
         joined = _distinct(block.terms + new.terms)
         if block.factors == new.factors and len(joined) < len(block.terms) + len(new.terms):
-            block.terms[:] = joined
+            blocks[at] = block._replace(terms=joined, correlated=block.correlated or new.correlated)
             return
     blocks.append(new)
 

@@ -17,6 +17,7 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.core.programs.response import ResponseSite
 from bayes.core.protocol import GenerativeModel
+from bayes.core.thresholds import ThresholdTables
 
 
 def program(population: Population, responses: Posterior | ResponseSite) -> None:
@@ -77,6 +78,9 @@ class _NumPyro:
 
     def bernoulli(self, name: str, probability: Array) -> Array:
         return _discrete(name, dist.Bernoulli(probability), "trial", len(self.site.bound.trials))
+
+    def uniform(self, name: str) -> Array:
+        return jnp.asarray(numpyro.sample(name, dist.Uniform().expand([len(self.site.bound.trials)]).to_event()))
 
     def respond(self, name: str, belief: Array) -> None:
         own = at(self.theta, self.site.bound.trials.row_trial)
@@ -162,14 +166,18 @@ class Responses(_Response):
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         bound = self.site.bound
-        if bound.spec.whole_trials:
+        if bound.spec.whole_trials and not bound.spec.learner.by_threshold:
             return self._drawn(key, sample_shape, bound.simulate, self.theta)
         if sample_shape:
             keys = jax.random.split(key, int(np.prod(sample_shape)))
             return jax.vmap(self.sample)(keys).reshape(self.shape(sample_shape))
         # Beliefs may be written in JAX, which a callback must not enter.
         (key, other), trial = jax.random.split(key), bound.trials.row_trial
-        p = each_class(JAX, self.theta, partial(bound.p_yes, JAX), bound.spec.classes)
+        p_yes = partial(bound.p_yes, JAX)
+        if isinstance(bound.tables, ThresholdTables):
+            thresholds = jax.random.uniform(jax.random.fold_in(other, 1), (len(bound.trials),))
+            p_yes = partial(bound.tables.p_yes_given, JAX, thresholds)
+        p = each_class(JAX, self.theta, p_yes, bound.spec.classes)
         member = jnp.zeros(bound.trials.person.max() + 1, int)
         if SHARE in self.theta:
             member = jax.random.categorical(other, jnp.log(self.theta[SHARE]), shape=member.shape)

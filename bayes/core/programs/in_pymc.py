@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes.core import priors
+from bayes.core import correlations, priors
 from bayes.core.arrays import NUMPY, Array, Ops, Theta, at
 from bayes.core.bound import BoundModel
 from bayes.core.population import Dims
@@ -102,6 +102,9 @@ class _PyMC:
     def bernoulli(self, name: str, probability: Array) -> Array:
         return pm.Bernoulli(name, probability, shape=len(self.site.bound.trials))
 
+    def uniform(self, name: str) -> Array:
+        return pm.Uniform(name, shape=len(self.site.bound.trials))
+
     def respond(self, name: str, belief: Array) -> None:
         site = self.site
         _response(
@@ -149,6 +152,10 @@ def _variable(name: str, prior: dict[str, Any], dims: Dims) -> Any:
         kind, inner = _twin(name, arguments["base_dist"])
         lower, upper = arguments.get("low"), arguments.get("high")
         return pm.Truncated(name, kind.dist(**inner), lower=lower, upper=upper, dims=dims or None)
+    if prior.get("class") == "LKJ":
+        shapes = correlations.beta_shapes(k := arguments["dimension"], arguments["concentration"])
+        partials = 2 * pm.Beta(f"{name}_partial", shapes, shapes) - 1
+        return pm.Deterministic(name, correlations.from_partials(PYTENSOR, partials, k), dims=dims)
     if prior.get("class") == "LogUniform":
         low, high = arguments["low"], arguments["high"]
         variable = pm.Uniform(name, low, high, dims=dims or None)

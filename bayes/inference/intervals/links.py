@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import special
 
-from bayes.core.arrays import Array, double_precision
+from bayes.core import correlations
+from bayes.core.arrays import NUMPY, Array, double_precision
 from bayes.core.parameters import IDENTITY, Link
 from bayes.core.population import Population
 from bayes.core.priors import Priors
@@ -18,13 +19,13 @@ Values = dict[str, np.ndarray]
 class Links:
     """One column for each free number of the population. A site's link follows from its prior's support.
 
-    The classes' shares become log ratios to the first share.
+    The classes' shares become log ratios to the first share, and correlations the logits of partial correlations.
     """
 
     def __init__(self, population: Population) -> None:
         self.population, self.sites = population, [site for site in population.sites if site.role != "z"]
         self.links = {site.name: Link.of(population.priors[site.name]) for site in self.sites}
-        limited = [site.role == "share" or self.links[site.name] != IDENTITY for site in self.sites]
+        limited = [site.role in ("share", "cor") or self.links[site.name] != IDENTITY for site in self.sites]
         self.bounded = np.repeat(limited, [site.n_free for site in self.sites])
 
     def forward(self, values: Values) -> np.ndarray:
@@ -33,7 +34,12 @@ class Links:
         for site in self.sites:
             x, link = values[site.name].reshape(len(values[site.name]), -1), self.links[site.name]
             limit = np.inf if link == IDENTITY else 37 if link.bounded else 700
-            columns.append(np.log(x[:, 1:] / x[:, :1]) if site.role == "share" else np.clip(link(x), -limit, limit))
+            if site.role == "share":
+                columns.append(np.log(x[:, 1:] / x[:, :1]))
+            elif site.role == "cor":
+                columns.append(correlations.unconstrained(NUMPY, x))
+            else:
+                columns.append(np.clip(link(x), -limit, limit))
         return np.column_stack(columns)
 
     def inverse(self, linked: np.ndarray) -> Values:
@@ -41,6 +47,8 @@ class Links:
         for site, x in zip(self.sites, np.split(linked, ends[:-1], axis=1), strict=True):
             if site.role == "share":
                 values[site.name] = special.softmax(np.pad(x, [(0, 0), (1, 0)]), axis=1)
+            elif site.role == "cor":
+                values[site.name] = correlations.constrained(NUMPY, x)
             else:
                 values[site.name] = self.links[site.name].inverse(x).reshape(-1, *site.shape)
         return values
@@ -50,8 +58,11 @@ class Links:
         total = np.sum(list(log_priors(self.population, values).values()), axis=0)
         for site in self.sites:
             x = values[site.name].reshape(len(total), -1)
-            slope = x if site.role == "share" else self.links[site.name].slope(x)
-            total += np.log(np.maximum(slope, 1e-300)).sum(axis=1)
+            if site.role == "cor":
+                total += correlations.log_jacobian(NUMPY, correlations.unconstrained(NUMPY, x))
+            else:
+                slope = x if site.role == "share" else self.links[site.name].slope(x)
+                total += np.log(np.maximum(slope, 1e-300)).sum(axis=1)
         return np.nan_to_num(total, posinf=0, neginf=0)
 
 

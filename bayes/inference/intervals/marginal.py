@@ -2,21 +2,30 @@
 
     P(a person's answers | the population's parameters) = ∫ P(answers | parameters, z) · Normal(z) dz
 
-The integral is taken by importance sampling. Its proposal is a Student t round the person's own posterior of z, and
-moves with the population's parameters as that posterior does. The same random numbers serve every draw, so the error
-hardly changes from one draw to the next.
+The integral is taken by adaptive quadrature. Its points are laid over the person's own draws, in the coordinates of
+`centring`, and so move with the population's parameters as that person's posterior does. The same points serve every
+draw, so the error hardly changes from one draw to the next.
 """
 
-import numpy as np
-from scipy import sparse, special, stats
+import os
+from concurrent.futures import ThreadPoolExecutor
 
+import jax
+import numpy as np
+from scipy import special
+
+from bayes.core.arrays import Array, double_precision
 from bayes.core.bound import BoundModel
 from bayes.core.effects.design import Term
+from bayes.core.posterior import Posterior
+from bayes.inference.batches import on_device
 from bayes.inference.draws import Draws
+from bayes.inference.samplers.centring import Centring
+from bayes.inference.samplers.density import unconstrained
+from bayes.inference.samplers.people import People, lattice
+from bayes.inference.samplers.reparameterization import evenly
 
-POINTS = 24  # for each of a person's effects
-DEGREES_OF_FREEDOM = 6
-AT_ONCE = 4_000_000  # values of z
+POINTS = 16  # for each of a person's effects, and at least twice so many
 
 
 def personal_terms(bound: BoundModel) -> list[Term]:
@@ -32,43 +41,44 @@ def personal_terms(bound: BoundModel) -> list[Term]:
     ]
 
 
-def marginal_log_likelihood(draws: Draws, taken: sparse.csr_array, rows: np.ndarray, shared: np.ndarray) -> np.ndarray:
-    """(row, person), at these rows of the draws.
-
-    ``taken`` is (person, score), for some or all of the people. ``shared`` is (draw, coordinate): all draws of the
-    population's parameters, on their links' scales.
-    """
-    values, terms = {name: x[rows] for name, x in draws.values.items()}, personal_terms(draws.bound)
+def marginal_log_likelihood(draws: Draws, rows: np.ndarray, seed: int = 0) -> np.ndarray:
+    """(row, person), at these rows of the draws. Another ``seed`` gives other points."""
+    bound, terms = draws.bound, personal_terms(draws.bound)
     if not terms:
-        logs, which = draws.marginal(taken, values)
+        values = {name: x[rows] for name, x in draws.values.items()}
+        logs, which = draws.marginal(bound.scores_taken("participant"), values)
         return logs[:, which]
-    group = draws.bound.likelihood.group[taken.indices[taken.indptr[:-1]]]
-    levels = [term.level[group] for term in terms]
-    parts = [
-        draws.values[term.z][:, level].reshape(len(draws), len(level), -1)
-        for term, level in zip(terms, levels, strict=True)
-    ]
-    centres, offsets, log_proposal = _proposal(np.concatenate(parts, axis=2), shared, rows, draws.info["seed"])
-    ends, found = np.cumsum([part.shape[2] for part in parts])[:-1], []
-    for some in np.array_split(np.arange(len(rows)), min(len(rows), 1 + len(rows) * offsets.size // AT_ONCE)):
-        z = (centres[some, None] + offsets).reshape(-1, *offsets.shape[1:])
-        points = {name: x[some].repeat(len(offsets), axis=0) for name, x in values.items()}
-        for term, level, own in zip(terms, levels, np.split(z, ends, axis=2), strict=True):
-            points[term.z][:, level] = own.reshape(len(z), len(level), *points[term.z].shape[2:])
-        logs, which = draws.marginal(taken, points)
-        joint = (logs[:, which] + stats.norm.logpdf(z).sum(axis=2)).reshape(len(some), *log_proposal.shape)
-        found.append(special.logsumexp(joint - log_proposal, axis=1) - np.log(len(offsets)))
-    return np.concatenate(found)
+    level = np.asarray(terms[0].level)[bound.effects.group[np.unique(bound.trials.person, return_index=True)[1]]]
+    with double_precision():
+        posterior = on_device(bound.posterior_of(np.ones(len(bound.trials), bool)))
+        z, persons = np.asarray(_vectors(posterior, draws.values)), People.of(bound.population, [x.name for x in terms])
+        centring, rng = on_device(Centring.of(posterior, persons, z)), np.random.default_rng(seed)
+        u = np.array([_standard(centring, x) for x in evenly(z, 400)])
+        offsets = (u - u.mean(axis=0)).T
+        points, log_weights = lattice(u.mean(axis=0), offsets @ offsets.mT / len(u), POINTS * max(2, u.shape[1]), rng)
+
+        def integrated(row: int) -> np.ndarray:
+            with double_precision():
+                own, log_prior = jax.device_get(_placed(centring, z[row], points))
+                return special.logsumexp(
+                    log_weights + log_prior + persons.log_likelihoods(posterior, z[row], own), axis=0
+                )
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return np.array([integrated(rows[0]), *pool.map(integrated, rows[1:])])[:, level]
 
 
-def _proposal(z: np.ndarray, shared: np.ndarray, rows: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
-    """Centres (row, person, effect), offsets from them (point, person, effect), and the offsets' log density."""
-    (n_draws, n_people, n_effects), predictors = z.shape, np.column_stack([np.ones(len(z)), shared])
-    expected = (predictors @ np.linalg.lstsq(predictors, z.reshape(n_draws, -1))[0]).reshape(z.shape)
-    covariance = np.einsum("dpi,dpj->pij", z - expected, z - expected) / n_draws
-    root = np.linalg.cholesky(covariance + 1e-6 * np.eye(n_effects))
-    student = stats.multivariate_t(np.zeros(n_effects), df=DEGREES_OF_FREEDOM, seed=seed)
-    half = student.rvs((POINTS * n_effects // 2, n_people)).reshape(-1, n_people, n_effects)
-    standard = np.concatenate([half, -half])
-    log_density = student.logpdf(standard).reshape(-1, n_people) - np.linalg.slogdet(root)[1]
-    return expected[rows], np.einsum("pij,kpj->kpi", root, standard), log_density
+@jax.jit
+def _vectors(posterior: Posterior, values: dict[str, Array]) -> Array:
+    return jax.vmap(lambda one: unconstrained(posterior.population, one))(values)
+
+
+@jax.jit
+def _standard(centring: Centring, z: Array) -> Array:
+    return centring.conditional(z).u(z[centring.persons.own])
+
+
+@jax.jit
+def _placed(centring: Centring, z: Array, points: Array) -> tuple[Array, Array]:
+    """The points as z, and the population's log density at them."""
+    return (people := centring.conditional(z)).z(points), people.log_prior(points)

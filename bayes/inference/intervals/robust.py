@@ -58,21 +58,20 @@ def with_robust_intervals(draws: Draws) -> Draws:
     if units is None or not links.sites:
         return draws.replaced({}, info)
     linked = links.forward(draws.values)
-    likelihoods = _unit_likelihoods(draws, units, linked)
+    likelihoods = _unit_likelihoods(draws, units, linked.shape[1])
     values = links.inverse(stretched(linked, _sandwich(draws, links, linked, likelihoods), links.bounded))
     for term in draws.bound.population.terms:
         if term.level_dim:
             values[term.name] = _stretched_effects(draws, term, likelihoods)
-            values[term.z] = values[term.name] / values[term.sd][:, None]
-    return draws.replaced(values, info)
+    return draws.replaced(values | draws.bound.population.z_given_effects(values), info)
 
 
-def _unit_likelihoods(draws: Draws, units: Units, linked: np.ndarray) -> UnitLikelihoods:
+def _unit_likelihoods(draws: Draws, units: Units, n_parameters: int) -> UnitLikelihoods:
     """At enough draws to fit a quadratic, and at fewer where each draw needs an integral over people's effects."""
     integrated = units.name == "participant" and bool(personal_terms(draws.bound))
-    rows = draws.evenly_spaced(max(200 if integrated else 600, 5 * len(_pairs(linked.shape[1])[0])))
+    rows = draws.evenly_spaced(max(200 if integrated else 600, 5 * len(_pairs(n_parameters)[0])))
     if integrated:
-        logs = marginal_log_likelihood(draws, units.taken, rows, linked)
+        logs = marginal_log_likelihood(draws, rows)[:, draws.bound.scores_taken("participant").sum(axis=1) > 0]
         return UnitLikelihoods(rows, logs - logs.mean(axis=0), np.ones(logs.shape[1]))
     logs, which = draws.marginal(units.taken, {name: x[rows] for name, x in draws.values.items()})
     return UnitLikelihoods(rows, logs - logs.mean(axis=0), np.bincount(which))
@@ -164,7 +163,7 @@ def _stretched_effects(draws: Draws, term: Term, likelihoods: UnitLikelihoods) -
         moves = [np.tensordot(logs[half], standard[half], (0, 0)) / len(half) for half in halves]
         moves = [x - np.average(x, axis=0, weights=counts) for x in moves]
         from_data = np.tensordot(counts, moves[0] * moves[1], 1)
-    from_prior = draws.values[term.z].var(axis=0).reshape(from_data.shape).clip(max=1)
+    from_prior = (effects / draws.values[term.sd][:, None]).var(axis=0).reshape(from_data.shape).clip(max=1)
     factor, median = np.sqrt((from_data + from_prior).mean(axis=0).clip(min=1)), np.median(effects, axis=0)
     return median + (effects - median) * factor.reshape(effects.shape[2:])
 

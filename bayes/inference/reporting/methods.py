@@ -23,6 +23,7 @@ MODELS = {
 OPTIONS = {
     ("decision", "average"): "Each answer rested on the learner's whole posterior over hypotheses.",
     ("decision", "sample"): "One draw of the learner's concept served all the answers of a trial.",
+    ("decision", "threshold"): "One threshold on the beliefs, drawn uniformly, served all the answers of a trial.",
     ("rule", "max"): "The nearest example decided.",
     ("rule", "sum"): "Similarity was summed over the examples (Nosofsky, 1986).",
     ("rule", "prototype"): "Similarity was to the centre of the examples.",
@@ -70,7 +71,8 @@ def _model(bound: BoundModel) -> Iterator[str]:
     if "participant" in trials.table and not isinstance(family, Mean):
         data += f" from {_some(trials.person.max() + 1, 'participants')}"
     yield f"We fitted {model}, {setting}, to {data}."
-    yield from (OPTIONS[name, value] for name, value in learner.options.items() if (name, str(value)) in OPTIONS)
+    options = {**learner.options} | ({"decision": "threshold"} if learner.by_threshold else {})
+    yield from (OPTIONS[name, value] for name, value in options.items() if (name, str(value)) in OPTIONS)
     if getattr(getattr(learner, "items", None), "percepts", None) is not None:
         yield "Each item was given as a probability for every leaf, rather than as one label."
 
@@ -125,7 +127,10 @@ def _parameters(bound: BoundModel) -> Iterator[str]:
         yield f"We also inferred {_joined(further)}."
     for term in bound.effects.terms:
         if term.level_dim:
-            yield f"The effects {_code(term.name)} were normal around 0, with the standard deviation {_code(term.sd)}."
+            yield (
+                f"The effects {_code(term.name)} were normal around 0, with the standard deviation {_code(term.sd)}"
+                + (f" and the correlations {_code(term.cor)}." if term.cor else ".")
+            )
 
 
 def _sampler(draws: Draws) -> Iterator[str]:

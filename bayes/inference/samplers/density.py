@@ -47,7 +47,7 @@ def roles(population: Population) -> np.ndarray:
 
 def by_participant(population: Population) -> np.ndarray:
     """Which coordinates belong to terms such as (1 | participant)."""
-    return np.isin(roles(population), ["sd", "z"])
+    return np.isin(roles(population), ["sd", "cor", "z"])
 
 
 def unpacked(population: Population, z: Array) -> dict[str, Array]:
@@ -81,7 +81,9 @@ def constrained(population: Population, z: Array) -> tuple[dict[str, Array], Arr
 
 def unconstrained(population: Population, values: dict[str, Array]) -> Array:
     """The vector that `constrained` turns into these values."""
-    sites = {name: biject_to(prior.support).inv(values[name]) for name, prior in population.priors.items()}
+    sites = {
+        site.name: biject_to(population.priors[site.name].support).inv(values[site.name]) for site in population.sites
+    }
     if SHARE in values:
         sites[SHARE] = jnp.log(values[SHARE][:-1] / values[SHARE][-1])
     return packed(population, sites, jnp)
@@ -93,7 +95,6 @@ def variables(population: Population, z: Array) -> dict[str, Array]:
 
     def at_point(point: Array) -> dict[str, Array]:
         values = constrained(population, point)[0]
-        population.theta(JAX, dict(values), lambda name, value, _: values.setdefault(name, value))
-        return values
+        return values | population.varying_effects(JAX, values)
 
     return jax.vmap(at_point)(z)

@@ -28,7 +28,6 @@ from bayes.inference.samplers.density import by_participant, potential, potentia
 STRIDE = 25  # iterations at a time
 MAX_TREE_DEPTH = 10
 DEPTH_BETWEEN_MOVES = 5  # Those moves cover the directions that would need long trajectories.
-THIN_BETWEEN_MOVES = 2  # Those iterations are cheap and correlated, so a draw takes two.
 REFITTED = (0.1, 0.2, 0.4, 0.7)  # After these shares of the warm-up, the coordinates are fitted to all chains' draws.
 EXPLORING = 0.75  # The target_accept until then, since fitting the coordinates needs no fine steps.
 STATISTICS = {
@@ -56,15 +55,23 @@ class Coordinates(Protocol):
 
 
 class Target(NamedTuple):
-    """The posterior in the sampler's coordinates. Any ``moves(posterior, z, key)`` come before each NUTS step."""
+    """The posterior in the sampler's coordinates.
+
+    Any ``moves`` are those of `participant_moves`, and come before each NUTS step. The chain's vector, and so its
+    start, is then in the coordinates of their centring.
+    """
 
     posterior: Posterior
     coordinates: Coordinates
-    moves: Any = None  # A callable that is also a JAX pytree.
+    moves: Any = None
+
+    def unconstrained(self, z: Array) -> tuple[Array, Array]:
+        """The unconstrained vector for a chain's, and the log Jacobian of that change."""
+        return (z, jnp.zeros(())) if self.moves is None else self.moves.centring.vector(z)
 
     def energy(self, held: Array, position: Array) -> Array:
-        z = self.coordinates.vector(position, held)
-        return potential(self.posterior, z) - self.coordinates.log_factor(z)
+        z, log_jacobian = self.unconstrained(self.coordinates.vector(position, held))
+        return potential(self.posterior, z) - log_jacobian - self.coordinates.log_factor(z)
 
 
 class Plan(NamedTuple):
@@ -141,8 +148,8 @@ def _advance(target: Target, chain: Chain, tuning: Tuning) -> tuple[Chain, dict[
     mcmc = MCMC(Kernel(target, tuning), num_warmup=0, num_samples=STRIDE, progress_bar=False)
     mcmc.post_warmup_state = chain
     mcmc.run(chain.rng_key, init_params=(chain.z, 0.0, chain.z))
-    z, fields = mcmc.get_samples(), mcmc.get_extra_fields()
-    lp = -fields["state.potential_energy"] - jax.vmap(target.coordinates.log_factor)(z)
+    (z, log_jacobian), fields = jax.vmap(target.unconstrained)(mcmc.get_samples()), mcmc.get_extra_fields()
+    lp = -fields["state.potential_energy"] - log_jacobian - jax.vmap(target.coordinates.log_factor)(z)
     return mcmc.last_state, {"z": z, "lp": lp} | {name: fields[path] for name, path in STATISTICS.items()}
 
 
@@ -157,7 +164,6 @@ class Run:
     ) -> None:
         self.n_chains, self.tuning = len(plan.starts) // len(plan.targets), tuning
         self._refit, self._rng, self._tick = refit, rng, tick
-        self._thin = 1 if plan.targets[0].moves is None else THIN_BETWEEN_MOVES
         self._stages = sorted({0, *(int(share * tuning.warmup / STRIDE) * STRIDE for share in REFITTED)})
         self._begin(plan, 0)
         for start, end in itertools.pairwise(self._stages):
@@ -165,12 +171,7 @@ class Run:
 
     def draws(self, lengths: Sequence[int]) -> list[Records]:
         """Each chain's first draws of the vector ``z`` after the warm-up, with the sampler's statistics."""
-        warmup, thin = self.tuning.warmup, self._thin
-        return [
-            {name: x[thin - 1 :: thin] for name, x in own.items()}
-            | {"diverging": own["diverging"].reshape(-1, thin).max(axis=1)}
-            for own in self._recorded(warmup, [warmup + thin * n for n in lengths])
-        ]
+        return self._recorded(self.tuning.warmup, [self.tuning.warmup + n for n in lengths])
 
     def start_over(self, target_accept: float) -> None:
         """Treat the draws so far as more warm-up, and fit the coordinates to them."""
@@ -217,8 +218,7 @@ class Run:
         with ThreadPoolExecutor(min(len(self.at), os.cpu_count() or 1)) as pool:
             while behind := [c for c, end in enumerate(iterations) if STRIDE * len(self._strides[c]) < end]:
                 list(pool.map(advance, behind))
-                warm = self._first + STRIDE * len(self._strides[behind[0]]) > self.tuning.warmup
-                self._tick(STRIDE * len(behind) / (self._thin if warm else 1))
+                self._tick(STRIDE * len(behind))
 
 
 def start_near(posterior: Posterior, around: Coordinates, rng: np.random.Generator) -> np.ndarray:

@@ -43,4 +43,4 @@ class Settings:
         """It is short where the Laplace approximation is a good start."""
         if self.backend == "pymc":
             return 1000
-        return 300 if by_participant(population).any() else 250 if population.n_classes > 1 else 150
+        return 250 if by_participant(population).any() or population.n_classes > 1 else 150

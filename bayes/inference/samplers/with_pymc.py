@@ -17,7 +17,7 @@ STATISTICS = ("acceptance_rate", "diverging", "energy", "lp", "n_steps", "step_s
 
 def sample(bound: BoundModel, posterior: Posterior, starts: Values, settings: Settings) -> tuple[Values, Values]:
     """The variables and the sampler's statistics, over (chain, draw). ``starts`` has each chain's values."""
-    names = [site.name for site in posterior.population.sites]
+    names = [site.name for site in posterior.population.sites if site.role != "cor"]  # Those start at 0.
     # Without fork, as on Windows, each chain's process would run the user's script again from its first line.
     processes: dict[str, object] = {"mp_ctx": "fork"} if sys.platform == "linux" else {"cores": 1}
     with warnings.catch_warnings():

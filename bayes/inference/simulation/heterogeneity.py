@@ -161,7 +161,7 @@ def _pooled_model(bound: BoundModel) -> Model:
         return bound.model
     effects = {name: BRACKETS.sub(lambda x: "1" if "|" in x[0] else x[0], text) for name, text in spec.effects.items()}
     effects = {name: text for name, text in effects.items() if text.strip("~1+ ")}
-    priors = {name: x for name, x in spec.effect_priors.items() if not name.endswith("_sd")}
+    priors = {name: x for name, x in spec.effect_priors.items() if not name.endswith(("_sd", "_cor"))}
     return bound.model.replace(**spec.settings, effects=effects, effect_priors=priors, classes=1, by_class=None)
 
 

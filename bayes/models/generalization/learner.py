@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayes.core.arrays import Theta, at, mix
 from bayes.core.parameters import IDENTITY, LOG, LOGIT, Parameter
-from bayes.core.protocol import GenerativeModel, Learner, Tables
+from bayes.core.protocol import GenerativeModel, Learner, Tables, is_sampling
 from bayes.inference.reporting.hypotheses import HypothesisPosterior
 from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Experiment, Hypotheses, world_size
@@ -54,9 +54,7 @@ class BayesianLearner(Learner):
     }
 
     def __init__(self, items: Items, decision: str, size_prior: bool, prior: str | None) -> None:
-        if decision not in ("average", "sample"):
-            raise ValueError(f"decision is {decision!r}. Use 'average' or 'sample'.")
-        self.items, self.options, self.whole_trials = items, {"decision": decision}, decision == "sample"
+        self.items, self.options, self.whole_trials = items, {"decision": decision}, is_sampling(decision)
         self.options |= {} if prior is None else {"prior": prior}
         self.features = features.coded(items.space, prior)
         low, high = math.log(items.space.sizes.min()), math.log(items.space.sizes.max())

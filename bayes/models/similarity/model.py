@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayes.core.families import FamilyName
 from bayes.core.parameters import LOG, LOGIT, Parameter, Setting
-from bayes.core.protocol import Learner, Tables
+from bayes.core.protocol import Learner, Tables, is_sampling
 from bayes.core.specification import Specification
 from bayes.messages import listed
 from bayes.models.base import Model
@@ -38,20 +38,21 @@ RULES = {"max": (), "sum": (BACKGROUND,), "prototype": (), "coverage": (ALPHA,)}
 class SimilarityLearner(Learner):
     name = "similarity"
 
-    def __init__(self, items: Items, distances: Distances, rule: str, distance: str | None) -> None:
+    def __init__(self, items: Items, distances: Distances, rule: str, distance: str | None, decision: str) -> None:
         if rule not in RULES:
             raise ValueError(f"rule is {rule!r}. Use one of {listed(RULES)}.")
         if items.percepts is not None:
             raise ValueError("A similarity model takes no percepts. Give the photos' features as embeddings instead.")
         self.items, self.distances, self.rule = items, distances, rule
-        self.options = {"rule": rule, "distance": distance}
+        self.whole_trials = self.by_threshold = is_sampling(decision)
+        self.options = {"rule": rule, "distance": distance} | ({"decision": decision} if self.by_threshold else {})
         prior = partial(dist.LogNormal, -math.log(distances.typical()), 1.5)
         self.parameters = (replace(SENSITIVITY, prior=prior), *RULES[rule])
 
     def __str__(self) -> str:
         kind, leaves = self.distances.kind, len(self.items.space.leaves)
         source = "path lengths" if kind == "taxonomy" else f"{'log ' * self.distances.log}{kind}"
-        return f"over {leaves:,} leaves, rule={self.rule!r}, from {source}"
+        return f"over {leaves:,} leaves, rule={self.rule!r}, from {source}" + ", decision='sample'" * self.by_threshold
 
     def tables(self, trials: Trials, group: np.ndarray, constant: Mapping[str, float]) -> Tables:
         try:
@@ -93,6 +94,9 @@ class SimilarityModel(Model):
         negative examples. By default 1.
     alpha
         For ``"coverage"``: the weight on the nearest example, against coverage. By default 0.5.
+    decision
+        ``"average"``: answers are independent, given P(yes). ``"sample"``: one threshold is drawn for a whole trial,
+        and the word covers each query whose belief lies above it.
     lapse, guess, exponent, family, scale, precision, ends, effects, effect_priors, classes, by_class
         As for `GeneralizationModel`.
 
@@ -118,6 +122,7 @@ class SimilarityModel(Model):
         lapse: Setting = "default",
         guess: Setting = "default",
         exponent: Setting = "default",
+        decision: Literal["average", "sample"] = "average",
         family: FamilyName = "binary",
         scale: Sequence[float] | None = None,
         precision: Setting | None = None,
@@ -128,7 +133,7 @@ class SimilarityModel(Model):
         by_class: str | Sequence[str] | None = None,
     ) -> None:
         distances = Distances(similar, taxonomy, distance)
-        learner = SimilarityLearner(Items(distances.space, items), distances, rule, distance)
+        learner = SimilarityLearner(Items(distances.space, items), distances, rule, distance, decision)
         settings = {"lapse": lapse, "guess": guess, "exponent": exponent, "precision": precision, "ends": ends}
         for one, setting, its_rule in ((BACKGROUND, background, "sum"), (ALPHA, alpha, "coverage")):
             if setting is not None and rule != its_rule:

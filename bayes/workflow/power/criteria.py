@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bayes.core import simulation
 from bayes.core.bound import BoundModel
@@ -113,6 +114,9 @@ class PickModel:
     def judged(self, fits: Mapping[str, Draws], truth: Scenario, number: int, settings: Settings) -> pd.DataFrame:
         scored = {}
         for name, fit in fits.items():
+            if fit.bound.spec.learner.sequential:  # Whole people are left out, and none is refitted.
+                scored[name] = xr.Dataset({"score": ("trial", scoring.usual_scores(fit))})
+                continue
             loo, bound = scoring.loo(fit), fit.bound
             plan = refits.plan(bound, loo, MOST_REFITS)
             scored[name] = refits.corrected(loo, [refits.refit(bound.model, bound.trials, x, settings) for x in plan])

@@ -18,14 +18,15 @@ def report_comparison(
     table: pd.DataFrame,
     folds: int | None,
     models: Mapping[str, Model],
-    hold_out: str = "participant",
     trials: bayes.Trials | None = None,
 ) -> Report:
     """``table`` is from `bayes.compare`, and ``folds`` is None for LOO. With ``trials``, they are described last."""
     verdicts = table["verdict"].mask(table["clearly_behind"], BEHIND)
     answer, winner = _answer(table["elpd_diff"], table["dse"], verdicts)
+    hold_out = table.attrs["hold_out"]
     what = "participants" if hold_out == "participant" else f"trials, split by {hold_out}"
-    how = f"{folds} folds of held-out {what}" if folds else "leaving out one trial at a time"
+    one = hold_out if hold_out in ("participant", "trial", "episode") else f"value of {hold_out}"
+    how = f"{folds} folds of held-out {what}" if folds else f"leaving out one {one} at a time"
     report = Report(
         "Model comparison",
         f"{answer} Models are scored by the log probability, in nats, that they give to answers that they were not "
@@ -52,10 +53,12 @@ def report_comparison(
     report.section("All the scores")
     report.table("comparison", table, "Every score")
     _explain_further_columns(report, table)
-    if {"similarity", "sample"} <= {kind for x in models.values() for kind in (x.spec.learner.name, x.decision)}:
+    sampling = {model.spec.learner.name for model in models.values() if model.spec.whole_trials}
+    if sampling and (lacking := {model.spec.learner.name for model in models.values()} - sampling):
         report.warn(
             "Under decision='sample' a trial's answers go together, which raises the score whatever is believed. The "
-            "similarity models lack that: for a fair contest, set them against models with decision='average'."
+            f"{' and '.join(sorted(lacking))} models here lack that. For a fair contest, give both sides one "
+            "decision rule."
         )
     list_models(report, models)
     if trials is not None:
@@ -128,12 +131,16 @@ def _explain_further_columns(report: Report, table: pd.DataFrame) -> None:
         "of the predicted and observed means. "
         + (
             "The scores come from Pareto-smoothed importance sampling (PSIS), which reweights one fit in place of "
-            "refitting without each trial. Where that fails, n_refitted trials were scored by a true refit, and "
-            "n_unreliable were not. p_loo is the effective number of parameters."
+            "refitting each time. n_refitted counts where that failed and a true refit was made, and n_unreliable "
+            "where none was. p_loo is the effective number of parameters."
             if "p_loo" in table
-            else "The joint columns score each person's trials together, and joint_mcse is the error from simulating "
-            "new people to do so. rmse_se is the standard error of rmse."
+            else "rmse_se is the standard error of rmse."
         )
+        + (
+            " The joint columns score together the trials that were held out together, such as a person's, and "
+            "joint_mcse is their error from integrating over new people."
+        )
+        * ("joint_mcse" in table)
     )
     if np.isfinite((best := table.iloc[0])["ceiling"]):
         report.text(

@@ -126,9 +126,9 @@ def _meanings(fit: bayes.Fit) -> dict[str, str]:
             found[term.parameter] = f"{parameters[term.parameter].meaning}, {BASELINE}"
         found[term.name] = f"an effect on {term.parameter}, {where}"
         found[term.sd] = f"the standard deviation of {term.parameter} by {term.level_dim}, {where}"
+        found[term.cor] = f"the correlation of two effects on {term.parameter} by {term.level_dim}"
     labels = fit.reported.scalars(participants=False)
-    others = "how two of people's effects go together, from -1 to 1"
-    return {label: found.get(label) or found.get(label.partition("[")[0], others) for label in labels}
+    return {label: found.get(label) or found.get(label.partition("[")[0], "") for label in labels}
 
 
 def _estimates(report: Report, fit: bayes.Fit, table: pd.DataFrame) -> None:

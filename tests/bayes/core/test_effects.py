@@ -11,7 +11,6 @@ from scipy import special, stats
 
 import bayes
 from bayes.core.bound import BoundModel
-from bayes.inference.intervals.links import Links
 from bayes.inference.intervals.marginal import marginal_log_likelihood
 from tests.bayes.enumeration import random_parameters, random_trials, random_world, study
 
@@ -72,7 +71,7 @@ def test_predictions_for_conditions_and_participants(fit, tmp_path):
     def predicted(one, **whom):
         return one.predict("dog1", ["dog2", "bus1"], **{"conditions": {"order": "b"}} | whom)
 
-    draws = fit.posterior.isel(draw=slice(None, None, 20)).stack(sample=("chain", "draw"))
+    draws = fit.model_posterior.isel(draw=slice(None, None, 10)).stack(sample=("chain", "draw"))
     sigmas = draws.sigma * np.exp(draws.sigma_order[0])
     lapses = special.expit(special.logit(draws.lapse) + draws.lapse_participant.sel(participant="p1"))
     singly = [
@@ -130,8 +129,7 @@ def test_a_missing_condition_drops_no_trial_in_silence(model, trials):
 @pytest.mark.slow
 def test_a_persons_marginal_likelihood_equals_quadrature(fit):
     draws, rows = fit.draws, np.array([3, 900])
-    shared = Links(draws.bound.population).forward(draws.values)
-    found = marginal_log_likelihood(draws, draws.bound.scores_taken("participant"), rows, shared)
+    found = marginal_log_likelihood(draws, rows)
     z = np.linspace(-6, 6, 241)
     for row, own in zip(rows, found, strict=True):
         values = {name: x[[row] * len(z)] for name, x in draws.values.items()}
@@ -139,7 +137,7 @@ def test_a_persons_marginal_likelihood_equals_quadrature(fit):
             draws.bound.scores_taken("participant"), values | {"lapse_participant_z": np.tile(z, (16, 1)).T}
         )
         expected = special.logsumexp(logs[:, which] + stats.norm.logpdf(z)[:, None], axis=0) + np.log(z[1] - z[0])
-        np.testing.assert_allclose(own, expected, atol=0.25)
+        np.testing.assert_allclose(own, expected, atol=0.05)
 
 
 @pytest.mark.slow

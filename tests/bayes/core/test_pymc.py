@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLA
 @pytest.mark.parametrize(
     ("photos", "arguments"),
     [
-        (False, {"effects": {"sigma": "order + (1 | participant)", "lapse": "(0 + order | participant)"}}),
+        (False, {"effects": {"sigma": "order + (1 | participant)", "lapse": "(0 + order || participant)"}}),
         (False, {"decision": "sample", "effects": {"exemplar": "order"}}),
         (
             False,

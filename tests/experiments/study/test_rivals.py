@@ -49,3 +49,11 @@ def test_a_term_that_two_parameters_have_is_given_once(base, study_data):
     (rival,) = similarity_rivals({"": model}, study_data, ["max"], None).values()
     terms = BoundModel(rival, study_data.trials).effects.terms
     assert [term.name for term in terms] == ["sensitivity_order", "sensitivity_participant"]
+
+
+def test_answers_go_together_for_a_rival_wherever_they_do_for_bayes(base, study_data):
+    rivals = similarity_rivals(ladder(base), study_data, ["max"], None)
+    assert {name: x.decision for name, x in rivals.items()} == {
+        "similarity: max": "average",
+        "similarity: max, sample": "sample",
+    }
