@@ -12,6 +12,8 @@ MAX_COLUMNS = 100_000
 MAX_EXAMPLES = 1_000
 MAX_CLASSES = 20
 MAX_CORRELATED = 20  # Effects before one bar.
+MAX_OBJECTS = 5_000
+MAX_FEATURES = 100  # Of an object.
 MAX_DEPTH = 1_000
 MAX_CATEGORIES = 50  # Of a feature in a prior.
 

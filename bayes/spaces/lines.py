@@ -1,4 +1,4 @@
-"""Hypotheses about numbers: the intervals of a line, and the rules of the number game."""
+"""The intervals of a line."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayes.messages import listed
-from bayes.spaces.combining import check_size, sets_as_rows
+from bayes.spaces.combining import check_size
 
 
 def grid(values: Iterable[float]) -> np.ndarray:
@@ -46,18 +46,3 @@ def intervals(points: np.ndarray) -> tuple[pd.DataFrame, list[str], sparse.csr_a
         [f"{leaves[a]} to {leaves[b]}" for a, b in zip(first, last, strict=True)],
     )
     return nodes, leaves, sparse.csr_array((np.ones(len(indices)), indices, starts))
-
-
-def rules(highest: int) -> tuple[pd.DataFrame, sparse.csr_array]:
-    """The number game's rules (Tenenbaum 1999) over 1 to ``highest``, less any that is empty or repeats another."""
-    numbers = np.arange(1, highest + 1)
-    named = {"even numbers": numbers[1::2], "odd numbers": numbers[::2], "squares": numbers**2, "cubes": numbers**3}
-    named["primes"] = np.setdiff1d(numbers[1:], np.outer(numbers[1:], numbers[1:]))
-    named |= {f"multiples of {step}": step * numbers for step in range(3, 13)}
-    named |= {f"powers of {base}": base ** np.arange(1, highest.bit_length() + 1) for base in range(2, 11)}
-    named |= {f"ending in {digit}": numbers[numbers % 10 == digit] for digit in range(10)}
-    found: dict[tuple[int, ...], str] = {}
-    for name, members in named.items():
-        if leaves := tuple(members[members <= highest] - 1):
-            found.setdefault(leaves, name)
-    return pd.DataFrame({"kind": "rule"}, list(found.values())), sets_as_rows(list(found), highest)

@@ -5,7 +5,7 @@ import html
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,16 @@ from scipy.sparse import csgraph
 
 from bayes.limits import check_memory, whole_number
 from bayes.messages import listed
-from bayes.spaces import combining, lines
+from bayes.spaces import combining, lines, number_rules
 from bayes.spaces.lookup import Lookup, Spellings, short_names, spelt_as
-from bayes.tables import as_text
+from bayes.spaces.objects import read_objects
+from bayes.spaces.rules import boolean_rules
+from bayes.tables import Source, as_text
 from bayes.tables.cells import composed, spelt_alike
 
 
 class HypothesisSpace:
-    """Named sets over leaves, which may overlap in any way. Build one with `from_sets`, `intervals` or `numbers`.
+    """Named sets over leaves, which may overlap. Build one by `from_sets`, `intervals`, `numbers` or `rules`.
 
     ``space + other`` has the hypotheses of two spaces over the same leaves, told apart by the feature ``kind``.
 
@@ -156,7 +158,7 @@ class HypothesisSpace:
         return HypothesisSpace(*lines.intervals(lines.grid(values)), on_line=True)
 
     @staticmethod
-    def numbers(highest: int = 100) -> "HypothesisSpace":
+    def numbers(highest: int = 100, rules: Literal["tenenbaum", "extended"] = "tenenbaum") -> "HypothesisSpace":
         """The hypotheses of Tenenbaum's number game. The feature ``kind`` is "rule" or "interval".
 
         The rules are even, odd, square, cube and prime numbers, the multiples of 3 to 12, the powers of 2 to 10, and
@@ -166,6 +168,10 @@ class HypothesisSpace:
         ----------
         highest
             The numbers run from 1 to this.
+        rules
+            ``"extended"`` adds rules about digits, sequences that are scaled or shifted, such as "squares × 2 + 1",
+            and rules within a range, such as "even numbers in 21 to 40". The features ``scaled``, ``shifted`` and
+            ``ranged`` mark those, ``operations`` is their sum, and ``family`` says which sort of rule they start from.
 
         Returns
         -------
@@ -176,11 +182,52 @@ class HypothesisSpace:
         >>> import bayes
         >>> bayes.HypothesisSpace.numbers(100).leaves_of("powers of 3")
         ['3', '9', '27', '81']
+        >>> bayes.HypothesisSpace.numbers(100, rules="extended").leaves_of("powers of 3 + 1")
+        ['4', '10', '28', '82']
         """
+        if rules not in ("tenenbaum", "extended"):
+            raise ValueError(f"rules is {rules!r}. Use 'tenenbaum' or 'extended'.")
         lines.check_intervals(highest := whole_number("highest", highest, 2))
         nodes, leaves, membership = lines.intervals(np.arange(1.0, highest + 1))
-        named, ruled = lines.rules(highest)
-        return HypothesisSpace(pd.concat([named, nodes]), leaves, sparse.vstack([ruled, membership]))
+        named, ruled = (number_rules.extended if rules == "extended" else number_rules.tenenbaum)(highest)
+        nodes = pd.concat([named, nodes]).fillna(number_rules.OF_AN_INTERVAL)
+        return HypothesisSpace(nodes, leaves, sparse.vstack([ruled, membership]))
+
+    @staticmethod
+    def rules(objects: Source, up_to: int | None = None) -> "HypothesisSpace":
+        """Boolean rules over the objects' features, such as "blue and not large".
+
+        Each set of objects is there once, named by its shortest formula. The features ``literals``, ``ands``, ``ors``,
+        ``nots`` and ``dimensions`` count that formula's parts, and the objects' features that it mentions. ``trivial``
+        marks "everything" and "nothing", and a feature such as ``mentions_colour`` the rules about colour.
+
+        Parameters
+        ----------
+        objects
+            A file or a DataFrame with a column ``item``, and one for each feature. Every value, a number too, is a
+            category. The limits are 5,000 objects and 100 features.
+        up_to
+            The most literals in a formula, of which "blue" and "not large" are one each. A length that takes over a
+            million formulas is refused. By default all rules of two literals are kept, and then longer ones while there
+            are at most 5,000 rules, at each length those about the fewest features first.
+
+        Returns
+        -------
+        HypothesisSpace
+
+        Examples
+        --------
+        >>> import bayes
+        >>> import pandas as pd
+        >>> objects = pd.DataFrame({"item": list("abcd"), "colour": ["red", "blue"] * 2})
+        >>> objects["shape"] = ["round", "round", "square", "square"]
+        >>> space = bayes.HypothesisSpace.rules(objects)
+        >>> len(space), space.leaves_of("blue or square")
+        (16, ['b', 'c', 'd'])
+        """
+        table = read_objects(objects)
+        nodes, membership = boolean_rules(table, None if up_to is None else whole_number("up_to", up_to, 1))
+        return HypothesisSpace(nodes, table.index, membership)
 
     def with_features(self, table: pd.DataFrame) -> Self:
         """A copy that knows more about its hypotheses, for a model's ``prior``.

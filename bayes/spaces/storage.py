@@ -51,8 +51,9 @@ def stored_space(groups: Mapping[str, xr.Dataset]) -> HypothesisSpace:
     if "features" in groups:
         nodes = nodes.join(unpack(groups["features"]).set_axis(nodes.index))
     if not groups["model"].attrs["taxonomy"]:
-        membership = sparse.csr_array((np.ones(len(links)), (links["from"], links["to"])))
-        return HypothesisSpace(nodes, unpack(groups["leaves"])["leaf"], membership, "on_line" in groups["model"].attrs)
+        leaves = unpack(groups["leaves"])["leaf"]
+        membership = sparse.csr_array((np.ones(len(links)), (links["from"], links["to"])), (len(nodes), len(leaves)))
+        return HypothesisSpace(nodes, leaves, membership, "on_line" in groups["model"].attrs)
     # Each node first stands alone, which keeps the nodes in their order.
     edges = pd.DataFrame({"child": nodes.index[links["from"]], "parent": nodes.index[links["to"]]})
     return Taxonomy(pd.concat([nodes.rename_axis("child").reset_index().assign(parent=""), edges]))

@@ -2,8 +2,11 @@
 
 import html
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+
+from bayes.spaces.space import HypothesisSpace
 
 SHOWN = 10
 
@@ -12,6 +15,17 @@ class HypothesisPosterior(xr.DataArray):
     """A DataArray in every other way. Its labels are ids, such as WordNet's n02084071, which tell a reader nothing."""
 
     __slots__ = ()
+
+    @classmethod
+    def of(cls, space: HypothesisSpace, posterior: np.ndarray) -> "HypothesisPosterior":
+        """Over ``hypothesis``, best first, or over (step, hypothesis) in the order of their highest values."""
+        order = np.argsort(-np.atleast_2d(posterior).max(axis=0), kind="stable")
+        coords = {
+            "hypothesis": space.ids[order],
+            "name": ("hypothesis", space.names.to_numpy()[order]),
+            "n_leaves": ("hypothesis", space.n_leaves[order]),
+        }
+        return cls(posterior[..., order], coords, ("step", "hypothesis")[-posterior.ndim :], name="posterior")
 
     def __repr__(self) -> str:
         if (table := self._table()) is None:

@@ -97,4 +97,5 @@ class World(NamedTuple):
             photos = items.percept_rows(items.first_photo + np.arange(n_labels)).T
             photos = photos / photos.sum(axis=1).max()
             confusion = np.column_stack([photos, (1 - photos.sum(axis=1)).clip(min=0)])
-        return cls(space.membership.toarray() / space.n_leaves[:, None], confusion)
+        held = space.membership.toarray() + (space.n_leaves[:, None] == 0)  # An empty hypothesis is never drawn.
+        return cls(held / held.sum(axis=1, keepdims=True), confusion)

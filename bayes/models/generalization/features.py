@@ -3,6 +3,7 @@
 log prior(h) += Σ_k weight_k · feature_k(h)
 """
 
+import inspect
 import re
 from collections.abc import Callable, Collection
 from functools import partial
@@ -98,6 +99,15 @@ def weight(name: str, feature: np.ndarray) -> Parameter:
     unit = np.ptp(feature) if len(np.unique(feature)) == 2 else feature.std()
     meaning = f"what a unit of {name.removeprefix('weight_')} adds to a hypothesis's log prior"
     return Parameter(name, 0.0, partial(dist.Normal, 0.0, SPREAD / float(unit)), IDENTITY, meaning)
+
+
+def check_weights(model: type, given: Collection[str], features: Collection[str], prior: str | None) -> None:
+    """Refuse a keyword argument of a model's constructor that names no weight of its prior."""
+    if unknown := [name for name in given if name not in features]:
+        if not unknown[0].startswith("weight_"):
+            known = [*inspect.signature(model).parameters, *features]
+            raise TypeError(f"{model.__name__} has no argument {unknown[0]!r}. {suggest(unknown[0], known)}")
+        raise ValueError(f"{unknown[0]} is no weight of prior={prior!r}, which has {listed(features) or 'none'}.")
 
 
 def confounded(features: dict[str, np.ndarray], others: dict[str, np.ndarray], varying: Collection[str]) -> list[str]:

@@ -104,13 +104,7 @@ class BayesianLearner(Learner):
         space, context = self.items.space, question.context(self.items)
         thinned = at(theta, slice(None, None, 1 + len(theta["noise"]) * len(space) // (10 * AT_ONCE)))
         total = np.sum([self._posterior(some, context).sum(axis=0) for some in _in_chunks(thinned, len(space))], axis=0)
-        order = np.argsort(-total, kind="stable")
-        coords = {
-            "hypothesis": space.ids[order],
-            "name": ("hypothesis", space.names.to_numpy()[order]),
-            "n_leaves": ("hypothesis", space.n_leaves[order]),
-        }
-        return HypothesisPosterior(total[order] / total.sum(), coords, "hypothesis", name="posterior")
+        return HypothesisPosterior.of(space, total / total.sum())
 
     def model_checks(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
         space, found = self.items.space, []

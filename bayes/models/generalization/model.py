@@ -1,6 +1,5 @@
 """`GeneralizationModel`, the public face of the Bayesian learner. Its equations are in `generative.py`."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 import numpyro.distributions as dist
 import xarray as xr
 
-from bayes.core.arrays import parameters_of
+from bayes.core.arrays import NEVER, parameters_of
 from bayes.core.families import FamilyName
 from bayes.core.parameters import Setting
 from bayes.core.population import Population, Site
@@ -16,7 +15,7 @@ from bayes.core.priors import Priors
 from bayes.core.programs.in_numpyro import sample_parameters
 from bayes.core.specification import Specification
 from bayes.limits import whole_number
-from bayes.messages import listed, suggest
+from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.models.generalization import features, generative
 from bayes.models.generalization.arrays import Hypotheses, World
@@ -115,13 +114,8 @@ class GeneralizationModel(Model):
             raise ValueError(f"The first argument is {space!r}. Give a Taxonomy or a HypothesisSpace.")
         self.space, found = space, Items(space, items)
         self._learner = BayesianLearner(found, decision, sigma is not None, prior)
-        if unknown := [name for name in weights if name not in [one.name for one in self._learner.parameters]]:
-            known = [*inspect.signature(GeneralizationModel).parameters, *self._learner.features]
-            if not unknown[0].startswith("weight_"):
-                raise TypeError(f"GeneralizationModel has no argument {unknown[0]!r}. {suggest(unknown[0], known)}")
-            raise ValueError(
-                f"{unknown[0]} is no weight of prior={prior!r}, which has {listed(self._learner.features) or 'none'}."
-            )
+        declared = [one.name for one in self._learner.parameters]
+        features.check_weights(GeneralizationModel, weights.keys() - declared, self._learner.features, prior)
         settings = dict.fromkeys(self._learner.features, "infer") | given
         spec = Specification(self._learner, settings, family, scale, effects, effect_priors, classes, by_class)
         super().__init__(spec, {"space": space, "items": found.labels if found.percepts is None else found.percepts})
@@ -182,7 +176,7 @@ class GeneralizationModel(Model):
             ),
             "it draws every example from the concept, which is weak=0. Fix weak there": "weak" in spec.settings,
             "it counts a concept's size in leaves, and this space has sizes of its own. Remove them": (
-                (self.space.sizes != self.space.n_leaves).any()
+                (self.space.sizes != self.space.n_leaves.clip(min=1)).any()
             ),
             f"it shows leaves, and the item {listed(inner, 3)} is labelled with an inner node. Give each a leaf": inner,
             "it has no conditions or participants for effects or classes. Remove those": set(own)
@@ -193,6 +187,9 @@ class GeneralizationModel(Model):
         sites = tuple(Site(name, "population") for name in own if name in spec.free)
         population = Population({name: np.asarray(x) for name, x in spec.fixed.items()}, Priors(spec.free), (), sites)
         world = World.of(items)
+        h = h._replace(
+            log_weight=np.where(self.space.n_leaves > 0, h.log_weight, NEVER)
+        )  # An empty one has no example.
         return lambda: generative.teacher(sample_parameters(population), h, world, n)
 
     def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
