@@ -175,7 +175,7 @@ def observed(family: Family, trials: Trials, scale: Sequence[float] | None) -> n
         raise ValueError("These trials hold ratings. Give the model family='rating' or 'mean', and scale=(low, high).")
     if family.ratings and not trials.ratings:
         raise ValueError("The model is for ratings. Read the trials with read_trials(..., ratings=True).")
-    unit = family.to_unit(values := trials.answers["response"].to_numpy(float))
+    unit = np.where(trials.counts > 0, family.to_unit(values := trials.answers["response"].to_numpy(float)), 0)
     if (bad := np.isnan(unit)).any():
         raise ValueError(
             f"{row_named(trials, bad.argmax())}: the rating {values[bad][0]:g} is not on the scale {scale}. "

@@ -22,6 +22,7 @@ LABELS = {"binary": "P(yes)", "choice": "P(chosen)", "rating": "Mean rating", "m
 
 class Levels:
     """The cells of some trials. Without a level column, or with ``stimuli``, the examples or the query stand in.
+    In a study of learning, the episode takes the examples' place.
 
     The order of the levels in every table and figure is decided here. A categorical column keeps its own order, and
     labels that differ only in a number, such as L0 to L4, follow that number. Otherwise query levels go from the
@@ -43,7 +44,7 @@ class Levels:
     def __init__(self, trials: Trials, by: str | Sequence[str] | None, stimuli: bool = False) -> None:
         answers, self.trials = trials.answers, trials
         columns = {name: answers[name] for name in columns_named(trials, by) if name not in LEVELS}
-        for level, stand_in in zip(LEVELS, ("examples", "query"), strict=True):
+        for level, stand_in in zip(LEVELS, ("episode" if trials.has_feedback else "examples", "query"), strict=True):
             columns[level] = answers[level if level in answers and not stimuli else stand_in]
         self.dims = list(columns)
         codes, self.labels = {}, {}
@@ -60,7 +61,8 @@ class Levels:
     def mean_of(self, rows: np.ndarray) -> sparse.csr_array:
         """As ``mean``, with a weight from 0 to 1 for each row. A cell whose rows all have the weight 0 gets 0."""
         n = np.maximum(np.bincount(self.cell, self.trials.counts * rows), 1e-300)
-        return (sparse.diags_array(1 / n) @ summing(self.cell) @ sparse.diags_array(rows.astype(float))).tocsr()
+        weights = rows.astype(float) * (self.trials.counts > 0)
+        return (sparse.diags_array(1 / n) @ summing(self.cell) @ sparse.diags_array(weights)).tocsr()
 
     def people(self, responses: np.ndarray, prob: float) -> dict[str, np.ndarray]:
         """People's means on a 0–1 scale, with intervals that allow for each participant's answers being alike.
@@ -137,7 +139,7 @@ def _in_order(dim: str, column: pd.Series, trials: Trials) -> tuple[np.ndarray, 
         if "response" in trials.answers:
             means = per_answer(trials.answers["response"].to_numpy(float))
             keys.append(-means if dim == "query_level" else means)
-        if dim == "example_level":
+        if dim == "example_level" and not trials.has_feedback:
             which, examples = pd.factorize(trials.answers["examples"])
             keys.append(per_answer(np.array([len(split_labels(x)) for x in examples])[which] * trials.counts))
     order = np.lexsort(keys)

@@ -70,7 +70,7 @@ def _explains_nothing(draws: Draws) -> str | None:
 def _confounded(draws: Draws) -> str | None:
     """A condition that splits the trials as their stimuli do takes up whatever the model gets wrong about those."""
     table, effects = draws.bound.trials.table, draws.bound.effects
-    if not effects.conditions:
+    if not effects.conditions or draws.bound.trials.has_feedback:
         return None
 
     def counted(column: str) -> pd.Series:

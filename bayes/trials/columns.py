@@ -13,10 +13,11 @@ from bayes.trials.shapes import TEXT
 
 
 def typed(table: pd.DataFrame, orders: Mapping[str, list[str]]) -> pd.DataFrame:
+    ready = {"response", "n_answers", *table.select_dtypes("number")}
     check_memory(table.size / 2, f"The {len(table):,} answers", "Read a part of them, or fewer columns.")
     columns = {}
     for name, column in table.items():
-        values = column.to_numpy() if name in ("response", "n_answers") else _column(table, name, orders.get(name))
+        values = column.to_numpy() if name in ready else _column(table, name, orders.get(name))
         columns[name] = pd.Series(values, table.index, values.dtype, copy=False)
     answers = pd.DataFrame(columns, copy=False)
     answers.attrs = table.attrs

@@ -38,6 +38,11 @@ class Design:
 
 def resolve(items: Items, trials: Trials) -> Design:
     answers = trials.answers
+    if trials.has_feedback:
+        raise ValueError(
+            "These trials have steps and feedback, and this model learns from examples. Use a LearningModel or an "
+            "AlcoveModel (--objects), or give the trials a column of examples."
+        )
 
     def numbers(column: str) -> tuple[np.ndarray, list[tuple[int, ...]]]:
         codes, cells = pd.factorize(answers[column] if column in answers else np.full(len(answers), ""))
@@ -95,6 +100,14 @@ class Question:
         rows = pd.DataFrame({"trial": "1", **self.conditions, **shown, "query": self.queries})
         rows.index, rows.attrs["source"] = rows.index + 1, "the queries"
         return Trials(rows, np.zeros(len(rows), int))
+
+    def as_episode(self) -> Trials:
+        """For a learner from feedback: one step with the examples and negatives, and then one with the queries."""
+        feedback = np.repeat([1, 0, np.nan], [len(self.examples), len(self.negatives), len(self.queries)])
+        labels, step = [*self.examples, *self.negatives, *self.queries], np.isnan(feedback) + 1
+        rows = pd.DataFrame({"episode": "1", "step": step, "query": labels, "feedback": feedback})
+        rows.index, rows.attrs["source"] = rows.index + 1, "the examples and queries"
+        return Trials(rows, step)
 
 
 def _texts(labels: Labels) -> list[str]:

@@ -15,7 +15,12 @@ SEARCHED = 200_000  # Trials that were merged by mistake show within this many r
 
 
 def example_sets(table: pd.DataFrame) -> np.ndarray:
-    """A number for each row's examples and negatives, whatever their order and case."""
+    """A number for each row's examples and negatives, whatever their order and case.
+
+    In a study of learning, the episode and the step stand for what has been shown.
+    """
+    if "examples" not in table:
+        return _together(pd.factorize(table[column])[0] for column in ("episode", "step"))
     sets = []
     for column in table.columns.intersection(["examples", "negatives"]):
         codes, keys = distinct(table, column, lambda cell: repr(sorted(map(fold, split_labels(cell)))))

@@ -42,7 +42,8 @@ def likely_participant(answers: pd.DataFrame) -> str | None:
         return None
     plain = {column: re.sub(r"\W", "", fold(str(column))) for column in answers}
     named = [column for name in _POSSIBLE_NAMES for column in answers if re.fullmatch(name, plain[column])]
-    stimuli = [column for column in ("examples", "negatives", "query") if column in answers]
+    shown = ("examples", "negatives", "query") if "examples" in answers else ("step",)
+    stimuli = [column for column in shown if column in answers]
     first = {column: str(cell) for column, cell in answers.drop(columns=stimuli).iloc[0].items()}
     for column in [*named, *(column for column, cell in first.items() if redacted(cell) == "[hidden]")]:
         groups_rows = 1 < answers[column].nunique() < len(answers)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes.tables import as_text
 from bayes.trials.account import account_of
+from bayes.trials.shapes import SEQUENCE
 from bayes.trials.trials import Trials, columns_named
 
 STIMULI = ("examples", "negatives", "query", "example_level", "query_level")
@@ -86,7 +87,7 @@ def shareable(trials: Trials, needed: Sequence[str] = (), keep: Sequence[str] = 
     Values that identify people are replaced by codes, except in the columns to ``keep``.
     """
     keep = columns_named(trials, keep)
-    wanted = {*ALWAYS_NEEDED, *columns_named(trials, needed), *keep}
+    wanted = {*ALWAYS_NEEDED, *SEQUENCE * trials.has_feedback, *columns_named(trials, needed), *keep}
     answers = trials.answers[[name for name in trials.answers if name in wanted]].copy()
     for name in [name for name in answers if name not in (*keep, *STIMULI, "response", "n_answers")]:
         if codes := _codes(trials, name):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from bayes.messages import warn
 from bayes.tables import TRUTH, Sources
 from bayes.tables.reader import FRAME, Gathered
+from bayes.trials import episodes
 from bayes.trials.account import account_of
 from bayes.trials.columns import typed
 from bayes.trials.copies import check_files
@@ -14,7 +15,7 @@ from bayes.trials.people import PAGE_COLUMN, warn_of_unnamed_people, with_partic
 from bayes.trials.responses import as_meant, response_codes, with_counts, with_responses
 from bayes.trials.screens import only_trials
 from bayes.trials.selections import one_row_per_answer
-from bayes.trials.shapes import ANSWERS, CHOICES, TEXT, Shape, has_answers, read_shaped
+from bayes.trials.shapes import ANSWERS, CHOICES, EPISODES, TEXT, Shape, has_answers, read_shaped
 from bayes.trials.stimuli import with_stimuli
 from bayes.trials.trials import Trials
 
@@ -39,7 +40,8 @@ def read_trials(
         A DataFrame, a file, a folder, a .zip, a pattern such as ``"data/*.csv"``, or a list of paths. Where files name
         no participant, each is one. They have one row per answer (``examples``, ``query``, ``response``), or one row
         per trial (``examples``, ``queries``, ``selected``; or ``examples``, ``options``, ``choice``). Missing answers
-        are left out, with a warning that counts them.
+        are left out, with a warning that counts them. A study of learning has no ``examples``, but ``step``,
+        ``query``, ``feedback`` and ``response``, and an ``episode`` for each concept that was learnt.
     columns
         Your names for those columns: ``{"theirs": "ours"}``.
     where
@@ -83,12 +85,16 @@ def trials_from(
     source, truth = gathered.table.attrs["source"], response_codes(yes, no)
     if responses and ratings and shape is CHOICES:
         raise ValueError(f"{source} holds choices. Leave out ratings=True, or --scale.")
-    if responses and truth is not TRUTH and (ratings or shape is not ANSWERS or "n_answers" in gathered.table):
+    if responses and truth is not TRUTH and (ratings or shape.asked != "query" or "n_answers" in gathered.table):
         raise ValueError(f"yes= and no= are for one yes or no per row, which {source} does not hold. Leave them out.")
 
-    table = with_participants(gathered.table, gathered.by_file)
-    table, decided = rows_meeting(table, where, gathered.header.columns)
+    everything = with_participants(gathered.table, gathered.by_file)
+    table, decided = rows_meeting(everything, where, gathered.header.columns)
     table = with_stimuli(only_trials(table, shape, decided), shape)
+    if shape is EPISODES:
+        if decided:
+            episodes.warn_of_unseen_feedback(everything, table, truth)
+        return episodes.as_episodes(table, gathered.orders, truth, ratings, responses)
     if "trial" not in table:
         table["trial"] = numbered_trials(table, one_per_row=shape is not ANSWERS)
         account_of(table).origins["trial"] = "runs of the same examples" if shape is ANSWERS else "the rows"

@@ -17,13 +17,13 @@ def response_codes(yes: object, no: object) -> Mapping[str, int]:
     """Map each response that is allowed to 1 or 0: the two that the user names, or else the usual spellings."""
     if yes is None and no is None:
         return TRUTH
-    codes = {_key(as_text(yes)): 1, _key(as_text(no)): 0}
+    codes = {response_key(as_text(yes)): 1, response_key(as_text(no)): 0}
     if len(codes) < 2 or "" in codes:
         raise ValueError("Give both yes= and no= (--yes and --no), as two different responses, such as 'f' and 'j'.")
     return codes
 
 
-def _key(cell: str) -> str:
+def response_key(cell: str) -> str:
     return re.sub(r"(?<=\d)[.,]0+$", "", fold(cell) or cell)
 
 
@@ -69,7 +69,9 @@ def _by_labels(table: pd.DataFrame, rows: np.ndarray, ratings: bool, truth: Mapp
     labels = []
     for at, code in enumerate(pairs.tolist()):
         own, cell = buttons[code // len(cells)], cells[code % len(cells)]
-        readable = not np.isnan(as_numbers(own, None)[0]).any() if ratings else {*map(_key, own)} <= truth.keys()
+        readable = (
+            not np.isnan(as_numbers(own, None)[0]).any() if ratings else {*map(response_key, own)} <= truth.keys()
+        )
         if readable and int(cell) < len(own):
             labels.append(own[int(cell)])
         elif "trial_type" in table and not ratings:
@@ -83,7 +85,9 @@ def _by_labels(table: pd.DataFrame, rows: np.ndarray, ratings: bool, truth: Mapp
     if ratings and "trial_type" not in table and "0" not in cells:  # These are the labels already.
         return table
     before = [cells[code % len(cells)] for code in pairs]
-    changed = [(old, new) for old, new in zip(before, labels, strict=True) if old != str(truth.get(_key(new), new))]
+    changed = [
+        (old, new) for old, new in zip(before, labels, strict=True) if old != str(truth.get(response_key(new), new))
+    ]
     if changed:
         account_of(table).origins["response"] = "the button's label in choices"
         warn(
@@ -101,9 +105,13 @@ def _buttons(cell: str) -> tuple[str, ...]:
     return tuple(re.sub(r"<[^<>]*>", "", label).strip() for label in labels)
 
 
+def is_missing(cell: str, truth: Mapping[str, int]) -> bool:
+    return cell.lower() in MISSING and response_key(cell) not in truth
+
+
 def with_responses(table: pd.DataFrame, ratings: bool, truth: Mapping[str, int]) -> pd.DataFrame:
     """Leave out missing answers, and turn the others into numbers."""
-    missing = each(table, "response", lambda cell: cell.lower() in MISSING and _key(cell) not in truth)
+    missing = each(table, "response", lambda cell: is_missing(cell, truth))
     if missing.all():
         raise ValueError(f"{table.attrs['source']} has no responses. To read a design, pass responses=False.")
     if missing.any():
@@ -127,7 +135,7 @@ def with_responses(table: pd.DataFrame, ratings: bool, truth: Mapping[str, int])
 
 
 def _yes_or_no(cell: str, truth: Mapping[str, int]) -> int:
-    if (value := truth.get(_key(cell))) is not None:
+    if (value := truth.get(response_key(cell))) is not None:
         return value
     if truth is not TRUTH:
         raise ValueError(f"the response {quoted(cell)} is neither of {listed(truth)}. Leave such rows out with where=.")

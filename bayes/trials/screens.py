@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayes.messages import quoted, warn
 from bayes.tables import MISSING, TRUTH, each, fold, is_gap, row_of, where
+from bayes.tables.cells import coded, distinct
 from bayes.trials.account import without
-from bayes.trials.shapes import ANSWERS, SELECTIONS, Shape
+from bayes.trials.shapes import ANSWERS, EPISODES, SELECTIONS, Shape
 
 # What jsPsych, lab.js, Gorilla and their users call the kind of a screen.
 KINDS = {"trial type", "trial part", "sender", "screen", "screen name", "display", "phase", "task"}
@@ -31,16 +32,17 @@ def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> 
     """
     other = _both(table, shape, "".__eq__)
     gaps = _both(table, shape, is_gap)
-    if shape is ANSWERS and "response" in table:  # NA may be a label.
+    if shape in (ANSWERS, EPISODES) and "response" in table:  # NA may be a label.
         gaps &= each(table, "response", lambda cell: cell.lower() not in TRUTH)
+    shown = "a step" if shape is EPISODES else "examples"
     if (other := other | gaps).all():
-        raise ValueError(f"{table.attrs['source']} has no row with examples and a query.")
+        raise ValueError(f"{table.attrs['source']} has no row with {shown} and a query.")
     if other.any():
         warn(
-            f"{table.attrs['source']}: left out {other.sum():,} rows with neither examples nor a query "
+            f"{table.attrs['source']}: left out {other.sum():,} rows with neither {shown} nor a query "
             f"(the first is {row_of(table, table.index[other.argmax()])})."
         )
-    table = without(table, other, "rows", "neither examples nor a query")
+    table = without(table, other, "rows", f"neither {shown} nor a query")
     if shape.answered in table:
         table = _without_timeouts(table, shape, decided)
         for column in table:
@@ -57,7 +59,7 @@ def only_trials(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> 
 
 
 def _both(table: pd.DataFrame, shape: Shape, test: Callable[[str], bool]) -> np.ndarray:
-    return each(table, "examples", test) & each(table, shape.asked, test)
+    return each(table, "step" if shape is EPISODES else "examples", test) & each(table, shape.asked, test)
 
 
 def _without_timeouts(table: pd.DataFrame, shape: Shape, decided: Collection[str]) -> pd.DataFrame:
@@ -69,7 +71,12 @@ def _without_timeouts(table: pd.DataFrame, shape: Shape, decided: Collection[str
         rows = each(table, column, re.compile(mark, re.IGNORECASE).fullmatch)
         if column == "rt":
             rows &= each(table, "selected", ("", "[]").__contains__)
-        if column not in decided and rows.any() and not rows.all():
+        if column in decided or not rows.any() or rows.all():
+            continue
+        if shape is EPISODES:  # The answer is then missing, but the feedback was still seen.
+            codes, cells = distinct(table, "response", str)
+            table = table.assign(response=coded(np.where(rows, len(cells), codes), [*cells, ""]))
+        else:
             warn(
                 f"{table.attrs['source']}: left out {rows.sum():,} rows that timed out or were skipped, as {column} "
                 f"shows (the first is {row_of(table, table.index[rows.argmax()])}). To choose the rows yourself, name "

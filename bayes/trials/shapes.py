@@ -1,4 +1,4 @@
-"""Step 1: the files are read as one table of text, in one of the three shapes that trials can have."""
+"""Step 1: the files are read as one table of text, in one of the four shapes that trials can have."""
 
 import re
 from collections import Counter
@@ -29,6 +29,8 @@ class Shape(NamedTuple):
 ANSWERS = Shape("query", "response", "one row per answer")
 SELECTIONS = Shape("queries", "selected", "one row per trial, with the queries selected")
 CHOICES = Shape("options", "choice", "one row per trial, with one option chosen")
+EPISODES = Shape("query", "response", "one row per answer, with its step and feedback")
+SEQUENCE = ("episode", "step", "feedback")  # These have a role only in a table without examples.
 
 
 def read_shaped(source: Sources, columns: Mapping[str, str] | None, responses: bool) -> tuple[Gathered, Shape]:
@@ -36,12 +38,16 @@ def read_shaped(source: Sources, columns: Mapping[str, str] | None, responses: b
     answered = [("response", "selected")] * responses
     usual = Header(["examples", ("query", "queries"), *answered], [*TEXT, "n_answers", "response", "selected"], columns)
     choosing = Header(["examples", "options", *["choice"] * responses], [*TEXT, "choice"], columns)
+    learning = Header(
+        ["step", "query", "feedback", *["response"] * responses], [*TEXT, *SEQUENCE, "n_answers", "response"], columns
+    )
     try:
-        gathered = read_tables(source, [usual, choosing], nullable=["selected"])
+        gathered = read_tables(source, [usual, choosing, learning], nullable=["selected"])
     except NoHeader as error:
         raise ValueError(f"{error}{_advice(error)}") from None
     table = gathered.table
     shape = CHOICES if gathered.header is choosing else ANSWERS if "query" in table else SELECTIONS
+    shape = EPISODES if gathered.header is learning else shape
     origins = {ours: f"the column {theirs}" for theirs, ours in (columns or {}).items()}
     if shape is SELECTIONS and "selected" not in table and _from_survey(table):
         table["selected"], origins["selected"] = table.pop("response"), "the column response"
@@ -87,6 +93,8 @@ def _advice(error: NoHeader) -> str:
         return f" It looks like PCIbex's results, whose header is in comments. Convert it {recipe.format('PCIbex')}"
     if len(first := error.rows[0]) == 4 and first[1].isdecimal() and first[3].startswith("{"):
         return f" It looks like psiTurk's trial data, which has no header. Convert it {recipe.format('psiTurk')}"
+    if "examples" not in error.header and {"episode", "feedback"} & {*error.header}:
+        return f" Trials with feedback need the columns step, query and feedback.{_MAP}"
     for shape in (SELECTIONS, CHOICES):
         if shape.asked in error.header and shape.answered not in error.header:
             return f" Beside {shape.asked}, the answers go in a column {shape.answered!r}.{_MAP}"

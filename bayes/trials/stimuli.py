@@ -8,11 +8,14 @@ from bayes.tables import MISSING, each, where
 from bayes.tables.cells import coded, distinct, rewritten
 from bayes.trials.lists import join_labels, split_labels
 from bayes.trials.people import NO_ID
-from bayes.trials.shapes import Shape
+from bayes.trials.shapes import EPISODES, Shape
 
 
 def with_stimuli(table: pd.DataFrame, shape: Shape) -> pd.DataFrame:
-    table = table.assign(examples=rewritten(table, "examples", _examples))
+    if shape is not EPISODES:
+        table = table.assign(examples=rewritten(table, "examples", _examples))
+    elif "negatives" in table:
+        table = table.rename(columns={"negatives": "negatives_original"})
     if "negatives" in table:
         codes, cells = distinct(table, "negatives", _examples)
         # NA is R's empty cell, unless the study has such a label.
@@ -21,7 +24,8 @@ def with_stimuli(table: pd.DataFrame, shape: Shape) -> pd.DataFrame:
                 label for name in ("examples", shape.asked) for x in table[name].unique() for label in x.split("|")
             }
         table["negatives"] = coded(codes, ["" if cell in gaps else cell for cell in cells])
-    for column in table.columns.intersection(["examples", shape.asked, "participant", "trial"]):
+    needed = ["episode", "step"] if shape is EPISODES else ["examples"]
+    for column in table.columns.intersection([*needed, shape.asked, "participant", "trial"]):
         if (blank := each(table, column, (NO_ID if column in ("participant", "trial") else {""}).__contains__)).any():
             cell = table[column].iloc[blank.argmax()]
             mend = f'; or if such rows are not trials, leave them out: where="{column} != None", or --where'

@@ -110,7 +110,13 @@ class Trials:
 
     def _headline(self) -> str:
         people = f" from {self.person.max() + 1:,} participants" if "participant" in self.answers else ""
-        return f"Trials: {self.n_answers:,} answers in {len(self):,} trials{people}"
+        episodes = f" of {self.episode.max() + 1:,} episodes" if self.has_feedback else ""
+        return f"Trials: {self.n_answers:,} answers in {len(self):,} trials{episodes}{people}"
+
+    @property
+    def has_feedback(self) -> bool:
+        """Whether these are a study of learning, in which a trial is one step of an episode."""
+        return "examples" not in self.answers
 
     @property
     def counts(self) -> np.ndarray:
@@ -118,6 +124,12 @@ class Trials:
         if "n_answers" in self.answers:
             return self.answers["n_answers"].to_numpy(float)
         return np.ones(len(self.answers))
+
+    @cached_property
+    def episode(self) -> np.ndarray:
+        """In a study of learning, each trial's episode, numbered from 0. Each participant's are counted apart."""
+        names = self.table.columns.intersection(["participant", "episode"]).tolist()
+        return self.table.groupby(names, sort=False, observed=True).ngroup().to_numpy()
 
     @cached_property
     def person(self) -> np.ndarray:

@@ -19,10 +19,11 @@ def ceiling(bound: BoundModel, conditions: list[str]) -> tuple[np.ndarray, str]:
     their expected score is at least the true model's. Trials are alike if they share ``conditions`` and their stimuli,
     or their levels where stimuli seldom recur.
 
-    Returns the log scores, and ``"stimuli"`` or ``"levels"``. Continuous ratings have no ceiling, and get NaN.
+    Returns the log scores, and ``"stimuli"`` or ``"levels"``. Continuous ratings have no ceiling, and get NaN. So do
+    single people who learn from feedback, since each has a history of their own.
     """
     trials, tallies = bound.trials, _tallies(bound)
-    if not tallies:
+    if not tallies or (trials.has_feedback and ("participant" in trials.answers or trials.counts.max() == 1)):
         return np.full(len(trials), np.nan), ""
     answers, trial = trials.answers, trials.row_trial
     shared = [answers[name].factorize(use_na_sentinel=False)[0] for name in conditions]

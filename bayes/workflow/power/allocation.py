@@ -115,8 +115,8 @@ def _was_between(name: str, pilot: Trials | None) -> bool:
     if pilot and "participant" in pilot.table and (column := _column(pilot, name)) in pilot.table:
         if is_between(pilot, column):
             return True
-        levels = pilot.table[column]
-        if not is_measure(levels) and levels.groupby(pilot.table["examples"]).nunique().max() > 1:
+        levels, shown = pilot.table[column], "episode" if pilot.has_feedback else "examples"
+        if not is_measure(levels) and levels.groupby(pilot.table[shown]).nunique().max() > 1:
             return False
         raise ValueError(
             f"The design has no column {name!r}, which in the pilot goes with the trial. Add it to the design."
@@ -171,6 +171,9 @@ def _crossed(lists: Trials, levels: pd.DataFrame, new_people: bool) -> Trials:
     trial, person = lists.row_trial[row], person_of(lists)
     columns = {str(name): column.array.take(copy) for name, column in levels.items()}
     answers = lists.answers.iloc[row].assign(**columns, participant=person[trial] + new_people * copy * len(person))
+    if lists.has_feedback and not new_people:  # A concept that is met again under another level is learnt anew.
+        names = levels.map(as_text).agg(", ".join, axis=1).to_numpy()[copy]
+        answers["episode"] = answers["episode"].map(as_text).to_numpy(object) + " (" + names + ")"
     return Trials(answers, trial + copy * len(lists), lists.ratings)
 
 
