@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from bayes.models.custom import CustomModel
     from bayes.models.example import example_fit
     from bayes.models.generalization.model import GeneralizationModel
+    from bayes.models.learning.alcove import AlcoveModel
+    from bayes.models.learning.model import LearningModel
     from bayes.models.loading import load_fit
     from bayes.models.similarity.model import SimilarityModel
     from bayes.spaces.clusters import cluster_hypotheses
@@ -30,10 +32,12 @@ if TYPE_CHECKING:
     from bayes.workflow.sweeps import sweep
 
 __all__ = [
+    "AlcoveModel",
     "CustomModel",
     "Fit",
     "GeneralizationModel",
     "HypothesisSpace",
+    "LearningModel",
     "SimilarityModel",
     "Taxonomy",
     "Trials",
@@ -55,10 +59,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "AlcoveModel": "models.learning.alcove",
     "CustomModel": "models.custom",
     "Fit": "inference.fit",
     "GeneralizationModel": "models.generalization.model",
     "HypothesisSpace": "spaces.space",
+    "LearningModel": "models.learning.model",
     "SimilarityModel": "models.similarity.model",
     "Taxonomy": "spaces.taxonomy",
     "Trials": "trials.trials",

@@ -1,6 +1,6 @@
 """The array operations that the equations are written against, so that one copy serves NumPy, JAX and PyTensor."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -18,6 +18,34 @@ Theta: TypeAlias = Mapping[str, Array]
 # This stands for log 0. It is finite, so that a count of 0 times it is 0 and no gradient becomes NaN.
 NEVER = -1e30
 ALL = slice(None)  # Every row, for `at`.
+KEPT = "kept"  # The `checkpoint_name` of a value within a scan's step that a gradient keeps, and does not redo.
+
+# From values that all steps share, a state and one row of each input, to the next state and one row of the result.
+Step: TypeAlias = Callable[..., tuple[list[Array], Array]]
+
+
+def _loop(step: Step, shared: Theta, state: list[Array], inputs: Sequence[Array]) -> Array:
+    results = []
+    for rows in zip(*inputs, strict=True):
+        state, result = step(shared, state, *rows)
+        results.append(result)
+    return np.stack(results)
+
+
+def _scan(step: Step, shared: Theta, state: list[Array], inputs: Sequence[Array]) -> Array:
+    """A gradient works each step out again, which is several times quicker than storing all that it made.
+
+    The condition always holds. It keeps XLA from fusing the taking of a row into the step's arithmetic, which is then
+    not vectorized and takes up to three times as long.
+    """
+    policy = jax.checkpoint_policies.save_only_these_names(KEPT)
+    once = jax.checkpoint(partial(step, shared), prevent_cse=False, policy=policy)
+    shapes = jax.eval_shape(once, state := [jnp.asarray(x, float) for x in state], *(x[0] for x in inputs))
+
+    def unfused(state: list[Array], rows: Sequence[Array]) -> tuple[list[Array], Array]:
+        return jax.lax.cond(rows[0] >= 0, once, lambda *_: jax.tree.map(jnp.zeros_like, shapes), state, *rows[1:])
+
+    return jax.lax.scan(unfused, state, (jnp.arange(len(inputs[0])), *inputs))[1]
 
 
 @dataclass(frozen=True)
@@ -34,6 +62,12 @@ class Ops:
     weigh: Callable[..., Array] = lambda table, weights, axis=-1: (
         table * (weights[..., None, :] if axis == -1 else weights[..., None])
     ).sum(axis=axis)
+    # Run a step along the first axis of the inputs, and stack its results. In PyTensor, a step must get whatever
+    # depends on the parameters through its arguments.
+    scan: Callable[[Step, Theta, list[Array], Sequence[Array]], Array] = _loop
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        return product(left, right) if self.xp is jnp else self.xp.dot(left, right)
 
     def log(self, x: Array) -> Array:
         return self.xp.where(x <= 0, NEVER, self.xp.log(self.xp.where(x <= 0, 1.0, x)))
@@ -94,6 +128,7 @@ JAX = Ops(
     jax.scipy.special.log_ndtr,
     jax.lax.stop_gradient,
     _weigh,
+    _scan,
 )
 
 # By default a GPU rounds the inputs of a float32 product to ten bits.

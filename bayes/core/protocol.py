@@ -130,7 +130,11 @@ class Learner(ABC):
 
     def hypotheses(self, question: Question, theta: Theta) -> xr.DataArray:
         """The posterior over hypotheses, averaged over the draws in ``theta``."""
-        raise ValueError(f"A {self.name} model has no hypotheses. Use predict.")
+        raise ValueError(f"The {self.name} model has no hypotheses. Use predict.")
+
+    def hypotheses_by_step(self, episode: Trials, thetas: Sequence[Theta]) -> xr.DataArray:
+        """As `hypotheses`, before each step of one episode. ``thetas`` has the draws of each step's parameters."""
+        raise ValueError(f"The {self.name} model has no hypotheses. Use learning_curves.")
 
     def model_checks(self, varying: Sequence[str], constant: Mapping[str, float], trials: Trials) -> list[str]:
         """Warnings about inferred parameters that these trials cannot inform."""

@@ -4,14 +4,14 @@ import html
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayes.core import simulation
-from bayes.inference import estimates, export, questions
+from bayes.inference import estimates, export, learning, questions
 from bayes.inference.draws import Draws
 from bayes.inference.intervals.units import describe_intervals, lack_people
 from bayes.inference.levels import Levels
@@ -461,6 +461,69 @@ class Fit:
         levels = Levels(self.trials, by)
         cells = levels.dataset(self.draws.beside_people(self.reported, levels, prob), self.model.spec.family)
         return cells.assign_attrs(intervals=self.intervals)
+
+    def learning_curves(
+        self,
+        by: By = "episode",
+        *,
+        block: int | None = None,
+        stopped: Literal["carry", "drop"] = "carry",
+        prob: float = 0.95,
+    ) -> xr.Dataset:
+        """People's and the model's accuracy by step, in a study of learning. Test trials have no part in it.
+
+        Parameters
+        ----------
+        by
+            Columns whose levels get a curve each. None gives one curve.
+        block
+            How many steps make one point. By default one, or with more than 30 steps a twelfth of them.
+        stopped
+            For people whose episode ends before others' of the same name, as at a criterion. ``"carry"``: they keep
+            the accuracy of their last block, and the model goes on through their trials again. ``"drop"``: they are
+            left out from then on, so that only the slower learners remain.
+        prob
+            The intervals' probability.
+
+        Returns
+        -------
+        Dataset
+            Over ``by`` and ``step``, which is a block's last: ``people`` and ``model``, each with ``_lower`` and
+            ``_upper``; ``n_answers``; and ``remaining``, the share of those that were really given. The attr
+            ``stopped`` states the treatment in words.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.example_fit("learning").learning_curves(block=4)["step"].values.tolist()
+        [4, 8, 12, 16]
+        """
+        curves = learning.learning_curves(self.draws, self.reported, by, block, stopped, prob)
+        return curves.assign_attrs(intervals=self.intervals)
+
+    def hypotheses_by_step(self, episode: object = None, participant: object = None) -> xr.DataArray:
+        """The posterior over hypotheses at each step of a fitted episode, before that step's feedback.
+
+        It is what the model believes after the feedback that this person saw, averaged over evenly spaced draws. It
+        does not use the person's answers to guess which rule they held.
+
+        Parameters
+        ----------
+        episode, participant
+            Which episode. By default it is the first, and that of the first participant who has it.
+
+        Returns
+        -------
+        DataArray
+            Over (step, hypothesis), with each one's ``name``, in the order of their highest posteriors.
+
+        Examples
+        --------
+        >>> import bayes
+        >>> bayes.example_fit("learning").hypotheses_by_step("blue", 3).idxmax("hypothesis").values[-1]
+        'blue'
+        """
+        return learning.hypotheses_by_step(self.draws, episode, participant)
 
     def log_likelihood(self, by: str = "trial") -> xr.DataArray:
         """The log likelihood at each draw of `model_posterior`.

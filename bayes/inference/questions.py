@@ -31,13 +31,14 @@ def p_yes(model: Model, question: Question, theta: Theta) -> np.ndarray:
     plain = "exponent" not in theta and not isinstance(model.spec.family, Choice)
     if plain and (belief := model.spec.learner.believe(question, theta)) is not None:
         return np.asarray(lapsed(at(theta, slice(None), 1), belief))
-    bound = BoundModel(model, question.as_trials(), group=np.zeros(1, int))
+    trials = question.as_episode() if model.spec.learner.sequential else question.as_trials()
+    bound, asked = BoundModel(model, trials, group=np.zeros(len(trials), int)), slice(-len(question.queries), None)
     if n_draws == 1:
-        return bound.defined(bound.p_yes(NUMPY, theta))[None]
+        return bound.defined(bound.p_yes(NUMPY, theta))[None, asked]
     beliefs, outcome = bound.tables.beliefs()
     p = np.concatenate(list(by_draw(beliefs, theta)))[:, outcome]
     bound.defined(p.sum(axis=0))
-    return p
+    return p[:, asked]
 
 
 def predicted(

@@ -13,8 +13,11 @@ from bayes.messages import listed
 from bayes.models.base import Model
 from bayes.models.custom import CustomModel
 from bayes.models.generalization.model import GeneralizationModel
+from bayes.models.learning.alcove import AlcoveModel
+from bayes.models.learning.model import LearningModel
 from bayes.models.similarity.distances import stored_source
 from bayes.models.similarity.model import SimilarityModel
+from bayes.netcdf import unpack
 from bayes.spaces.storage import stored_items, stored_space
 from bayes.storage.fits import StoredFit, check_coding, read_fit
 
@@ -75,7 +78,11 @@ def _stored_model(stored: StoredFit, path: str | Path) -> Model:
     groups, arguments = stored.groups, stored.arguments
     if stored.kind == "custom":
         return CustomModel(_Unsaved(groups["model"].attrs["function"], path), **arguments)
+    if stored.kind == "ALCOVE":
+        return AlcoveModel(unpack(groups["objects"]), stored_items(groups), **arguments)
     space, items = stored_space(groups), stored_items(groups)
+    if stored.kind == "learning":
+        return LearningModel(space, items, **arguments)
     if stored.kind == "generalization":
         return GeneralizationModel(space, items, **arguments)
     source: Any = stored_source(groups)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from bayes.plots.chosen_trials import design as design
     from bayes.plots.chosen_trials import information as information
     from bayes.plots.concepts import hypotheses as hypotheses
+    from bayes.plots.learning import hypotheses_by_step as hypotheses_by_step
+    from bayes.plots.learning import learning_curves as learning_curves
     from bayes.plots.levels import classes as classes
     from bayes.plots.levels import per_level as per_level
     from bayes.plots.levels import scatter as scatter
@@ -32,7 +34,9 @@ _HOMES = {
     "design": "chosen_trials",
     "gradients": "stimuli",
     "hypotheses": "concepts",
+    "hypotheses_by_step": "learning",
     "information": "chosen_trials",
+    "learning_curves": "learning",
     "number_game": "stimuli",
     "per_level": "levels",
     "posterior": "parameters",

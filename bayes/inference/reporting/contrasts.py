@@ -51,8 +51,9 @@ def contrast(
         order = cells.table({}, bound.spec.family)["cell"]
         index, weights = order.index, (cells.mean @ sparse.diags_array(design.counts))[order.to_numpy()]
     else:
-        design, index = question.as_trials(), pd.Index(question.queries, name="query")
-        weights = sparse.eye_array(len(index), format="csr")
+        design = question.as_episode() if bound.trials.has_feedback else question.as_trials()
+        index = pd.Index(question.queries, name="query")
+        weights = sparse.eye_array(len(design.answers), format="csr")[-len(index) :]
     means: dict[str, np.ndarray] = {}
     for level in levels:
         given = {**others, condition: level}

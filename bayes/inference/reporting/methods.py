@@ -18,6 +18,9 @@ from bayes.trials.privacy import redacted
 MODELS = {
     "generalization": "the Bayesian model of generalization (Xu & Tenenbaum, 2007; Jia et al., 2013)",
     "similarity": "a model of generalization by similarity that falls exponentially with distance (Shepard, 1987)",
+    "learning": "a Bayesian model of learning from feedback, with noisy labels and exponential forgetting (after "
+    "Piantadosi et al., 2016)",
+    "ALCOVE": "ALCOVE (Kruschke, 1992)",
 }
 # What the value of a learner's option means.
 OPTIONS = {
@@ -64,15 +67,19 @@ def _model(bound: BoundModel) -> Iterator[str]:
     setting = re.sub(r", (decision|rule)='\w+'", "", str(learner))  # These get sentences of their own.
     n = trials.answers["response"].sum() if isinstance(family, Choice) else trials.n_answers
     data = _some(int(n), NOUNS[family.name])
-    if "n_answers" in trials.answers:
+    if "n_answers" in trials.answers and not (trials.has_feedback and trials.counts.max() == 1):
         data += f", given as counts in {len(trials.answers):,} rows"
     else:
         data += f" in {len(trials):,} trials"
+    if trials.has_feedback:
+        data += f" of {_some(trials.episode.max() + 1, 'episodes')}"
     if "participant" in trials.table and not isinstance(family, Mean):
         data += f" from {_some(trials.person.max() + 1, 'participants')}"
     yield f"We fitted {model}, {setting}, to {data}."
     options = {**learner.options} | ({"decision": "threshold"} if learner.by_threshold else {})
     yield from (OPTIONS[name, value] for name, value in options.items() if (name, str(value)) in OPTIONS)
+    if trials.has_feedback:
+        yield "The learner began each episode afresh, and each answer was predicted from the feedback before its step."
     if getattr(getattr(learner, "items", None), "percepts", None) is not None:
         yield "Each item was given as a probability for every leaf, rather than as one label."
 

@@ -8,12 +8,16 @@ REFERENCES = {
     "Jia et al., 2013": "Jia, Y., Abbott, J. T., Austerweil, J. L., Griffiths, T. L., & Darrell, T. (2013). Visual "
     "concept learning: Combining machine vision and Bayesian generalization on concept hierarchies. Advances in Neural "
     "Information Processing Systems, 26.",
+    "Kruschke, 1992": "Kruschke, J. K. (1992). ALCOVE: An exemplar-based connectionist model of category learning. "
+    "Psychological Review, 99(1), 22–44.",
     "Müller, 2013": "Müller, U. K. (2013). Risk of Bayesian inference in misspecified models, and the sandwich "
     "covariance matrix. Econometrica, 81(5), 1805–1849.",
     "Nosofsky, 1986": "Nosofsky, R. M. (1986). Attention, similarity, and the identification–categorization "
     "relationship. Journal of Experimental Psychology: General, 115(1), 39–57.",
     "Osherson et al., 1990": "Osherson, D. N., Smith, E. E., Wilkie, O., López, A., & Shafir, E. (1990). "
     "Category-based induction. Psychological Review, 97(2), 185–200.",
+    "Piantadosi et al., 2016": "Piantadosi, S. T., Tenenbaum, J. B., & Goodman, N. D. (2016). The logical primitives "
+    "of thought: Empirical foundations for compositional cognitive models. Psychological Review, 123(4), 392–424.",
     "Ribatet et al., 2012": "Ribatet, M., Cooley, D., & Davison, A. C. (2012). Bayesian inference from composite "
     "likelihoods, with an application to spatial extremes. Statistica Sinica, 22(2), 813–845.",
     "Shepard, 1987": "Shepard, R. N. (1987). Toward a universal law of generalization for psychological science. "

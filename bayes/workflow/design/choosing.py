@@ -105,6 +105,11 @@ def informative_trials(
     """
     named = dict(models) if isinstance(models, Mapping) else {"model": models}
     plain = _checked(named)
+    if any(model.spec.learner.sequential for model in plain):
+        raise ValueError(
+            "Trials are chosen one by one, and in learning from feedback each depends on those before it. Set whole "
+            "designs against each other with recover or power."
+        )
     n, seed = whole_number("n", n, 1), whole_number("seed", seed)
     queries = None if queries is None else whole_number("queries", queries, 1 + (plain[0].spec.family == Choice()))
     participants, studies = whole_number("participants", participants, 1), whole_number("studies", studies, 20)
