@@ -1,7 +1,7 @@
 """Show what is understood of your files, before anything is fitted.
 
-Lists people, trials, answers, each column's role and type, what is left out and why, and people who always gave one
-answer. With --taxonomy, it also lists the labels that match nothing.
+Lists people, episodes, trials, answers, each column's role and type, what is left out and why, and people who always
+gave one answer. With --taxonomy or --objects, it also lists the labels that match nothing.
 """
 
 import argparse

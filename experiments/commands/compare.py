@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_rivals(parser, "add")
     parser.add_argument("--further", action="store_true", help="the ladder also tries weak, depth and exponent")
-    options.add_variants(parser, "a ladder from the paper's model to the fullest")
+    options.add_variants(parser, "a ladder from the paper's model to the fullest; with feedback, both learners")
     options.add_data(parser)
     options.add_by(parser)
     options.add_model(parser, several=True)
@@ -40,9 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     import bayes
-    from bayes.models.similarity.model import RULES
     from bayes.trials.trials import columns_named
-    from experiments.study.models import ladder, load_study, similarity_rivals, variants
+    from experiments.study.models import ladder, load_study, named_learner, rivals_of, variants
     from experiments.study.reports import report_comparison
     from experiments.study.saved import load_fits
     from experiments.study.workers import workers
@@ -61,15 +60,16 @@ def run(args: argparse.Namespace) -> Report:
         base, data = load_study(args, args.inputs)
         trials, citation = data.trials, data.citation
         by, sample = columns_named(trials, args.by), (trials.counts == 1).all()
-        models = variants(base, args.model) or (
-            {"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample), args.further)
-        )
+        models = variants(base, args.model)
+        if not models and trials.has_feedback:
+            models, contest = named_learner(base), contest or data.objects is not None
+        models = models or ({"": base} if len(args.classes) > 1 else ladder(base, by, bool(sample), args.further))
         if args.decision and not args.model:
             models = {name: model for name, model in models.items() if model.decision == args.decision}
         if contest:
             # The ladder's first step is the paper's model, which has no effects or classes for a rival to match.
             matched = models if args.model else {name: x for name, x in models.items() if not name.endswith(": paper")}
-            models = models | similarity_rivals(matched, data, args.rivals or list(RULES), args.similarities)
+            models = models | rivals_of(matched, data, args)
         if len(args.classes) > 1:
             models = {
                 f"{name}, classes={k}".removeprefix(", "): model.replace(classes=k)

@@ -1,6 +1,7 @@
 """Fit the model to people's responses.
 
-Infers sigma, noise, lapse and guess unless they are fixed. Writes fit.nc, draws.csv and methods.md beside the report.
+Infers sigma, noise, lapse and guess unless they are fixed. Trials with feedback get a model of learning.
+Writes fit.nc, draws.csv and methods.md beside the report.
 """
 
 import argparse

@@ -115,15 +115,16 @@ def _described(args: argparse.Namespace) -> tuple[Any, Any, "Data"]:
 def _analyses(args: argparse.Namespace, model: Any, data: "Data") -> dict[str, Any]:
     """The models that each study is fitted with, by name. The first stands for the truth."""
     import bayes
-    from bayes.models.similarity.model import RULES
-    from experiments.study.models import similarity_rivals, variants
+    from experiments.study.models import rivals_of, variants
 
     own = variants(model, [f"analysis: {args.analysis}"])["analysis"] if args.analysis else model
     rivals: dict[str, Any] = dict(variants(own, args.model))
     if args.rivals is not None or args.similarities:
-        if not isinstance(own, bayes.GeneralizationModel):
-            raise ValueError("--rivals are for a generalization model. Set others against each other in bayes.power.")
-        rivals |= similarity_rivals({"": own}, data, args.rivals or list(RULES), args.similarities)
+        if not isinstance(own, bayes.GeneralizationModel) and data.objects is None:
+            raise ValueError(
+                "--rivals need a generalization model, or --objects. Set others against each other in bayes.power."
+            )
+        rivals |= rivals_of({"": own}, data, args)
     if "true model" in rivals:
         raise ValueError("--model describes a rival of the true model. Give it another name.")
     return {"true model" if rivals else "analysis": own} | rivals

@@ -1,4 +1,4 @@
-"""Public data on how people generalize words, properties and numbers: single answers, and group results."""
+"""Public data on how people generalize words, properties and numbers, and how they learn from feedback."""
 
 from experiments.datasets.catalogue import NAMES, load
 from experiments.datasets.dataset import Dataset

@@ -5,7 +5,7 @@ from functools import partial
 from os import PathLike
 
 from bayes.messages import listed
-from experiments.datasets import grant, han, lewis_frank, navarro, osherson_tenenbaum
+from experiments.datasets import grant, han, lewandowsky, lewis_frank, navarro, osherson_tenenbaum, piantadosi
 from experiments.datasets.dataset import Dataset
 
 _READERS: dict[str, Callable[[str | PathLike[str] | None], Dataset]] = {
@@ -16,6 +16,8 @@ _READERS: dict[str, Callable[[str | PathLike[str] | None], Dataset]] = {
     "navarro-2012": navarro.read,
     "osherson-1990": osherson_tenenbaum.osherson,
     "tenenbaum-1999": osherson_tenenbaum.tenenbaum,
+    "piantadosi-2016": piantadosi.read,
+    "lewandowsky-2011": lewandowsky.read,
 }
 NAMES = tuple(_READERS)
 

@@ -19,7 +19,8 @@ class Dataset:
     ----------
     trials : bayes.Trials
     taxonomy : bayes.Taxonomy
-        The study's design, with its basic level marked. For a study of numbers, a `bayes.HypothesisSpace` over them.
+        The study's design, with its basic level marked. For a study of numbers, a `bayes.HypothesisSpace` over them,
+        and for a study of learning the rules over its objects.
     items : mapping of str to str, or None
         The label of each stimulus, or None where the trials name the labels themselves.
     citation : str
@@ -28,6 +29,8 @@ class Dataset:
         People's similarities of the leaves, where the study has them.
     responses : dict
         The ``family`` and ``scale`` of a model for these responses. Empty for yes and no.
+    objects : DataFrame or None
+        For a study of learning, each object's features.
     """
 
     trials: bayes.Trials
@@ -36,6 +39,7 @@ class Dataset:
     citation: str
     similarities: Similarities | None = None
     responses: Mapping[str, Any] = field(default_factory=dict)
+    objects: pd.DataFrame | None = None
 
     @cached_property
     def space(self) -> bayes.HypothesisSpace:

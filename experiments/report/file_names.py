@@ -1,6 +1,6 @@
 """The names of the files that each command may write, so that a clash with a user's file is found before the work."""
 
-_UNDERSTOOD = "columns.csv left_out.csv unmatched.csv one_answer.csv"
+_UNDERSTOOD = "columns.csv left_out.csv unmatched.csv one_answer.csv episodes.csv"
 
 # Patterns as a shell writes them. A name that ends in a slash is a folder, to which files are only added.
 _WRITTEN = {
@@ -13,7 +13,8 @@ _WRITTEN = {
     "fit": f"""{_UNDERSTOOD} fit.nc draws.csv methods.md contrasts.csv bayes_factors.csv sensitivity.csv
         model.csv estimates.csv conditions.csv parameters.csv participants.csv
         per_level.csv membership.csv per_level.svg scatter.svg predictive.svg hypotheses.svg posterior.svg classes.svg
-        gradients.svg number_game.svg arguments.svg weights.svg""",
+        gradients.svg number_game.svg arguments.svg weights.svg
+        learning_curves.csv learning_curves.svg errors.csv likeliest.csv hypotheses_by_step.svg""",
     "main-job": """lewis-frank-models.csv lewis-frank-parameters.csv lewis-frank-cells.csv lewis-frank-*.svg
         jia-models.csv jia-left-out.csv jia-cells.csv jia-means.svg""",
     "perceive": "percepts.nc classifier.safetensors taxonomy.csv top_classes.csv photos.svg",

@@ -10,13 +10,14 @@ import numpy as np
 
 import bayes
 from bayes.spaces.lines import check_intervals
+from bayes.spaces.objects import read_objects
 from bayes.trials.reader import has_responses
 from bayes.trials.shapes import are_choices
 from experiments import datasets
 from experiments.datasets import Dataset
 from experiments.inputs import load_taxonomy
 from experiments.stimuli.key import read_study
-from experiments.study.options import pairs
+from experiments.study.options import WITH_OBJECTS, pairs
 
 
 class Data(NamedTuple):
@@ -25,6 +26,7 @@ class Data(NamedTuple):
     items: Any
     dataset: Dataset | None = None
     similarities: Any = None
+    objects: Any = None
 
     @property
     def citation(self) -> str | None:
@@ -64,12 +66,13 @@ def load_data(
         raise ValueError("--yes and --no are for your own files. Leave them out with --dataset.")
     if args.family in ("rating", "mean") and not (args.scale or args.dataset):
         raise ValueError(f"--family {args.family} needs --scale LOW HIGH.")
-    taxonomy: Any = _taxonomy(args)
+    objects = args.objects and read_objects(args.objects)
+    taxonomy: Any = _taxonomy(args, objects)
     similar = args.clusters and bayes.read_similarities(args.clusters)
     if needs_taxonomy and taxonomy is None and not (args.clusters or args.dataset):
         raise ValueError(
-            "Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders. Or add --numbers, "
-            "--intervals or --clusters."
+            "Add --taxonomy: imagenet, wordnet, a table of child and parent, or nested folders. Or add --objects, "
+            "--numbers, --intervals or --clusters."
         )
     items, columns = load_items(args), pairs(args.column, "--column")
     where = " and ".join(f"({one})" for one in args.where) if len(args.where) > 1 else next(iter(args.where), None)
@@ -77,26 +80,36 @@ def load_data(
         trials = (dataset := datasets.load(args.dataset, args.data_dir)).trials
         if where is not None:
             trials = bayes.read_trials(trials.to_frame(), where=where, ratings=trials.ratings)
+        if objects is None and (objects := dataset.objects) is not None and args.literals is not None:
+            taxonomy = bayes.HypothesisSpace.rules(objects, args.literals)
         own = (dataset.taxonomy, dataset.items, dataset.similarities)
         taxonomy, items, similar = (y if x is None else x for x, y in zip((taxonomy, items, similar), own, strict=True))
-        return Data(trials, taxonomy, items, dataset, similar)
+        return Data(trials, taxonomy, items, dataset, similar, objects)
     if sources is None:
-        return Data(None, taxonomy, items, None, similar)  # type: ignore[arg-type]
+        return Data(None, taxonomy, items, None, similar, objects)  # type: ignore[arg-type]
     responses = has_responses(sources, columns) if responses is None else responses
     options = {"where": where, "yes": args.yes, "no": args.no, "ratings": bool(args.scale), "responses": responses}
     trials, labels = read_study(sources, [*sources, args.taxonomy], columns, **options)
-    return Data(trials, taxonomy, labels if items is None else items, None, similar)
+    return Data(trials, taxonomy, labels if items is None else items, None, similar, objects)
 
 
-def _taxonomy(args: argparse.Namespace) -> bayes.HypothesisSpace | None:
-    if sum(x is not None for x in (args.taxonomy, args.numbers, args.intervals)) > 1:
+def _taxonomy(args: argparse.Namespace, objects: Any) -> bayes.HypothesisSpace | None:
+    """The hypotheses that the options give. Beside other hypotheses, the objects serve only ALCOVE."""
+    if (n_given := sum(x is not None for x in (args.taxonomy, args.numbers, args.intervals))) > 1:
         raise ValueError("--taxonomy, --numbers and --intervals each give the hypotheses. Keep one.")
+    if args.number_rules and args.numbers is None and args.dataset != "tenenbaum-1999":
+        raise ValueError("--number-rules is for the number game. Add --numbers N.")
+    if args.literals is not None and (n_given or not (args.objects or args.dataset in WITH_OBJECTS)):
+        raise ValueError("--literals is for the rules over --objects. Give those in place of any other hypotheses.")
+    if objects is not None and not n_given:
+        return bayes.HypothesisSpace.rules(objects, args.literals)
     if args.intervals:
         low, high, step = args.intervals
         if not (step > 0 and 1 <= (steps := (high - low) / step) < math.inf and abs(steps - round(steps)) < 1e-6):
             raise ValueError(f"Steps of {step:g} do not lead from {low:g} to {high:g}. Correct --intervals.")
         check_intervals(round(steps) + 1)
         return bayes.HypothesisSpace.intervals(np.linspace(low, high, round(steps) + 1))
-    if args.numbers is not None:
-        return bayes.HypothesisSpace.numbers(args.numbers)
+    if args.numbers is not None or args.number_rules:
+        highest = 100 if args.numbers is None else args.numbers
+        return bayes.HypothesisSpace.numbers(highest, args.number_rules or "tenenbaum")
     return load_taxonomy(args.taxonomy) if args.taxonomy else None

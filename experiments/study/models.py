@@ -13,8 +13,12 @@ import bayes
 from bayes.core.families import FAMILY_PARAMETERS
 from bayes.core.responses import RESPONSE_PARAMETERS
 from bayes.messages import listed, suggest
+from bayes.models.base import Model
 from bayes.models.generalization import features
 from bayes.models.generalization import learner as bayesian
+from bayes.models.learning import alcove
+from bayes.models.learning import learner as learning
+from bayes.models.learning.model import prior_formula
 from bayes.models.similarity.model import RULES
 from bayes.trials.trials import split_labels
 from experiments.study.data import Data, load_data
@@ -22,46 +26,73 @@ from experiments.study.options import pairs
 
 __all__ = ["ladder"]
 
-PARAMETERS = [one.name for one in (*bayesian.PARAMETERS, *RESPONSE_PARAMETERS, *FAMILY_PARAMETERS)]
-INFERRED = ("sigma", "noise", "lapse", "guess")
+SHARED = (*RESPONSE_PARAMETERS, *FAMILY_PARAMETERS)
+OWN = {"generalization": bayesian.PARAMETERS, "learning": learning.PARAMETERS, "ALCOVE": alcove.PARAMETERS}
+INFERRED = {
+    "generalization": ("sigma", "noise", "lapse", "guess"),
+    "learning": ("noise", "decay", "lapse"),
+    "ALCOVE": ("lapse",),
+}
 
 
 def load_study(
     args: argparse.Namespace, sources: Sequence[Path] | None, responses: bool | None = True
-) -> tuple[bayes.GeneralizationModel, Data]:
-    """The model and the data that the options describe."""
+) -> tuple[Any, Data]:
+    """The model and the data that the options describe. The trials' columns decide what kind of model it is."""
     data = load_data(args, sources, responses)
     space, answering = data.space(args.unions), data.answering(args)
-    weights = list(features.coded(space, args.features))
-    inferred = [name for name in INFERRED if (name, answering.get("family")) != ("guess", "choice")]
-    arguments = _arguments(args, inferred, weights) | answering
-    return bayes.GeneralizationModel(space, data.items, prior=args.features, **arguments), data
+    if data.trials is None or not data.trials.has_feedback:
+        if args.learner:
+            raise ValueError("--learner is for trials with step and feedback, and no examples. Leave it out.")
+        arguments = _arguments(args, "generalization", answering, list(features.coded(space, args.features)))
+        decision: Any = args.decision or "average"
+        return bayes.GeneralizationModel(space, data.items, prior=args.features, decision=decision, **arguments), data
+    if args.decision:
+        raise ValueError("--decision is for trials with examples. Leave it out.")
+    if args.learner == "alcove":
+        if args.features:
+            raise ValueError("--features is for a prior over hypotheses, and ALCOVE has none. Leave it out.")
+        return bayes.AlcoveModel(_objects(data), data.items, **_arguments(args, "ALCOVE", answering, [])), data
+    prior = None if str(args.features).lower() == "none" and args.features else args.features or "default"
+    weights = list(features.coded(space, prior_formula(space, prior)))
+    return bayes.LearningModel(space, data.items, prior=prior, **_arguments(args, "learning", answering, weights)), data
 
 
-def fixed(args: argparse.Namespace) -> dict[str, Any]:
+def _objects(data: Data) -> Any:
+    if data.objects is None:
+        raise ValueError("ALCOVE needs the objects' features. Add --objects, a table of item and features.")
+    return data.objects
+
+
+def fixed(args: argparse.Namespace, kind: str = "generalization") -> dict[str, Any]:
     """The values that --fix gives, by parameter."""
-    values = {name: _setting(name, text) for name, text in pairs(args.fix, "--fix").items()}
+    values = {name: _setting(kind, name, text) for name, text in pairs(args.fix, "--fix").items()}
     if free := [name for name, value in values.items() if not (value is None or isinstance(value, float))]:
         raise ValueError(f"--fix takes a number for {listed(free)}. To infer it, use --infer or --prior.")
     return values
 
 
-def _arguments(args: argparse.Namespace, inferred: list[str], weights: list[str]) -> dict[str, Any]:
-    effects, held = pairs(args.effect, "--effect", "~"), fixed(args)
+def _arguments(args: argparse.Namespace, kind: str, answering: dict[str, Any], weights: list[str]) -> dict[str, Any]:
+    effects, held = pairs(args.effect, "--effect", "~"), fixed(args, kind)
     priors = {name: _prior(text) for name, text in pairs(args.prior, "--prior").items()}
-    free = {name: _setting(name, "infer") for name in args.infer}
-    free |= {name: prior for name, prior in priors.items() if name in (*PARAMETERS, *weights)}
+    free = {name: _setting(kind, name, "infer") for name in args.infer}
+    free |= {name: prior for name, prior in priors.items() if name in (*_parameters(kind), *weights)}
     if both := [name for name in held if name in free]:
         raise ValueError(f"{listed(both)} is both fixed and inferred. Choose one.")
-    arguments = {name: _setting(name, "infer") for name in [*inferred, *effects]} | free | held
+    inferred = [name for name in INFERRED[kind] if (name, answering.get("family")) != ("guess", "choice")]
+    arguments = {name: _setting(kind, name, "infer") for name in [*inferred, *effects]} | free | held
     arguments |= {"effects": effects, "effect_priors": {k: v for k, v in priors.items() if k not in free}}
-    arguments |= {"classes": max(args.classes), "by_class": args.by_class or None}
-    return arguments | {"decision": args.decision or "average"}
+    return arguments | {"classes": max(args.classes), "by_class": args.by_class or None} | answering
 
 
-def _setting(name: str, text: str) -> Any:
-    if name not in PARAMETERS and not name.startswith("weight_"):
-        raise ValueError(f"There is no parameter {name!r}. {suggest(name, PARAMETERS)}")
+def _parameters(kind: str) -> list[str]:
+    """A saved fit may be of a model that no option describes. All models have the parameters of responses."""
+    return [one.name for one in (*OWN.get(kind, ()), *SHARED)]
+
+
+def _setting(kind: str, name: str, text: str) -> Any:
+    if name not in _parameters(kind) and not (name.startswith("weight_") and kind != "ALCOVE"):
+        raise ValueError(f"There is no parameter {name!r} in the {kind} model. {suggest(name, _parameters(kind))}")
     if text.lower() in ("infer", "none"):
         return "infer" if text.lower() == "infer" else None
     try:
@@ -79,9 +110,9 @@ def _prior(text: str) -> dist.Distribution:
     return prior
 
 
-def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str, bayes.GeneralizationModel]:
+def variants(base: Any, texts: Sequence[str]) -> dict[str, Any]:
     """Models from texts such as ``graded: strength=infer; sigma ~ order``."""
-    models = {}
+    models, kind = {}, base.spec.learner.name
     for text in texts:
         name, _, changes = (part.strip() for part in text.partition(":"))
         if not name or name in models or re.search("[=~]", name):
@@ -89,10 +120,14 @@ def variants(base: bayes.GeneralizationModel, texts: Sequence[str]) -> dict[str,
         parts = [part for part in changes.split(";") if part.strip()]
         effects = pairs([part for part in parts if "~" in part], "--model", "~")
         given = pairs([part for part in parts if "~" not in part], "--model")
-        arguments = {name: _setting(name, "infer") for name in effects if name not in base.spec.free}
-        if "features" in given:
+        arguments = {name: _setting(kind, name, "infer") for name in effects if name not in base.spec.free}
+        if "features" in given and kind != "ALCOVE":
             arguments["prior"] = None if (formula := given.pop("features")).lower() == "none" else formula
-        arguments |= {key: _setting(key, value) for key, value in given.items() if key not in ("decision", "classes")}
+        if "decision" in given and base.spec.learner.sequential:
+            raise ValueError(f"--model {text!r}: decision is for trials with examples. Leave it out.")
+        arguments |= {
+            key: _setting(kind, key, value) for key, value in given.items() if key not in ("decision", "classes")
+        }
         arguments |= {key: int(x) if x.isdecimal() else x for key, x in given.items() if key in ("decision", "classes")}
         models[name] = base.replace(**arguments, effects=base.effects | effects)
     return models
@@ -139,6 +174,37 @@ def _factors(by: Sequence[str]) -> str:
     return " + ".join(f"C({column})" if column.isidentifier() else f"C(`{column}`)" for column in by)
 
 
+def other_learners(models: Mapping[str, Any], data: Data) -> dict[str, Any]:
+    """ALCOVE for a Bayesian learner from feedback, or the reverse, matched as `similarity_rivals` are."""
+    rivals: dict[str, Model] = {}
+    rival: Model
+    for name, model in models.items():
+        if isinstance(model, bayes.AlcoveModel):
+            label, rival = (
+                "Bayes",
+                bayes.LearningModel(data.space(None), data.items, **_matched(model, ["noise", "decay"])),
+            )
+        else:
+            arguments = _matched(model, ["rate", "attention_rate"])
+            label, rival = "ALCOVE", bayes.AlcoveModel(_objects(data), data.items, **arguments)
+        if repr(rival) not in map(repr, rivals.values()):
+            rivals[label + f", matched to {name}" * bool(rivals)] = rival
+    return rivals
+
+
+def rivals_of(models: Mapping[str, Any], data: Data, args: argparse.Namespace) -> dict[str, Any]:
+    """The models that --rivals and --similarities ask for."""
+    if not next(iter(models.values())).spec.learner.sequential:
+        return similarity_rivals(models, data, args.rivals or list(RULES), args.similarities)
+    if args.rivals or args.similarities:
+        raise ValueError("With feedback, the rival is the other learner. Give --rivals alone, and no --similarities.")
+    return other_learners(models, data)
+
+
+def named_learner(model: Any) -> dict[str, Any]:
+    return {"ALCOVE" if isinstance(model, bayes.AlcoveModel) else "Bayes": model}
+
+
 def similarity_rivals(
     models: Mapping[str, bayes.GeneralizationModel], data: Data, rules: Sequence[str], similarities: Path | None
 ) -> dict[str, bayes.SimilarityModel]:
@@ -165,8 +231,8 @@ def similarity_rivals(
     return rivals
 
 
-def _matched(model: bayes.GeneralizationModel, own: list[str]) -> dict[str, Any]:
-    """The arguments of a similarity model that answers and differs as ``model`` does.
+def _matched(model: Model, own: list[str]) -> dict[str, Any]:
+    """The arguments of a rival that answers and differs as ``model`` does.
 
     Its ``own`` parameters are inferred. They get every term that any of the Bayesian learner's parameters has, and they
     differ by class if any of those does.
@@ -182,7 +248,7 @@ def _matched(model: bayes.GeneralizationModel, own: list[str]) -> dict[str, Any]
     return (
         arguments
         | dict.fromkeys(own, "infer")
-        | {"decision": "sample" if spec.whole_trials else "average"}
+        | ({} if spec.learner.sequential else {"decision": "sample" if spec.whole_trials else "average"})
         | {"effects": effects | (dict.fromkeys(own, " + ".join(formulas)) if formulas else {})}
         | {"effect_priors": {name: x for name, x in spec.effect_priors.items() if name.startswith(tuple(effects))}}
     )

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+WITH_OBJECTS = ("piantadosi-2016", "lewandowsky-2011")
 DATASETS = (
     "lewis-frank-2018",
     "grant-2019",
@@ -12,6 +13,7 @@ DATASETS = (
     "navarro-2012",
     "osherson-1990",
     "tenenbaum-1999",
+    *WITH_OBJECTS,
 )
 
 
@@ -31,6 +33,13 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add_space(parser)
     parser.add_argument("--dataset", choices=DATASETS, help="a public data set, in place of TRIALS and --taxonomy")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="the data set's own files (default: download)")
+    parser.add_argument(
+        "--objects", type=Path, metavar="FILE", help="in place of --taxonomy: rules over a table of item and features"
+    )
+    parser.add_argument(
+        "--literals", type=int, metavar="N", help="the longest of those rules (default: by their number)"
+    )
+    parser.add_argument("--number-rules", choices=("tenenbaum", "extended"), help="for --numbers (default: tenenbaum)")
     parser.add_argument("--numbers", type=int, metavar="N", help="in place of --taxonomy: the number game over 1 to N")
     parser.add_argument(
         "--intervals", type=float, nargs=3, metavar=("LOW", "HIGH", "STEP"), help="in place of --taxonomy: a line"
@@ -65,7 +74,12 @@ def add_fixed(parser: argparse._ActionsContainer) -> None:
 
 
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    group = parser.add_argument_group("the model (sigma, noise, lapse and guess are inferred unless fixed)")
+    group = parser.add_argument_group(
+        "the model",
+        "Unless they are fixed, sigma, noise, lapse and guess are inferred. With feedback it is noise, decay, "
+        "lapse and the prior's weights, or ALCOVE's own parameters and lapse.",
+    )
+    group.add_argument("--learner", choices=("bayes", "alcove"), help="for trials with feedback (default: bayes)")
     add_fixed(group)
     add_repeated(group, "--infer", "NAME", "infer another of the model's parameters, such as strength")
     add_repeated(group, "--prior", "NAME=PRIOR", "infer it under your own prior, as in 'noise=Beta(1, 9)'")
@@ -94,7 +108,8 @@ def add_rivals(parser: argparse._ActionsContainer, verb: str) -> None:
         "--rivals",
         nargs="*",
         metavar="RULE",
-        help=f"{verb} similarity models with these rules, such as max or sum (default: every rule)",
+        help=f"{verb} similarity models with these rules, such as max or sum (default: every rule); or with "
+        "feedback, the other learner",
     )
     parser.add_argument(
         "--similarities", type=Path, metavar="FILE", help="for --rivals, in place of path lengths in the taxonomy"

@@ -9,7 +9,7 @@ from bayes.messages import warn
 
 # The options that describe a model and its hypotheses.
 DESCRIBING = """fix infer prior effect by_class decision features family scale dataset taxonomy items percepts numbers
-    intervals clusters unions"""
+    intervals clusters unions objects literals learner number_rules"""
 
 
 def load_fits(

@@ -26,6 +26,7 @@ ROLES = {
     "query_level": "level of the query",
 }
 NOUNS: dict[str | None, str] = {"choice": "option", "mean": "group mean"}
+LEARNING_ROLES = {"episode": "which concept is learnt", "step": "when", "feedback": "the true label"}
 LABELLED = ("examples", "negatives", "query")
 MOST_LEVELS = 6  # A column with more levels has them counted, not listed.
 MOST_ADVICE = 20  # Near matches are slow to find in a large taxonomy.
@@ -36,9 +37,10 @@ def report_check(trials: Trials, items: Items | None, family: str | None = None,
     report = Report("Check of the trials", _counted(trials, family))
     describe(report, trials, items, family, keep=keep, show=True)
     if items is None:
-        report.answer += " To check the labels too, add --taxonomy."
+        report.answer += " To check the labels too, add " + ("--objects." if trials.has_feedback else "--taxonomy.")
     elif unmatched := report.summary["understood"]["unmatched"]:
-        report.answer += f" They cannot be fitted until these labels match the taxonomy: {listed(unmatched, 5)}."
+        source = "objects" if "literals" in items.space.features else "taxonomy"
+        report.answer += f" They cannot be fitted until these labels match the {source}: {listed(unmatched, 5)}."
     else:
         report.answer += f" Every label is matched. {_space(items)}"
     for why in account_of(trials.answers).unclear.values():
@@ -74,7 +76,13 @@ def describe(
     report.section("What was understood")
     report.text(_counted(trials, family) + (f" {_space(items)}" if items else ""))
     report.table("columns", columns, "Each column's role and type. A condition can serve in effects", show=show)
+    episodes = _episodes(trials, family) if trials.has_feedback else pd.DataFrame()
     for name, table, caption in (
+        (
+            "episodes",
+            episodes,
+            "The episodes. Objects that got both labels may show that feedback is not the true label",
+        ),
         ("left_out", left_out, "What was left out, and why"),
         ("unmatched", unmatched, "Labels that match nothing, or more than one thing"),
         ("one_answer", steady, "People who always gave one answer. They are kept: --where can leave them out"),
@@ -96,6 +104,7 @@ def describe(
         "n_participants": trials.person.max() + 1 if "participant" in trials.answers else None,
         "n_trials": len(trials),
         "n_answers": trials.n_answers,
+        **({"n_episodes": trials.episode.max() + 1} if trials.has_feedback else {}),
         "columns": columns.set_index("column").to_dict("index"),
         "left_out": left_out.rename(columns={"left out": "what"}).to_dict("records"),
         "unmatched": unmatched["label"].tolist() if items else None,
@@ -112,6 +121,7 @@ def _counted(trials: Trials, family: str | None) -> str:
     answered = "response" in answers and family != "choice"
     noun = (NOUNS.get(family, "answer"),) if "response" in answers else ("query", "queries")
     text = f"{_some(trials.n_answers, *noun)} in {_some(len(trials), 'trial')}"
+    text += f" of {_some(trials.episode.max() + 1, 'episode')}" if trials.has_feedback else ""
     if "participant" in answers:
         each = np.bincount(trials.person)
         spread = f"{each.min():,} to " * int(each.min() < each.max()) + _some(each.max(), "trial")
@@ -129,6 +139,11 @@ def _counted(trials: Trials, family: str | None) -> str:
 def _space(items: Items) -> str:
     space = items.space
     sizes = f"{_some(len(space), 'hypothesis', 'hypotheses')} over {_some(len(space.leaves), 'leaf', 'leaves')}"
+    if (space.n_leaves == 1).all() and len(space) == len(space.leaves):
+        return f"There are {_some(len(space), 'object')}."
+    if "literals" in space.features:
+        longest = _some(int(space.features["literals"].max()), "literal")
+        return f"There are {len(space):,} rules over {len(space.leaves):,} objects, of up to {longest}."
     if not isinstance(space, Taxonomy):
         return f"There are {sizes}."
     top = space.names[space.ids.get_indexer(space.children(space.root))]
@@ -138,12 +153,13 @@ def _space(items: Items) -> str:
 def _columns(trials: Trials, family: str | None, hidden: bool = False) -> pd.DataFrame:
     """With ``hidden``, a column's values are counted and not shown."""
     origins, rows = account_of(trials.answers).origins, []
-    for name in sorted(trials.answers, key=lambda name: list(ROLES).index(name) if name in ROLES else len(ROLES)):
+    roles = ROLES | (LEARNING_ROLES if trials.has_feedback else {})
+    for name in sorted(trials.answers, key=lambda name: list(roles).index(name) if name in roles else len(roles)):
         column = trials.answers[name]
         tally = column.value_counts(sort=False)
         tally = tally[(tally.index != "") & (tally > 0)]
         given = pd.Series(tally.index)
-        role = ROLES.get(name) or ("a condition" if name in trials.table else "varies within a trial")
+        role = roles.get(name) or ("a condition" if name in trials.table else "varies within a trial")
         role += f", from {origins[name]}" if name in origins else ""
         n_missing = 0 if name == "negatives" else len(column) - tally.sum()
         values = f"{len(given):,} different" if hidden else _values(given)
@@ -155,7 +171,9 @@ def _kind(trials: Trials, name: str, family: str | None) -> str:
     if name == "response":
         single = "chosen or not" if family == "choice" else "yes or no"
         rating = NOUNS.get(family, "rating")
-        return rating if trials.ratings else "count of yeses" if "n_answers" in trials.answers else single
+        return rating if trials.ratings else "count of yeses" if trials.counts.max() > 1 else single
+    if name == "feedback" and trials.has_feedback:
+        return "yes or no"
     if name in LABELLED:
         return "label" if name == "query" else "labels"
     if isinstance(trials.answers[name].dtype, pd.CategoricalDtype):
@@ -168,6 +186,30 @@ def _values(given: pd.Series) -> str:
         return f"{given.min():g} to {given.max():g}"
     text = ", ".join(map(as_text, given.sort_values())) if len(given) <= MOST_LEVELS else ""
     return shortened(text, 40) if text and (len(text) <= 40 or len(given) == 1) else f"{len(given):,} different"
+
+
+def _episodes(trials: Trials, family: str | None) -> pd.DataFrame:
+    """One row for each name of an episode."""
+    answers = trials.answers
+    told = answers["feedback"].notna().to_numpy()
+    rows = pd.DataFrame({"own": trials.episode[trials.row_trial], "trial": trials.row_trial, "test": ~told})
+    rows = rows.assign(**{name: answers[name].to_numpy() for name in ("episode", "step", "query", "feedback")})
+    rows["both"] = rows["query"].where(rows.groupby(["own", "query"])["feedback"].transform("nunique") > 1)
+    own = rows.groupby(["episode", "own"], sort=False)["step"].agg(["min", "max", "nunique"])
+    each_step, named = rows.groupby(["episode", "trial"], sort=False).size(), rows.groupby("episode", sort=False)
+
+    def span(values: pd.Series) -> pd.Series:
+        return values.groupby("episode").agg(lambda x: f"{x.min():,} to " * int(x.min() < x.max()) + f"{x.max():,}")
+
+    table = named["own"].nunique().to_frame("participants")
+    table = table.assign(steps=span(own["nunique"]), **{"objects per step": span(each_step)})
+    table["missing steps"] = (own["max"] - own["min"] + 1 - own["nunique"]).groupby("episode").sum()
+    table["test trials"], table["objects with both labels"] = named["test"].sum(), named["both"].nunique()
+    if "response" in answers and family in (None, "binary"):
+        yes, n = answers["response"].to_numpy(), trials.counts
+        scored = pd.DataFrame({"right": np.where(rows["feedback"] == 1, yes, n - yes), "n": n})[told]
+        table["accuracy"] = (sums := scored.groupby(rows["episode"]).sum())["right"] / sums["n"]
+    return table.drop(columns=[] if "participant" in answers else "participants").reset_index()
 
 
 def _unmatched(trials: Trials, items: Items) -> list[tuple[str, int, str, str]]:

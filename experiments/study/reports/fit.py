@@ -17,6 +17,7 @@ from bayes.trials.trials import columns_named, split_labels
 from experiments.report import Report
 from experiments.study.paradigm_figures import add_figures
 from experiments.study.reports import for_a_paper
+from experiments.study.reports.learning import add_learning
 from experiments.study.reports.models import describe_model
 from experiments.study.understood import describe
 
@@ -202,6 +203,9 @@ def _against_people(report: Report, fit: bayes.Fit, by: Sequence[str], seed: int
     report.section("People and the model")
     apart, pooled = _fitted_conditions(fit)
     by = list(dict.fromkeys([*by, *apart]))
+    if fit.trials.has_feedback:
+        add_learning(report, fit, by)
+        return
     if pooled := [name for name in pooled if name not in by]:
         report.text(f"These results are pooled over {listed(pooled)}, which has too many values for a panel each.")
     labels = (found := Levels(fit.trials, by)).labels
