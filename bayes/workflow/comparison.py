@@ -252,11 +252,12 @@ def _with_every_column(bounds: Sequence[BoundModel]) -> BoundModel:
 
 
 def _same(a: Trials, b: Trials) -> bool:
-    columns = [
-        [one.row_trial, one.counts, *(one.answers[name] for name in ("examples", "query", "response"))]
-        for one in (a, b)
-    ]
-    return all(np.array_equal(x, y) for x, y in zip(*columns, strict=True))
+    def columns(one: Trials) -> list[Any]:
+        rows = one.answers
+        shown = [rows["step"], rows["feedback"].fillna(-1)] if one.has_feedback else [rows["examples"]]
+        return [one.row_trial, one.counts, rows["query"], rows["response"], *shown]
+
+    return a.has_feedback == b.has_feedback and all(map(np.array_equal, columns(a), columns(b)))
 
 
 def _loo(fit: Draws, levels: Levels, hold_out: str, groups: np.ndarray) -> xr.Dataset:

@@ -1,14 +1,15 @@
 """A bound model in PyMC. It is PyTensor throughout, with no call into JAX, so PyMC's forked chains are safe."""
 
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayes.core import correlations, priors
-from bayes.core.arrays import NUMPY, Array, Ops, Theta, at
+from bayes.core.arrays import NUMPY, Array, Ops, Step, Theta, at
 from bayes.core.bound import BoundModel
 from bayes.core.population import Dims
 from bayes.core.posterior import Posterior
@@ -24,6 +25,21 @@ except ModuleNotFoundError as error:
         'PyMC is not installed. In a clone of blicket, run: pip install ".[pymc]"', name=error.name
     ) from None
 
+
+def _scan(step: Step, shared: Theta, state: list[Array], inputs: Sequence[Array]) -> Array:
+    def once(*values: Any) -> list[Any]:
+        rows, before = values[: len(inputs)], list(values[len(inputs) :][: len(state)])
+        after: Any
+        after, result = step(dict(zip(shared, values[len(rows) + len(state) :], strict=True)), before, *rows)
+        return [*(pt.specify_shape(new, old.type.shape) for new, old in zip(after, before, strict=True)), result]
+
+    starts = [*(pt.as_tensor(np.asarray(x)) for x in state), None]
+    # Newer versions of PyTensor return the results without a dict of updates, and those between warn of that.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        found: Any = pytensor.scan(once, [pt.as_tensor(x) for x in inputs], starts, list(shared.values()))
+    return (found[0] if isinstance(found, tuple) else found)[-1]
+
+
 PYTENSOR = Ops(
     pt,
     partial(pt.as_tensor, dtype="float64"),
@@ -31,6 +47,7 @@ PYTENSOR = Ops(
     pt.sigmoid,
     partial(normal_lcdf, 0.0, 1.0),
     pytensor.gradient.disconnected_grad,
+    scan=_scan,
 )
 
 # For each NumPyro distribution: PyMC's equivalent, and its names for the arguments in NumPyro's order.
