@@ -19,7 +19,7 @@ from bayes.inference.samplers.centring import Centring
 from bayes.inference.samplers.density import constrained
 from bayes.inference.samplers.people import Conditional
 
-JUMPS = 3
+JUMPS = 5
 COMPONENTS, ROUNDS = 5, 8  # of each person's mixture, and of the EM algorithm that fits it
 WHOLE, ANYWHERE = 0.15, 0.1  # The shares of the jumps that go anywhere in the posterior, and in the population.
 WIDER = 1.3  # times the sds, to reach the tails
