@@ -2,7 +2,8 @@
 
 The proposal is a mixture of Student t distributions, fitted to the posterior by population Monte Carlo (Cappé, Douc,
 Guillin, Marin & Robert 2008). It gives 6 to 7 times the effective draws per second of NumPyro's NUTS on Lewis & Frank's
-study, and fitting the mixture accounts for a factor of 2 to 4 (docs/samplers.md).
+study, and fitting the mixture accounts for a factor of 2 to 4 (docs/samplers.md). Where a few weights still
+dominate, a further t is put at the heaviest proposal, which spares a fit at the paper's scale minutes of NUTS.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from bayes.core.population import Population
 from bayes.core.posterior import Posterior
 from bayes.inference.batches import in_batches
 from bayes.inference.samplers.density import by_participant, potentials
-from bayes.inference.samplers.optimization import Mode
+from bayes.inference.samplers.optimization import Mode, Search
 from bayes.inference.samplers.reparameterization import Preconditioner, Warp
 
 MAX_PARAMETERS = 20
@@ -64,13 +65,19 @@ def sample(
 
     A proposal that is drawn twice stands twice in a row, so that ArviZ's ESS counts it once, as it would in a chain.
     """
-    mixture, z, log_ratios = _adapted(posterior, modes, rng), np.empty((0, len(modes[0].centre))), np.empty(0)
-    for _ in range(MOST_PROPOSALS):
-        more, ratios = _propose(posterior, mixture, n_draws, rng, tick)
-        z, log_ratios = np.r_[z, more], np.r_[log_ratios, ratios]
-        log_weights, k = smoothed(log_ratios)
-        if _effective(weights := np.exp(log_weights)) > n_draws / 2 and not k > 0.6:
+    mixture, n = _adapted(posterior, modes, rng), n_draws
+    z, log_posterior = _propose(posterior, mixture, n, rng, tick)
+    used = mixture._replace(shares=n * mixture.shares)  # All proposals so far are weighed as draws from this.
+    while True:
+        log_weights, k = smoothed(log_ratios := log_posterior - used.log_density(z))
+        uneven = _effective(weights := np.exp(log_weights)) <= n_draws / 2
+        if not (uneven or k > 0.6) or len(z) >= MOST_PROPOSALS * n_draws:
             break
+        earned = used._replace(shares=special.softmax(used.by_part(z), axis=0) @ weights + 1e-9)
+        source, n = (_at_heaviest(posterior, z, log_ratios), -(-n_draws // 8)) if k > 0.6 else (earned, n_draws)
+        more = _propose(posterior, source, n, rng, tick)
+        z, log_posterior = np.r_[z, more[0]], np.r_[log_posterior, more[1]]
+        used = _Mixture(used.parts + source.parts, np.r_[used.shares, n * source.shares])
     order = rng.permutation(len(z))
     chosen = weights[order].cumsum().searchsorted((rng.random() + np.arange(n_draws)) / n_draws).clip(max=len(z) - 1)
     return z[order[chosen]], {
@@ -124,6 +131,16 @@ class _Mixture(NamedTuple):
         """(part, draw) of log share · density."""
         return np.log(self.shares)[:, None] + np.array([part.log_density(z) for part in self.parts])
 
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        return special.logsumexp(self.by_part(z), axis=0) - np.log(self.shares.sum())
+
+
+def _at_heaviest(posterior: Posterior, z: np.ndarray, log_ratios: np.ndarray) -> _Mixture:
+    """The posterior's local shape at the heaviest proposal, such as at the end of a ridge (Raftery & Bao 2010)."""
+    local = Search(posterior).laplace(z[log_ratios.argmax()])
+    plain = Warp(0 * local.centre, 0 * local.centre, np.ones_like(local.centre))
+    return _Mixture([_Component.of(plain, local.centre, local.covariance)], np.ones(1))
+
 
 def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) -> _Mixture:
     """One t per mode. Where that fits badly, as with a skewed or curved posterior, more are added and fitted by EM."""
@@ -131,8 +148,8 @@ def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) 
     parts = [_Component.of(shape.warp, shape.centre, shape.axes @ shape.axes.T) for shape in shapes]
     mixture, n = _Mixture(parts, special.softmax([mode.log_mass for mode in modes])), 100 * (1 + len(modes[0].centre))
     for attempt in range(ROUNDS):
-        z, log_ratios = _propose(posterior, mixture, n, rng, lambda _: None)
-        weights = np.exp(smoothed(log_ratios)[0])
+        z, log_posterior = _propose(posterior, mixture, n, rng, lambda _: None)
+        weights = np.exp(smoothed(log_posterior - mixture.log_density(z))[0])
         efficiency = _effective(weights) / n
         good = efficiency > 0.6
         if attempt and efficiency > 0.3:
@@ -155,14 +172,14 @@ def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) 
 def _propose(
     posterior: Posterior, mixture: _Mixture, n: int, rng: np.random.Generator, tick: Callable[[int], object]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draws, and their log importance ratios."""
+    """Draws, and the unnormalised log posterior at each."""
     counts = rng.multinomial(n, mixture.shares / mixture.shares.sum())
     z = np.concatenate([part.drawn(k, rng) for part, k in zip(mixture.parts, counts, strict=True) if k])
     energies = []
     for batch in in_batches(potentials, posterior, z):
         energies.append(np.nan_to_num(batch, nan=1e30, posinf=1e30))
         tick(len(batch))
-    return z, -np.concatenate(energies) - special.logsumexp(mixture.by_part(z), axis=0)
+    return z, -np.concatenate(energies)
 
 
 def _effective(weights: np.ndarray) -> float:

@@ -81,6 +81,21 @@ def test_a_refit_compiles_nothing_and_a_seed_repeats(model, trials, by_nuts):
     assert not jax.config.jax_enable_x64
 
 
+def test_a_proposal_that_misses_the_tails_is_mended(model, trials, quadrature, monkeypatch):
+    adapted = importance._adapted
+
+    def narrow(*arguments):
+        part = adapted(*arguments).parts[0]
+        student = stats.multivariate_t(part.student.loc, part.student.shape / 25, 500)
+        return importance._Mixture([part._replace(student=student)], np.ones(1))
+
+    monkeypatch.setattr(importance, "_adapted", narrow)
+    fit, (expected, evidence) = model.fit(trials, intervals="model", **QUICK), quadrature
+    assert fit.info["pareto_k"] < 0.7
+    np.testing.assert_allclose(fit.summary()["sd"], expected["sd"], rtol=0.15)
+    assert fit.info["log_marginal_likelihood"] == pytest.approx(evidence, abs=0.1)
+
+
 def test_importance_sampling_says_when_it_fails(model, trials, monkeypatch):
     """A proposal far narrower than the posterior, and never adapted."""
     monkeypatch.setattr("bayes.inference.samplers.importance.ROUNDS", 0)
