@@ -1,15 +1,28 @@
 """Measure speed and memory beside what one would write instead.
 
-The peers are direct dense NumPyro, direct PyMC, memo-lang and nutpie, wherever they are installed. Use an idle machine.
+The peers are NumPyro, PyMC, nutpie, Stan and memo-lang, wherever they are installed. Use an idle machine.
 """
 
 import argparse
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from experiments.report import Report
 
-PARTS = ("gradient", "posterior", "scaling", "large", "studies", "commands", "reading", "samplers", "power", "vision")
+PARTS = (
+    "gradient",
+    "posterior",
+    "scaling",
+    "large",
+    "studies",
+    "commands",
+    "reading",
+    "samplers",
+    "people",
+    "power",
+    "vision",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--taxonomy", default="imagenet", metavar="T", help="of the simulated study (default: imagenet)"
     )
     parser.add_argument("--n-trials", type=int, default=4000, metavar="N", help="its trials (default: 4000)")
-    parser.add_argument("--draws", type=int, default=1000, help="of the NUTS run, in each of 4 chains (default: 1000)")
+    parser.add_argument("--draws", type=int, default=1000, help="of NUTS and the peers, per chain (default: 1000)")
+    parser.add_argument(
+        "--models", nargs="+", choices=("shared", "people", "slopes"), help="of --parts samplers (default: all)"
+    )
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="both public data sets' files (default: download)")
 
 
@@ -77,7 +93,17 @@ def run(args: argparse.Namespace) -> Report:
             "Reading a file of single answers, start-up included",
         )
     if "samplers" in args.parts:
-        add("samplers", samplers.compared(args.data_dir, args.seed), "Lewis & Frank's posterior, start-up included")
+        for job in args.models or samplers.JOBS:
+            table = samplers.compared(job, args.data_dir, args.draws, args.seed)
+            rates = table["ess_per_second"]
+            if len(others := rates[rates.index.isin(list(samplers.PEERS))]):
+                ratio = rates["blicket"] / others.max()
+                answers.append(f"On {job!r}, blicket is {ratio:.1f} times as efficient as {others.idxmax()}.")
+            add(f"samplers_{job}", table, f"The model {job!r}, with start-up and compiling")
+        if absent := [name for name, (_, package, _) in samplers.PEERS.items() if not find_spec(package)]:
+            report.warn(f"Not installed, so not measured: {', '.join(absent)}. They need nutpie and cmdstanpy.")
+    if "people" in args.parts:
+        add("people", whole_jobs.people(args.data_dir), "Whole commands on people who differ, with an empty cache")
     if "power" in args.parts:
         add("power", planning.power_curve(args.data_dir, args.seed), "A power curve from Lewis & Frank's people")
     if "large" in args.parts:

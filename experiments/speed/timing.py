@@ -1,6 +1,8 @@
 """Clocks and memory gauges."""
 
 import multiprocessing
+import os
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
@@ -34,8 +36,14 @@ def _with_peak(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict
     return future.result() | {"peak_gb": peak / 1e9}
 
 
+def _use_caches_in(folder: str) -> None:
+    os.environ.update(JAX_COMPILATION_CACHE_DIR=folder, NUMBA_CACHE_DIR=folder)
+    os.environ["PYTENSOR_FLAGS"] = f"{os.environ.get('PYTENSOR_FLAGS', '')},base_compiledir={folder}".lstrip(",")
+
+
 def apart(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    """Run in a new process, and add its peak memory, sampled every 20 ms, and its whole time from start-up."""
-    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+    """Run in a new process with empty caches, and add its peak memory, sampled every 20 ms, and its whole time."""
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawn, _use_caches_in, (folder,)) as pool:
         result, seconds = timed(lambda: pool.submit(_with_peak, function, *arguments).result())
     return result | {"process_s": seconds}

@@ -41,7 +41,10 @@ def _run(*arguments: object, **environment: str) -> tuple[str, Row]:
 
 
 def _job(name: str, folder: Path, **options: Any) -> Row:
-    printed, cost = _run("-m", "experiments.speed.jobs", name, folder, json.dumps(options))
+    with tempfile.TemporaryDirectory() as cache:
+        printed, cost = _run(
+            "-m", "experiments.speed.jobs", name, folder, json.dumps(options), JAX_COMPILATION_CACHE_DIR=cache
+        )
     return cost | json.loads(printed)
 
 
@@ -52,25 +55,43 @@ def _written(workload: Workload) -> Iterator[Path]:
         yield Path(folder)
 
 
+def _command(arguments: list[str], folder: Path) -> tuple[Row, Row]:
+    """Run a command with its compilation cache in the folder, and return its cost and its summary."""
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(folder / "jax"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    cost = _run("-m", "experiments.run", *arguments, "--out", out := Path(tempfile.mkdtemp(dir=folder)), **cache)[1]
+    return cost, json.loads((out / "summary.json").read_text(encoding="utf-8"))
+
+
+def _convergence(summary: Row) -> Row:
+    table = pd.DataFrame(summary["parameters"]).T
+    return {"ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
+
+
+def _dataset(name: str, data: Path | None) -> list[str]:
+    return ["--dataset", name, *(["--data-dir", str(data / name)] if data else [])]
+
+
 def commands(data: Path | None) -> pd.DataFrame:
     """Time the default fit of each large study, and the main job, with an empty and a warm compilation cache."""
-    rows, data = {}, data or (Path(os.environ["BLICKET_DATA"]) if "BLICKET_DATA" in os.environ else None)
-    jobs: dict[str, list[str]] = {
-        name: ["fit", "--dataset", name, *(["--data-dir", str(data / name)] if data else [])]
-        for name in ("lewis-frank-2018", "grant-2019")
-    }
-    jobs["main job"] = []
+    rows, jobs = {}, {name: ["fit", *_dataset(name, data)] for name in ("lewis-frank-2018", "grant-2019")}
+    for name, arguments in (jobs | {"main job": []}).items():
+        with tempfile.TemporaryDirectory() as folder:
+            for state in ("empty", "warm"):
+                cost, summary = _command(arguments, Path(folder))
+                rows[name, state] = cost | _convergence(summary.get("lewis_frank", {}).get("inferred", summary))
+    return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["job", "cache"]))
+
+
+def people(data: Path | None) -> pd.DataFrame:
+    """Time the fit of Lewis & Frank's people with a sigma and a lapse each, and their scores as new people."""
+    model = [*_dataset("lewis-frank-2018", data), "--effect", "sigma ~ (1 | participant)", "lapse ~ (1 | participant)"]
+    rows, jobs = {}, {"fit": ["fit", *model], "fit, decision='sample'": ["fit", *model, "--decision", "sample"]}
+    jobs["score as new people"] = ["compare", *model, "--model", "people", "--hold-out", "participant"]
     for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
-            cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/jax", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-            for state in ("empty", "warm"):
-                rows[name, state] = _run(
-                    "-m", "experiments.run", *arguments, "--out", out := Path(folder, state), **cache
-                )[1]
-                summary = json.loads((out / "summary.json").read_text(encoding="utf-8"))
-                table = pd.DataFrame(summary.get("lewis_frank", {}).get("inferred", summary)["parameters"]).T
-                rows[name, state] |= {"ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
-    return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["job", "cache"]))
+            cost, summary = _command(arguments, Path(folder))
+        rows[name] = cost | (_convergence(summary) if arguments[0] == "fit" else {})
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="job"))
 
 
 def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -2,14 +2,17 @@
 
 import json
 
+import jax
 import numpy as np
+import pandas as pd
 import pytest
+from numpyro.infer.util import log_density
+from scipy import special
 
 import bayes
-from experiments import datasets
 from experiments.run import main
-from experiments.speed import contenders, samplers
-from experiments.speed.workload import FREE, simulated
+from experiments.speed import contenders, peers, samplers
+from experiments.speed.workload import simulated
 
 
 @pytest.fixture(scope="module")
@@ -35,20 +38,30 @@ def test_every_contender_gives_the_models_value_and_gradient(workload, name):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
-def test_the_model_written_directly_in_pymc_is_the_same_posterior(data):
-    pytest.importorskip("pymc")
-    study = datasets.load("lewis-frank-2018")
-    model = bayes.GeneralizationModel(study.taxonomy, study.items, **FREE)
-    density = samplers.direct_pymc(study).compile_logp(jacobian=False)
-
-    def gap(**values):  # The binomial coefficients, which no parameter changes.
-        point = {f"{name}_logodds__": np.log(x / (1 - x)) for name, x in values.items() if name != "sigma"}
-        ours = model.replace(**values).log_likelihood(study.trials).sum().item()
-        prior = sum(float(model.spec.free[name].log_prob(x)) for name, x in values.items())
-        return density(point | {"sigma_log__": np.log(values["sigma"])}) - ours - prior
-
-    first = gap(sigma=4.0, noise=0.01, lapse=0.1, guess=0.1)
-    assert gap(sigma=30.0, noise=0.3, lapse=0.02, guess=0.7) == pytest.approx(first, abs=1e-3)
+@pytest.mark.parametrize("job", ["shared", "people"])
+def test_the_peers_sample_blickets_posterior(data, job):
+    """Their log densities differ from ours only by the binomial coefficients."""
+    pm = pytest.importorskip("pymc")
+    model, trials = samplers.study(job, None, 0)
+    counts, rng = samplers.counted(job, model, trials), np.random.default_rng(0)
+    shared = {"sigma": 4.0, "noise": 0.01, "lapse": 0.1, "guess": 0.3}
+    people, order = (
+        {},
+        pd.Index(sorted(set(trials.table["participant"]))).get_indexer(trials.table["participant"].unique()),
+    )
+    theirs = dict(shared)
+    for name in ("sigma", "lapse") if job == "people" else ():
+        theirs |= {f"{name}_participant_sd": 1.2, f"{name}_z": (z := rng.normal(size=len(counts.yeses)))}
+        people |= {f"{name}_participant_sd": 1.2, f"{name}_participant_z": z[order]}
+    columns = {name: np.reshape(x, (-1, 1)) if name.endswith("_z") else x for name, x in theirs.items()}
+    with jax.enable_x64(True):
+        ours = log_density(model.to_numpyro(trials, pointwise=False), (), {}, shared | people)[0]
+        found = log_density(peers.numpyro_model, (job, counts), {}, columns)[0]
+    n, k = counts.answers, counts.yeses
+    expected = float(ours) - (np.log(n + 1) + special.betaln(k + 1, n - k + 1)).sum()
+    plain = pm.model.transform.conditioning.remove_value_transforms(peers.pymc_model(job, counts))
+    assert float(found) == pytest.approx(expected, abs=1e-3)
+    assert plain.compile_logp(mode="FAST_COMPILE")(theirs) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.slow
