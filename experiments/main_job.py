@@ -22,6 +22,8 @@ TERMS = {
     "leaves": "the narrowest categories of a taxonomy, such as breeds of dog",
     "noise": "the chance of taking an item for some other one",
     "lapse, guess": "the chance of answering at random, and of then saying yes",
+    "exemplar": "the weight on generalizing from the one nearest example",
+    "r_hat, ess": "how far the sampler's chains disagree (at most 1.01), and how many independent draws they are worth",
 }
 ANCHORS = {"included": True, "by chance": False}
 
@@ -62,8 +64,8 @@ def report_main_job(*, taxonomy: str | Path = "imagenet", n_trials: int = 1000, 
         f"The model with {MODELS[better]} describes Lewis & Frank's (2018) people better. With Jia et al.'s (2013) "
         f"sigma = 200 it misses their shares of yeses by {rmse['paper']:.3f} (RMSE), and with inferred sigma "
         f"({sigma:.1f} leaves) and noise by {rmse['inferred']:.3f}. On Jia et al.'s own 20 means, five fitted "
-        f"parameters miss by {float(jia['fitted']):.3f}, and by {float(jia['held_out']):.3f} when each row is "
-        "predicted from the others.",
+        f"parameters miss by {float(jia['fitted']):.3f}, and by {float(jia['held_out']):.3f} when the means for each "
+        "kind of examples are predicted from the others.",
     )
     report.define(TERMS)
     _add_counts(report, counts, fits, levels)
@@ -144,7 +146,9 @@ def _add_counts(
     problems = [f"With {MODELS[name]}: {problem}" for name, fit in fits.items() for problem in fit.problems()]
     report.text(" ".join(problems) or "Both fits passed the checks of convergence.")
     report.table(
-        "lewis-frank-parameters", pd.concat(summaries, names=["model"]), "Medians, and the diagnostics of the sampler."
+        "lewis-frank-parameters",
+        pd.concat(summaries, names=["model"]).rename(index=NAMES, level="model"),
+        "Medians, and the diagnostics of the sampler.",
     )
     report.file("lewis-frank-cells.csv", cells.to_csv)
 
@@ -165,9 +169,9 @@ def _add_means(report: Report, means: xr.Dataset, trials: str) -> None:
 
     report.section("Jia et al.: means over generated trials")
     report.text(
-        "People saw five examples from one of four nested concepts above an anchor leaf (L0 to L3), and judged queries "
-        "from the anchor itself (L0) to outside them all (L4). Only the means are public, so the model is averaged "
-        f"over {trials}, and fitted by least squares. Their own taxonomy is that of ILSVRC 2010. "
+        "People saw five examples from one of four nested concepts (L0 to L3) round one leaf, called the anchor. They "
+        "judged queries from the anchor itself (L0) to outside them all (L4). Only the means are public, so the model "
+        f"is averaged over {trials}, and fitted by least squares. Their own taxonomy is that of ILSVRC 2010. "
         f"Source: {bars.attrs['citation']}"
     )
     report.table(

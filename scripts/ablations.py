@@ -25,7 +25,7 @@ from bayes.core.bound import BoundModel
 from bayes.inference import diagnostics, fitting
 from bayes.inference.batches import on_device
 from bayes.inference.mixtures import label_switching, search
-from bayes.inference.samplers import density, importance, modes, nuts, optimization, participant_moves
+from bayes.inference.samplers import centring, density, importance, modes, nuts, optimization, participant_moves
 from bayes.inference.samplers import reparameterization as warps
 from bayes.inference.samplers.settings import Settings
 from experiments import datasets
@@ -51,14 +51,14 @@ WITHOUT: dict[str, tuple[Any, str, Any]] = {
     "the restarts": (search, "MOST_RESTARTS", 0),
     "the ridges": (search, "_along_ridges", lambda search, mode: ()),
     "the jumps": (participant_moves, "JUMPS", 1),
-    "interweaving": (participant_moves, "REDRAWS", 0),
+    "the centring": (centring, "_positive", lambda matrices: [0 * matrices] * 2),
 }
 POOLED = [("nuts", x) for x in (None, "the warp", "refits in the warm-up")]
 POOLED += [("importance", x) for x in (None, "the warp", "the fitted mixture")]
 ROWS = {
     "classes": [("nuts", x) for x in (None, "the warp", "refits in the warm-up")],
     "five classes": [("search", x) for x in (None, "the restarts", "the ridges")],
-    "people": [("nuts", x) for x in (None, "the jumps", "interweaving")],
+    "people": [("nuts", x) for x in (None, "the jumps", "the centring")],
 }
 
 
@@ -139,7 +139,7 @@ def measured(job: str) -> pd.DataFrame:
             stack.enter_context(double_precision())
             if part:
                 stack.enter_context(mock.patch.object(*WITHOUT[part]))
-            if traced := part in ("the jumps", "interweaving"):
+            if traced := part == "the jumps":
                 jax.clear_caches()
             run = (
                 plain(bound)

@@ -88,8 +88,8 @@ def problems(table: pd.DataFrame, statistics: xr.Dataset, record: Mapping[str, A
     ess = table[["ess_bulk", "ess_tail"]].min(axis=1)
     if len(few := ess[ess < MIN_ESS]):
         found.append(
-            f"{listed(few.index, 4)} rest on few effective draws (down to {few.min():.0f} in the bulk or tails, "
-            f"where {MIN_ESS} are advised), so their intervals are imprecise. Try {more}."
+            f"There are few effective draws of {listed(few.index, 4)} (down to {few.min():.0f} in the bulk or tails, "
+            f"where {MIN_ESS} are advised), so the intervals are imprecise. Try {more}."
             + (" Or use method='nuts'." if "pareto_k" in record else "")
         )
     if "n_steps" in statistics and (statistics["n_steps"] >= 2**MAX_TREE_DEPTH - 1).mean() > 0.2:

@@ -22,7 +22,8 @@ _LABELS = {"binary": "P(yes)", "choice": "P(chosen)", "rating": "Mean rating", "
 def design(trials: pd.DataFrame, *, ax: Target = None) -> Figure:
     """What each model predicts for each query, with one panel per trial.
 
-    A point is a new person's expected response, and its line covers 80% of simulated people.
+    A point is a new person's expected response. Its line covers 80% of simulated people, and so holds both how people
+    differ and what is unknown of the parameters.
 
     Parameters
     ----------

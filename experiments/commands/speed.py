@@ -20,6 +20,7 @@ PARTS = (
     "reading",
     "samplers",
     "people",
+    "learning",
     "power",
     "vision",
 )
@@ -35,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--models", nargs="+", choices=("shared", "people", "slopes"), help="of --parts samplers (default: all)"
     )
-    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="both public data sets' files (default: download)")
+    parser.add_argument(
+        "--data-dir", type=Path, metavar="DIR", help="the public data sets' folders (default: download)"
+    )
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -104,6 +107,8 @@ def run(args: argparse.Namespace) -> Report:
             report.warn(f"Not installed, so not measured: {', '.join(absent)}. They need nutpie and cmdstanpy.")
     if "people" in args.parts:
         add("people", whole_jobs.people(args.data_dir), "Whole commands on people who differ, with an empty cache")
+    if "learning" in args.parts:
+        add("learning", whole_jobs.learning(args.data_dir), "Whole fits to a study of learning, with an empty cache")
     if "power" in args.parts:
         add("power", planning.power_curve(args.data_dir, args.seed), "A power curve from Lewis & Frank's people")
     if "large" in args.parts:

@@ -82,16 +82,35 @@ def commands(data: Path | None) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["job", "cache"]))
 
 
-def people(data: Path | None) -> pd.DataFrame:
-    """Time the fit of Lewis & Frank's people with a sigma and a lapse each, and their scores as new people."""
-    model = [*_dataset("lewis-frank-2018", data), "--effect", "sigma ~ (1 | participant)", "lapse ~ (1 | participant)"]
-    rows, jobs = {}, {"fit": ["fit", *model], "fit, decision='sample'": ["fit", *model, "--decision", "sample"]}
-    jobs["score as new people"] = ["compare", *model, "--model", "people", "--hold-out", "participant"]
+def _each(jobs: dict[str, list[str]]) -> pd.DataFrame:
+    rows = {}
     for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
             cost, summary = _command(arguments, Path(folder))
         rows[name] = cost | (_convergence(summary) if arguments[0] == "fit" else {})
     return pd.DataFrame(rows.values(), pd.Index(rows, name="job"))
+
+
+def _by_participant(*names: str) -> list[str]:
+    return ["--effect", *(f"{name} ~ (1 | participant)" for name in names)]
+
+
+def people(data: Path | None) -> pd.DataFrame:
+    """Time the fit of Lewis & Frank's people with a sigma and a lapse each, and their scores as new people."""
+    model = [*_dataset("lewis-frank-2018", data), *_by_participant("sigma", "lapse")]
+    jobs = {"fit": ["fit", *model], "fit, decision='sample'": ["fit", *model, "--decision", "sample"]}
+    return _each(jobs | {"score as new people": ["compare", *model, "--model", "people", "--hold-out", "participant"]})
+
+
+def learning(data: Path | None) -> pd.DataFrame:
+    """Time both learners on Lewandowsky's people: on a quarter of them, on all, and with two parameters each."""
+    jobs = {}
+    for learner, own in (("bayes", "noise"), ("alcove", "rate")):
+        fit = ["fit", *_dataset("lewandowsky-2011", data), "--learner", learner]
+        jobs[f"{learner}, 28 people"] = [*fit, "--where", "participant <= 'p028'"]
+        jobs[f"{learner}, 113 people"] = fit
+        jobs[f"{learner}, 113 people who differ"] = [*fit, *_by_participant(own, "lapse")]
+    return _each(jobs)
 
 
 def posteriors(workload: Workload, draws: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:

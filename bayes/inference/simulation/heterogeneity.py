@@ -135,7 +135,10 @@ def assumption(people: People, spreads: Mapping[str, float], modelled: bool, cou
     if modelled:
         return "The simulated people differ only as the model's own terms say."
     if people == "observed" and could_show:
-        return "The simulated people are all alike, since those in the trials show no clear differences."
+        return (
+            "The simulated people are all alike, since those in the trials show no clear differences. A small pilot "
+            "can miss them, so this may be a best case."
+        )
     return (
         "The simulated people are all alike, which real people are not, so this is a best case. Give trials with "
         "people's responses, or state spreads, as in people={'sigma': 1} (--people sigma=1)."
