@@ -12,7 +12,8 @@ from bayes.core.numbering import summing
 from bayes.trials.reader import example_sets
 
 FEWEST = 5  # Fewer units cannot show how much units differ.
-PLURALS = {"participant": "participants", "trial": "trials", "row": "rows", "set of examples": "sets of examples"}
+PLURALS = {name: f"{name}s" for name in ("participant", "episode", "trial", "row")}
+PLURALS["set of examples"] = "sets of examples"
 
 
 class Units(NamedTuple):
@@ -31,6 +32,8 @@ def independent_units(bound: BoundModel) -> Units | None:
     elif "participant" in trials.table:
         candidates.append(Units("participant", bound.scores_taken("participant")))
     if not bound.spec.by_class:  # With classes, only a whole person has a likelihood.
+        if trials.has_feedback:
+            candidates.append(Units("episode", summing(trials.episode) @ bound.scores_taken("trial")))
         by_row = isinstance(family, Mean) or ((trials.counts > 1).any() and not isinstance(family, Choice))
         name, by = ("row", "answer") if by_row else ("trial", "trial")
         candidates.append(Units(name, bound.scores_taken(by)))

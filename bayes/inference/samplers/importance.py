@@ -151,7 +151,7 @@ def _adapted(posterior: Posterior, modes: list[Mode], rng: np.random.Generator) 
         z, log_posterior = _propose(posterior, mixture, n, rng, lambda _: None)
         weights = np.exp(smoothed(log_posterior - mixture.log_density(z))[0])
         efficiency = _effective(weights) / n
-        good = efficiency > 0.6
+        good = efficiency > (0.6 if z.shape[1] < 7 else 0.5)  # In more dimensions, a t fits even a normal less well.
         if attempt and efficiency > 0.3:
             # Once the bulk is covered, a power leans the fit to where the weights are high, such as a ridge's ends.
             weights = weights**1.5 / (weights**1.5).sum()

@@ -61,7 +61,7 @@ def test_compare_holds_out_people_and_prefers_the_true_learner(capsys):
 @pytest.mark.slow
 def test_recover_and_power_take_a_design_with_feedback():
     summary("recover", *SMALL, "--sets", "5", "--people", "alike")
-    assert pd.read_csv("out/summary.csv")["correlation"].item() > 0.8
+    assert pd.read_csv("out/recovery.csv")["correlation"].item() > 0.8
     design = pd.read_csv("trials.csv").assign(group=lambda rows: rows["participant"].str[1:].astype(int) % 2)
     model = bayes.LearningModel(
         bayes.HypothesisSpace.rules("objects.csv"), prior=None, decay=0.1, lapse=0.1, effects={"noise": "group"}
