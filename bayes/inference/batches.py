@@ -1,6 +1,8 @@
 """Running a compiled function over many draws, in batches that fit in memory."""
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -10,6 +12,7 @@ import numpy as np
 from bayes.core.arrays import Array, double_precision
 
 LARGE = 10_000_000  # values
+MOST_THREADS = 8
 
 
 def on_device(tree: Any) -> Any:
@@ -36,8 +39,15 @@ def in_batches(function: Callable[[Any, Any], Array], tables: Any, draws: Any) -
     size = min(n_draws, int(np.clip(4_000_000 // n_values, 6 if n_values > 200_000_000 else 16, 256)))
     with double_precision():
         tables = on_device(tables)
-    for start in range(0, n_draws, size):
+
+    def batch(start: int) -> np.ndarray:
         rows = np.arange(start, start + size).clip(max=n_draws - 1)
         with double_precision():
-            result = np.asarray(function(tables, jax.tree.map(lambda x, rows=rows: x[rows], draws)))
-        yield result[: n_draws - start]
+            return np.asarray(function(tables, jax.tree.map(lambda x: x[rows], draws)))[: n_draws - start]
+
+    yield batch(0)
+    # XLA spreads only large operations over the cores, so with small tables each core takes a batch.
+    n_threads = 1 if n_values > LARGE else min(MOST_THREADS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(n_threads) as pool:
+        for first in range(size, n_draws, size * n_threads):
+            yield from pool.map(batch, range(first, n_draws, size)[:n_threads])

@@ -113,7 +113,7 @@ def _spread(table: pd.DataFrame, column: str) -> pd.Categorical:
     named = np.array([one not in NO_ID for one in ids])[codes]
     if named.any() and not named.all():
         part = table.attrs["places"].part(table.index)
-        rows = pd.DataFrame({"code": codes, "on_trial": ~each(table, "examples", is_gap)})[named].groupby(part[named])
+        rows = pd.DataFrame({"code": codes, "on_trial": _on_trial(table)})[named].groupby(part[named])
         once = rows["code"].first()[(rows["code"].nunique() == 1) & (rows["on_trial"].sum() < 2)]
         codes = np.where(np.isin(part, once.index), once.reindex(part, fill_value=0), codes)
     return coded(codes, ids)
@@ -123,7 +123,11 @@ def _stand_in(table: pd.DataFrame) -> str | None:
     """Find a column whose name plainly stands for the participant, and which tells some of them apart."""
     plain = {column: re.sub(r"\W", "", fold(column)) for column in table}
     for column in (column for name in _NAMES for column in table if re.fullmatch(name, plain[column])):
-        values = _spread(table, column)[~each(table, "examples", is_gap)].unique()
+        values = _spread(table, column)[_on_trial(table)].unique()
         if sum(not is_gap(value) for value in values) > 1:
             return column
     return None
+
+
+def _on_trial(table: pd.DataFrame) -> np.ndarray:
+    return ~each(table, "examples" if "examples" in table else "step", is_gap)

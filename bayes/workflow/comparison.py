@@ -28,7 +28,7 @@ from bayes.workflow.cell_means import CellMeans
 from bayes.workflow.elpd import BEHIND, ElpdTest, elpd_table, n_units
 from bayes.workflow.folds import assign_folds, groups_by, what_to_hold_out
 from bayes.workflow.groups import as_new, loo_by
-from bayes.workflow.refits import corrected, corrected_groups, plan, plan_groups, refit
+from bayes.workflow.refits import corrected, corrected_groups, plan, plan_groups, refit, refit_group
 
 # By model, the results of the fits that were scored.
 Scored = dict[str, list[xr.Dataset]]
@@ -171,8 +171,8 @@ class _Fitter:
         single, plans = hold_out == "trial", {}
         for name, scores in loo.items():
             left_out = (plan if single else plan_groups)(self.bounds[name], scores, most_refits)
-            plans[name] = [(trials,) if single else (trials, ()) for trials in left_out]
-        refitted = self._run(refit if single else scoring.held_out, plans, "Refitting without what PSIS cannot score")
+            plans[name] = [(trials,) if single else (trials, hold_out) for trials in left_out]
+        refitted = self._run(refit if single else refit_group, plans, "Refitting without what PSIS cannot score")
         for name, given in fits.items():
             _warn_of_problems(name, [" ".join(given.draws.problems())])
         scored = {name: (corrected if single else corrected_groups)(loo[name], refitted[name]) for name in loo}

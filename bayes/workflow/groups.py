@@ -26,7 +26,7 @@ def loo_by(fit: Draws, hold_out: str, unit: np.ndarray) -> xr.Dataset:
     """
     new = as_new(fit, hold_out)
     rows = fit.evenly_spaced(len(fit) if new is fit else INTEGRATED)
-    logs, variance = _log_likelihoods(fit, hold_out, unit, rows)
+    logs, variance = group_log_likelihoods(fit, hold_out, unit, rows)
     efficiency = diagnostics.relative_efficiency(fit.scalars(participants=False), fit.info) * len(fit) / len(rows)
     weights, k = map(np.array, zip(*(smoothed(-own, min(efficiency, 1)) for own in logs.T), strict=True))
     joint, lengths = special.logsumexp(weights + logs.T, axis=1), np.bincount(unit)
@@ -45,6 +45,7 @@ def loo_by(fit: Draws, hold_out: str, unit: np.ndarray) -> xr.Dataset:
         fitted = np.logaddexp(fitted, special.logsumexp(alone, axis=0)[which] - np.log(len(fit)))
     columns = {"score": score, "fitted": fitted, "unit": unit, "pareto_k": k[unit]}
     columns |= {"joint": (joint / lengths)[unit], "joint_variance": (variance / lengths)[unit]}
+    columns["bridge"] = ((special.logsumexp(-logs / 2, axis=0) - np.log(len(logs))) / lengths)[unit]
     columns["unreliable"] = k[unit] > diagnostics.pareto_limit(len(rows))
     return xr.Dataset({name: ("trial", x) for name, x in columns.items()})
 
@@ -57,7 +58,9 @@ def as_new(fit: Draws, hold_out: str) -> Draws:
     return fit.replaced({term.z: rng.normal(size=fit.values[term.z].shape) for term in terms}, fit.info)
 
 
-def _log_likelihoods(fit: Draws, hold_out: str, unit: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def group_log_likelihoods(
+    fit: Draws, hold_out: str, unit: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """(row, group), given all other responses; and the variance of each group's error of integration."""
     if hold_out == "participant":
         logs, few = marginal_log_likelihood(fit, rows), np.arange(0, len(rows), 1 + len(rows) // 8)

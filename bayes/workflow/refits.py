@@ -21,8 +21,9 @@ from bayes.core.priors import UnsavedPrior
 from bayes.core.specification import Model
 from bayes.inference.samplers.settings import Settings
 from bayes.trials.trials import Trials
-from bayes.workflow.folds import fitted_without
-from bayes.workflow.scoring import log_mean
+from bayes.workflow.folds import fitted_without, groups_by
+from bayes.workflow.groups import as_new, group_log_likelihoods
+from bayes.workflow.scoring import fold_scores, log_mean
 
 MOST_LEFT_OUT = 0.05  # The largest share of the trials that one refit leaves out, as in 20-fold cross-validation.
 
@@ -78,12 +79,26 @@ def plan_groups(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]
     return [np.flatnonzero(unit == one).tolist() for one in worst[: most * _can_refit(bound)]]
 
 
+def refit_group(model: Model, trials: Trials, left_out: list[int], hold_out: str, settings: Settings) -> xr.Dataset:
+    """Fit without one group, and score it. Unless it is a person with effects of their own, add its ``bridge``."""
+    test, unit = np.isin(np.arange(len(trials)), left_out), groups_by(trials, hold_out)
+    fit = fitted_without(BoundModel(model, trials), test, settings)
+    scores = fold_scores(fit, test, (), settings.seed)
+    if as_new(fit, hold_out) is not fit:
+        return scores
+    logs = group_log_likelihoods(fit, hold_out, unit, np.arange(len(fit)))[0][:, unit[left_out[0]]]
+    return scores.assign(bridge=log_mean(logs / 2) / len(left_out))
+
+
 def corrected_groups(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
-    """As `corrected`, with the results of `scoring.held_out`."""
+    """As `corrected`, with the results of `refit_group`."""
     loo = loo.copy(deep=True).assign(refitted=xr.zeros_like(loo["unreliable"]))
     for one in refits:
-        for name, x in {"refitted": True, "unreliable": False, **one[["score", "joint", "joint_variance"]]}.items():
-            loo[name].values[one["trial"].to_numpy()] = x
+        own, found = one["trial"].to_numpy(), {name: one[name] for name in ("score", "joint", "joint_variance")}
+        if "bridge" in one:
+            found |= {"joint": one["bridge"] - loo["bridge"][own], "joint_variance": 0 * one["joint"]}
+        for name, x in {"refitted": True, "unreliable": False, **found}.items():
+            loo[name].values[own] = x
     return loo
 
 

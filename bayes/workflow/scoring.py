@@ -62,13 +62,18 @@ def log_mean(logs: np.ndarray) -> np.ndarray:
 
 
 def held_out(model: Model, trials: Trials, fold: list[int], by: Sequence[str], settings: Settings) -> xr.Dataset:
-    """Fit to the trials outside ``fold``, and score those inside: one by one, and each person's together.
+    """Fit to the trials outside ``fold``, and score those inside."""
+    test = np.isin(np.arange(len(trials)), fold)
+    return fold_scores(fitted_without(BoundModel(model, trials), test, settings), test, by, settings.seed)
+
+
+def fold_scores(fit: Draws, test: np.ndarray, by: Sequence[str], seed: int) -> xr.Dataset:
+    """Score the ``test`` trials, which the fit has not seen: one by one, and each person's together.
 
     A held-out person's effects are integrated out by simulating new people. A person's ``joint`` score is spread evenly
     over their trials, as is its Monte Carlo variance. ``mean`` is the predicted mean response in each cell.
     """
-    test = np.isin(np.arange(len(trials)), fold)
-    fit, rng = fitted_without(BoundModel(model, trials), test, settings), np.random.default_rng([settings.seed, 2])
+    trials, fold, rng = fit.bound.trials, np.flatnonzero(test), np.random.default_rng([seed, 2])
     by_trial = fit.bound.scores_taken("trial")[fold]
     _, person, lengths = np.unique(trials.person[test], return_inverse=True, return_counts=True)
     taken, group = sparse.vstack([by_trial, summing(person) @ by_trial]).tocsr(), fit.bound.effects.group

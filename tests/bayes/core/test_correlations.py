@@ -103,7 +103,7 @@ def test_both_back_ends_equal_enumeration_with_correlated_effects():
 def test_a_correlation_is_recovered_saved_and_reported(taxonomy, tmp_path):
     model = bayes.GeneralizationModel(taxonomy, sigma=2, strength=0, lapse=0.02, effects={"sigma": SLOPES})
     values = {"sigma_participant_sd": 1, "sigma_odd_participant_sd": 1, "sigma_participant_cor": -0.7}
-    fit = model.fit(model.simulate(design(100).assign(n_answers=20), values=values), draws=500, chains=2)
+    fit = model.fit(model.simulate(design(100).assign(n_answers=20), values=values), draws=800, chains=2)
     row = fit.summary(0.99).loc[PAIR]
     assert row.lower < -0.7 < row.upper < -0.3
     fit.save(tmp_path / "fit.nc")

@@ -100,3 +100,9 @@ def test_a_condition_that_hides_feedback_is_pointed_out():
     with pytest.warns(UserWarning, match="row 2 is one of 1 rows with feedback that the condition leaves out"):
         read(where="step != 2")
     assert len(read(where="step < 3 and participant == 1")) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*neither a step nor a query")
+def test_an_id_that_is_given_once_serves_the_whole_episode(tmp_path):
+    (path := tmp_path / "one.csv").write_text("participant,step,query,feedback,response\ns1,,,,\n,1,a,0,1\n,2,b,1,1\n")
+    assert bayes.read_trials(path).to_frame()["participant"].tolist() == ["s1", "s1"]

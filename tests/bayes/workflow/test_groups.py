@@ -36,7 +36,6 @@ def test_people_who_differ_are_scored_as_exact_integration_scores_new_ones(taxon
     assert (table.attrs["hold_out"], table.n_unreliable["m"]) == ("participant", 0)
 
 
-@pytest.mark.filterwarnings("ignore:The joint score of .* has a Monte Carlo error")
 @pytest.mark.parametrize("hold_out", ["participant", "example_level"])
 def test_only_a_group_that_psis_cannot_score_is_refitted(taxonomy, hold_out):
     model = bayes.GeneralizationModel(taxonomy, sigma="infer", noise=0.1, lapse=0.1)
