@@ -20,7 +20,11 @@ def shared(both: Sequence[Draws], used: Sequence[str], keep: Sequence[str]) -> l
         _ = public.effects
     if np.array_equal(public.effects.group, private.effects.group) and "tables" in vars(private):
         public.tables = private.tables
-    return [Draws(public, _relabelled(x.posterior, private, public), x.statistics, x.info) for x in both]
+    copies = [Draws(public, _relabelled(x.posterior, private, public), x.statistics, x.info) for x in both]
+    for old, new in zip(both, copies, strict=True):
+        if "convergence" in vars(old) and new.posterior.equals(old.posterior):  # With many people it takes seconds.
+            new.convergence = old.convergence
+    return copies
 
 
 def _relabelled(posterior: xr.Dataset, private: BoundModel, public: BoundModel) -> xr.Dataset:

@@ -52,7 +52,8 @@ class Recovery:
         By model and parameter. ``coverage``: how often the interval holds the truth. ``correlation``: of truth and
         estimate, by rank. ``contraction``: the median share of the prior's variance that the data remove.
     confusion
-        For data from each model (rows), how often each model (columns) has the best PSIS-LOO score.
+        For data from each model (rows), how often each model (columns) has the best PSIS-LOO score. For models that
+        learn from feedback, whole people or episodes are left out.
     findings
         What the design cannot identify or tell apart, in plain words.
     people

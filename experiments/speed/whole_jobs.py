@@ -74,7 +74,8 @@ def _dataset(name: str, data: Path | None) -> list[str]:
 def commands(data: Path | None) -> pd.DataFrame:
     """Time the default fit of each large study, and the main job, with an empty and a warm compilation cache."""
     rows, jobs = {}, {name: ["fit", *_dataset(name, data)] for name in ("lewis-frank-2018", "grant-2019")}
-    for name, arguments in (jobs | {"main job": []}).items():
+    jobs["main job"] = []
+    for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
             for state in ("empty", "warm"):
                 cost, summary = _command(arguments, Path(folder))

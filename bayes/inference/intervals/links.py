@@ -1,6 +1,7 @@
 """The population's draws on the scales of their links, where a parameter has no bounds, and back."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -30,7 +31,7 @@ class Links:
 
     def forward(self, values: Values) -> np.ndarray:
         """(draw, column). A draw that has been rounded to a bound is put as near to it as a float can be."""
-        columns = []
+        columns: list[Any] = []
         for site in self.sites:
             x, link = values[site.name].reshape(len(values[site.name]), -1), self.links[site.name]
             limit = np.inf if link == IDENTITY else 37 if link.bounded else 700

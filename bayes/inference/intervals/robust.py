@@ -63,7 +63,8 @@ def with_robust_intervals(draws: Draws) -> Draws:
     for term in draws.bound.population.terms:
         if term.level_dim:
             values[term.name] = _stretched_effects(draws, term, likelihoods)
-    return draws.replaced(values | draws.bound.population.z_given_effects(values), info)
+    standardised = draws.bound.population.z_given_effects(values)
+    return draws.replaced(values | {name: np.asarray(x) for name, x in standardised.items()}, info)
 
 
 def _unit_likelihoods(draws: Draws, units: Units, n_parameters: int) -> UnitLikelihoods:

@@ -54,7 +54,7 @@ class Centring:
         population = posterior.population
         others = [one for one in groupings(population) if one.names[0] not in persons.names]
         crossed = others[: np.searchsorted(np.cumsum([one.own.size for one in others]), MOST_CROSSED)]
-        own, parameters = persons.own, np.flatnonzero(~density.by_participant(population))
+        own, parameters = np.asarray(persons.own), np.flatnonzero(~density.by_participant(population))
         shared = np.concatenate([parameters, *(one.own.T.ravel() for one in crossed)])
         z = evenly(z, int(np.clip(GRADIENTS // (1 + len(own) + len(shared)), FEWEST, MOST)))
         points, sds, scales = map(np.array, zip(*(_as_effects(population, persons, draw) for draw in z), strict=True))
@@ -77,7 +77,7 @@ class Centring:
         """The unconstrained vector, and the log Jacobian of this map."""
         (z, log_jacobian), own = self.with_shared(standard), self.persons.own
         people = self.conditional(z)
-        return z.at[own].set(people.z(standard[own])), log_jacobian + people.log_jacobian.sum()
+        return jnp.asarray(z).at[own].set(people.z(standard[own])), log_jacobian + people.log_jacobian.sum()
 
     def standard(self, z: Array) -> Array:
         """The inverse of `vector`."""
@@ -93,7 +93,7 @@ class Centring:
             return standard, jnp.zeros(())
         lower, centre = self._shared_conditional(standard)
         x = jax.scipy.linalg.solve_triangular(lower.T, centre + standard[self.shared])
-        return standard.at[self.shared].set(x), -jnp.log(jnp.diagonal(lower)).sum()
+        return jnp.asarray(standard).at[self.shared].set(x), -jnp.log(jnp.diagonal(lower)).sum()
 
     def conditional(self, z: Array) -> Conditional:
         """The people's normal posteriors, given the rest of the vector."""

@@ -93,4 +93,4 @@ class Moves(NamedTuple):
         # The first attempt is a step of 0 from a density of 0, so the likelihood is compiled once.
         draws = proposals.at[0].set(0), is_step.at[0].set(True), jnp.log(uniforms[3])
         first: tuple[Array, ...] = start, jnp.full(start.shape[1], -jnp.inf), jnp.zeros(start.shape[1])
-        return standard.at[persons.own].set(jax.lax.scan(attempt, first, draws)[0][0])
+        return jnp.asarray(standard).at[persons.own].set(jax.lax.scan(attempt, first, draws)[0][0])

@@ -25,7 +25,7 @@ def simple(model):
 def test_recovery_covers_the_truth_and_tells_models_apart(simple):
     models = {"average": simple, "sample": simple.replace(lapse=0.05, decision="sample")}
     result = bayes.recover(models, study(2), n_sets=25, participants=30, sampler=QUICK)
-    assert result.summary.loc[("average", "lapse")].min() > 0.7
+    assert (result.summary.loc[("average", "lapse")] > [0.8, 0.8, recovery.MIN_CONTRACTION]).all()
     assert np.diag(result.confusion).min() > 0.85
     # Pareto k is itself an estimate, so a few of 25 refits may be flagged. The design must draw no caution.
     assert [text for text in result.findings if "convergence check" not in text] == []
