@@ -17,9 +17,11 @@ import pandas as pd
 import xarray as xr
 
 from bayes.core.bound import BoundModel
+from bayes.core.numbering import distinct
 from bayes.core.priors import UnsavedPrior
 from bayes.core.specification import Model
 from bayes.inference.samplers.settings import Settings
+from bayes.inference.simulation.heterogeneity import models_people
 from bayes.trials.trials import Trials
 from bayes.workflow.folds import fitted_without, groups_by
 from bayes.workflow.groups import as_new, group_log_likelihoods
@@ -37,10 +39,10 @@ def plan(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
     """
     if not _can_refit(bound):
         return []
-    trials, distinct = bound.trials, np.unique(loo["kind"], return_index=True)[1]
+    trials, kinds = bound.trials, np.unique(loo["kind"], return_index=True)[1]
     shared = "participant" in trials.table and any(term.level_dim for term in bound.population.terms)
     room = max(1, int(MOST_LEFT_OUT * len(trials))) if shared else 1
-    unreliable = distinct[loo["unreliable"].to_numpy()[distinct]]
+    unreliable = kinds[loo["unreliable"].to_numpy()[kinds]]
     refits: list[list[int]] = [[] for _ in range(min(most, len(unreliable)))]
     for trial in unreliable[np.argsort(-loo["pareto_k"].to_numpy()[unreliable], kind="stable")].tolist():
         for left_out in refits:
@@ -73,18 +75,24 @@ def corrected(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
 
 
 def plan_groups(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
-    """As `plan`, for the result of `groups.loo_by`. Each refit leaves out one group."""
+    """As `plan`, for the result of `groups.loo_by`.
+
+    A refit leaves out one group. Where people differ by a bar or by class, a refit is slow, and a few people share one.
+    """
     unit, k = loo["unit"].to_numpy(), loo["pareto_k"].where(loo["unreliable"]).to_numpy()
     worst = pd.Series(k).groupby(unit).first().dropna().sort_values(ascending=False, kind="stable").index
-    return [np.flatnonzero(unit == one).tolist() for one in worst[: most * _can_refit(bound)]]
+    shared = models_people(bound) and len(distinct(unit, bound.trials.person)[0]) == unit.max() + 1
+    room = max(1, int(MOST_LEFT_OUT * (unit.max() + 1))) if shared else 1
+    firsts = range(0, len(worst), room)[: most * _can_refit(bound)]
+    return [np.flatnonzero(np.isin(unit, worst[first : first + room])).tolist() for first in firsts]
 
 
 def refit_group(model: Model, trials: Trials, left_out: list[int], hold_out: str, settings: Settings) -> xr.Dataset:
-    """Fit without one group, and score it. Unless it is a person with effects of their own, add its ``bridge``."""
+    """Fit without some groups, and score them. One group alone gets a ``bridge``, unless it has effects of its own."""
     test, unit = np.isin(np.arange(len(trials)), left_out), groups_by(trials, hold_out)
     fit = fitted_without(BoundModel(model, trials), test, settings)
     scores = fold_scores(fit, test, (), settings.seed)
-    if as_new(fit, hold_out) is not fit:
+    if np.ptp(unit[test]) or as_new(fit, hold_out) is not fit:
         return scores
     logs = group_log_likelihoods(fit, hold_out, unit, np.arange(len(fit)))[0][:, unit[left_out[0]]]
     return scores.assign(bridge=log_mean(logs / 2) / len(left_out))

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import special, stats
 
 import bayes
+from bayes.core.bound import BoundModel
+from bayes.workflow.refits import plan_groups
 from tests.bayes.enumeration import people_who_differ, study
 
 pytestmark = pytest.mark.slow
@@ -62,3 +65,12 @@ def test_sequences_are_held_out_whole(model, trials, monkeypatch):
     assert bayes.compare({"m": model}, trials).attrs["hold_out"] == "participant"
     with pytest.raises(ValueError, match="no fair test"):
         bayes.compare({"m": model}, trials, hold_out="trial")
+
+
+def test_people_who_differ_share_their_refits(model):
+    trials = model.replace(sigma=3, lapse=0.1).simulate(study(40))
+    k = np.select([trials.person == 7, trials.person == 2, trials.person == 30], [3.0, 2.0, 1.0], 0.1)
+    loo = xr.Dataset({"unit": ("trial", trials.person), "pareto_k": ("trial", k), "unreliable": ("trial", k > 0.7)})
+    for effects, expected in (({}, [{7}, {2}, {30}]), ({"lapse": "(1 | participant)"}, [{7, 2}, {30}])):
+        planned = plan_groups(BoundModel(model.replace(effects=effects), trials), loo, 20)
+        assert [set(trials.person[left_out]) for left_out in planned] == expected
