@@ -100,8 +100,9 @@ def run(args: argparse.Namespace) -> Report:
             table = samplers.compared(job, args.data_dir, args.draws, args.seed)
             rates = table["ess_per_second"]
             if len(others := rates[rates.index.isin(list(samplers.PEERS))]):
-                ratio = rates["blicket"] / others.max()
-                answers.append(f"On {job!r}, blicket is {ratio:.1f} times as efficient as {others.idxmax()}.")
+                ratio, best = rates["blicket"] / others.max(), others.idxmax()
+                doubt = ", whose chains disagree, so that the ratio is rough" * bool(table["r_hat"][best] > 1.01)
+                answers.append(f"On {job!r}, blicket is {ratio:.1f} times as efficient as {best}{doubt}.")
             add(f"samplers_{job}", table, f"The model {job!r}, with start-up and compiling")
         if absent := [name for name, (_, package, _) in samplers.PEERS.items() if not find_spec(package)]:
             report.warn(f"Not installed, so not measured: {', '.join(absent)}. They need nutpie and cmdstanpy.")

@@ -97,14 +97,14 @@ def with_nutpie(job: str, counts: Counts, draws: int, seed: int) -> Draws:
 def with_stan(job: str, counts: Counts, draws: int, seed: int) -> Draws:
     import cmdstanpy
 
-    data = counts._asdict()
+    data = counts._asdict() | {"yeses": counts.yeses.T, "answers": counts.answers.T}
     data |= {name: numbers + 1 for name, numbers in data.pop("columns").items()}
     data |= {"n_rows": len(counts.yeses), "n_cells": len(counts.inside), "n_hypotheses": len(counts.leaves)}
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(Path(__file__).with_name("data"), folder, dirs_exist_ok=True)
         model = cmdstanpy.CmdStanModel(stan_file=Path(folder, f"{job}.stan"), stanc_options={"O1": True})
         options = {"iter_warmup": draws, "iter_sampling": draws, "seed": seed, "show_progress": False}
-        found = model.sample(data, CHAINS, metric="dense_e" if job == "shared" else "diag_e", **options)
+        found = model.sample(data, chains=CHAINS, metric="dense_e" if job == "shared" else "diag_e", **options)
         return {name: x.reshape(CHAINS, draws) for name, x in found.stan_variables().items() if x.ndim == 1}
 
 

@@ -21,5 +21,5 @@ model {
   lapse_z ~ std_normal();
   vector[n_rows] sigmas = sigma * exp(sigma_participant_sd * sigma_z);
   vector[n_rows] lapses = inv_logit(logit(lapse) + lapse_participant_sd * lapse_z);
-  k ~ binomial(n, to_vector(p_yes(sigmas, noise, lapses, guess, inside, outside, covered, leaves)'));
+  k ~ binomial(n, to_vector(p_yes(sigmas, noise, lapses, guess, inside, outside, covered, leaves)));
 }

@@ -29,7 +29,7 @@ model {
   domain_z ~ std_normal();
   matrix[n_rows, 2] own = (participant_z * diag_pre_multiply(sds, root)')[participant];
   vector[n_rows] sigmas = sigma * exp(own[:, 1] + (sigma_condition + own[:, 2]) .* x + sigma_domain_sd * domain_z[domain]);
-  k ~ binomial(n, to_vector(p_yes(sigmas, noise, rep_vector(lapse, n_rows), guess, inside, outside, covered, leaves)'));
+  k ~ binomial(n, to_vector(p_yes(sigmas, noise, rep_vector(lapse, n_rows), guess, inside, outside, covered, leaves)));
 }
 generated quantities {
   real sigma_participant_cor = root[2, 1];
