@@ -66,12 +66,13 @@ class Target(NamedTuple):
     moves: Any = None
 
     def unconstrained(self, z: Array) -> tuple[Array, Array]:
-        """The unconstrained vector for a chain's, and the log Jacobian of that change."""
-        return (z, jnp.zeros(())) if self.moves is None else self.moves.centring.vector(z)
+        """The unconstrained vector for a chain's, and what turns its log density into that of the position."""
+        vector, log_jacobian = (z, 0) if self.moves is None else self.moves.centring.vector(z)
+        return vector, log_jacobian + self.coordinates.log_factor(z)
 
     def energy(self, held: Array, position: Array) -> Array:
-        z, log_jacobian = self.unconstrained(self.coordinates.vector(position, held))
-        return potential(self.posterior, z) - log_jacobian - self.coordinates.log_factor(z)
+        z, log_factor = self.unconstrained(self.coordinates.vector(position, held))
+        return potential(self.posterior, z) - log_factor
 
 
 class Plan(NamedTuple):
@@ -148,8 +149,8 @@ def _advance(target: Target, chain: Chain, tuning: Tuning) -> tuple[Chain, dict[
     mcmc = MCMC(Kernel(target, tuning), num_warmup=0, num_samples=STRIDE, progress_bar=False)
     mcmc.post_warmup_state = chain
     mcmc.run(chain.rng_key, init_params=(chain.z, 0.0, chain.z))
-    (z, log_jacobian), fields = jax.vmap(target.unconstrained)(mcmc.get_samples()), mcmc.get_extra_fields()
-    lp = -fields["state.potential_energy"] - log_jacobian - jax.vmap(target.coordinates.log_factor)(z)
+    (z, log_factor), fields = jax.vmap(target.unconstrained)(mcmc.get_samples()), mcmc.get_extra_fields()
+    lp = -fields["state.potential_energy"] - log_factor
     return mcmc.last_state, {"z": z, "lp": lp} | {name: fields[path] for name, path in STATISTICS.items()}
 
 

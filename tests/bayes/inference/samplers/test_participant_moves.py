@@ -14,8 +14,11 @@ from bayes.core.posterior import Posterior
 from bayes.inference.batches import on_device
 from bayes.inference.samplers import density
 from bayes.inference.samplers.centring import Centring
+from bayes.inference.samplers.nuts import Target
+from bayes.inference.samplers.participant_block import Block
 from bayes.inference.samplers.participant_moves import Moves, Proposal
 from bayes.inference.samplers.people import People
+from bayes.inference.samplers.reparameterization import Warp
 from bayes.inference.simulation.predictive import prior_draws
 from tests.bayes.enumeration import study
 
@@ -61,3 +64,33 @@ def test_the_moves_between_nuts_steps_leave_the_posterior_as_it_is(taxonomy):
     assert (abs(after - before) > 1e-6).mean(axis=0).min() > 0.3
     changes = np.column_stack([after - before, after**2 - before**2, gain])
     assert (abs(changes.mean(axis=0)) < 4 * changes.std(axis=0) / n**0.5).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crossed", ["", " + (1 | trial)"])
+def test_nuts_energy_is_the_posteriors_in_its_own_coordinates(taxonomy, crossed):
+    """The Jacobian of the whole change of variables is found by automatic differentiation, under a strong warp."""
+    model = bayes.GeneralizationModel(taxonomy, lapse="infer", effects={"sigma": "(1 | participant)" + crossed})
+    bound, rng = BoundModel(model, study(4).assign(response=lambda rows: rows.index % 2)), np.random.default_rng(0)
+    with jax.enable_x64(True):
+        problem = on_device(bound.posterior)
+        persons = People.of(problem.population, ["sigma_participant"])
+        points = rng.normal(0, 0.5, (8, len(density.roles(problem.population))))
+        centring = Centring.of(problem, persons, points)
+        block, people = Block.of(centring, points), persons.own.ravel()
+        warp = Warp(*np.outer([0.7, 0.1, 1], np.ones(len(block.shared))))
+        block = block._replace(preconditioner=block.preconditioner._replace(warp=warp))
+        target = Target(problem, block, Moves(centring, Proposal.of(points[:, persons.own])))
+
+        def whole(both):
+            held = jax.numpy.zeros_like(both).at[people].set(both[: len(people)])
+            return centring.vector(block.vector(both[len(people) :], held))[0], held
+
+        def gap(both):
+            (z, held), jacobian = whole(both), jax.jacfwd(whole)(both)[0]
+            expected = density.potential(problem, z) - jax.numpy.linalg.slogdet(jacobian)[1]
+            return target.energy(held, both[len(people) :]) - expected
+
+        gaps = jax.jit(jax.vmap(gap))(points)
+    assert len(centring.crossed) == bool(crossed)
+    assert np.ptp(gaps) < 1e-8
