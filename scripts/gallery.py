@@ -42,8 +42,14 @@ def similarity_models(sources: Forms, responses: Any) -> dict[str, Forms]:
 
 def numbers() -> Iterator[Contest]:
     study = datasets.load("tenenbaum-1999")
-    base = bayes.GeneralizationModel(study.space, sigma="infer", strength="infer", **ANSWERING, **study.responses)
-    forms = {f"prior={prior}": base.replace(prior=prior) for prior in (None, "kind", "kind * log_size")}
+    free, priors = {"sigma": "infer", "strength": "infer"} | ANSWERING, (None, "kind", "kind * log_size")
+
+    def forms(space: bayes.HypothesisSpace, *priors: str | None) -> Forms:
+        return {f"prior={x}": bayes.GeneralizationModel(space, prior=x, **free, **study.responses) for x in priors}
+
+    extended = bayes.HypothesisSpace.numbers(100, rules="extended")
+    families = {"Bayes": forms(study.space, *priors)}
+    families["Bayes, extended rules"] = forms(extended, *priors, "kind * log_size + operations")
     magnitude = pd.DataFrame({"magnitude": np.arange(1, 101) / 100}, study.space.leaves)
     ruled = study.space.membership[(study.space.features["kind"] == "rule").to_numpy()].toarray().T
     sources = {"magnitude": {"similar": magnitude}}
@@ -51,7 +57,7 @@ def numbers() -> Iterator[Contest]:
         f"rules, magnitude × {x}": {"similar": (x * magnitude).join(pd.DataFrame(ruled, magnitude.index))}
         for x in (1, 10)
     }
-    yield "number game", study.trials, 8, {"Bayes": forms} | similarity_models(sources, study.responses)
+    yield "number game", study.trials, 8, families | similarity_models(sources, study.responses)
 
 
 def line() -> Iterator[Contest]:

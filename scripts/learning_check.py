@@ -1,8 +1,8 @@
 """The figures of the manual's pages on learning from feedback: ``python scripts/learning_check.py [PART ...]``.
 
 boolean    Piantadosi's concepts, fitted on list 1 and scored on list 2
-types      both learners on Lewandowsky's people, each of whom is scored as someone new
-people     the same, with two parameters that differ from person to person
+types      both learners on Lewandowsky's people, in four folds
+people     the Bayesian learner on those people, with and without two parameters that differ between them
 recovery   whether that design finds the parameters, and tells the two learners apart
 """
 
@@ -15,8 +15,7 @@ import numpy as np
 import bayes
 from experiments import datasets
 
-COLUMNS = ["verdict", "per_trial", "per_trial_joint", "joint_diff", "joint_dse", "joint_mcse", "n_refitted"]
-PERSONAL = {"Bayes": ("noise", "lapse"), "ALCOVE": ("rate", "lapse")}
+COLUMNS = ["verdict", "per_trial", "per_trial_joint", "joint_diff", "joint_dse", "n_unreliable"]
 
 
 def learners(study: datasets.Dataset) -> dict[str, Any]:
@@ -38,14 +37,20 @@ def boolean() -> None:
         print(f"{name}: R² {r**2:.4f}, {nats:.4f} nats per answer, with {medians}")
 
 
-def types(differ: bool = False) -> None:
-    study, fits = datasets.load("lewandowsky-2011"), {}
-    for name, model in learners(study).items():
-        effects = dict.fromkeys(PERSONAL[name] if differ else (), "(1 | participant)")
-        fits[name] = fit = model.replace(effects=effects).fit(study.trials)
+def types() -> None:
+    study = datasets.load("lewandowsky-2011")
+    fits = {name: model.fit(study.trials) for name, model in learners(study).items()}
+    for name, fit in fits.items():
         errors = 1 - fit.learning_curves()[["people", "model"]].mean("step").to_dataframe()
         print(name, fit.summary().round(3).to_string(), errors.round(3), *fit.problems(), sep="\n")
-    print(bayes.compare(fits)[COLUMNS].round(4).to_string())
+    print(bayes.compare(fits, folds=4).filter(COLUMNS).round(4).to_string())
+
+
+def people() -> None:
+    study = datasets.load("lewandowsky-2011")
+    alike = learners(study)["Bayes"]
+    differ = alike.replace(effects=dict.fromkeys(["noise", "lapse"], "(1 | participant)"))
+    print(bayes.compare({"alike": alike, "differ": differ}, study.trials, refits=0)[COLUMNS].round(4).to_string())
 
 
 def recovery() -> None:
@@ -53,7 +58,7 @@ def recovery() -> None:
     print(bayes.recover(learners(study), study.trials, n_sets=20, participants=12, sampler={"draws": 300}))
 
 
-PARTS: dict[str, Any] = {"boolean": boolean, "types": types, "people": lambda: types(True), "recovery": recovery}
+PARTS: dict[str, Any] = {"boolean": boolean, "types": types, "people": people, "recovery": recovery}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)

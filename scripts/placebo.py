@@ -37,6 +37,10 @@ def nearest_example(data: datasets.Dataset) -> Model:
     return bayes.SimilarityModel(data.taxonomy, data.items, sensitivity="infer", **SHARED)
 
 
+def rule_learner(data: datasets.Dataset) -> Model:
+    return bayes.LearningModel(data.space, prior="literals", noise="infer", decay="infer", lapse="infer")
+
+
 class Row(NamedTuple):
     """With ``alike``, the people's answers are simulated from one set of parameters."""
 
@@ -61,6 +65,7 @@ ROWS = [
     Row("nearest example", LEWIS, 40, studies=100, model=nearest_example),
     Row("lapse ~ (1 | participant)", LEWIS, 40, False, 50, bayesian(effects={"lapse": "(1 | participant)"}), SHORT),
     Row("classes=3", LEWIS, 40, False, 40, bayesian(classes=3), SHORT),
+    Row("learning from feedback", "lewandowsky-2011", 20, studies=100, model=rule_learner),
 ]
 
 

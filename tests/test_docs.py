@@ -80,6 +80,11 @@ def load(name):
         return replace(study, trials=study.trials.select(table["participant"] == "1"))
     if name == "han-2023-mammals":
         return replace(study, trials=study.trials.select(table["examples"].factorize()[0] % 5 == 0))
+    if name == "piantadosi-2016":
+        some = table["concept"].isin(table["concept"].unique()[:2])
+        return replace(study, trials=study.trials.select(some), space=bayes.HypothesisSpace.rules(study.objects, 2))
+    if name == "lewandowsky-2011":
+        return replace(study, trials=study.trials.select(table["participant"] <= "p006"))
     return study
 
 
@@ -90,7 +95,7 @@ def load(name):
 )
 def test_a_pages_examples_give_what_it_shows(page, run_examples, request, capsys, tmp_path, monkeypatch):
     code = "".join(blocks(page, "python"))
-    if re.search(r'datasets.load\("(lewis|grant|han|navarro)', code):
+    if re.search(r'datasets.load\("(lewis|grant|han|navarro|piantadosi|lewandowsky)', code):
         request.getfixturevalue("data")
     monkeypatch.setattr(datasets, "load", load)
     monkeypatch.chdir(tmp_path)

@@ -77,13 +77,14 @@ def corrected(loo: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
 def plan_groups(bound: BoundModel, loo: xr.Dataset, most: int) -> list[list[int]]:
     """As `plan`, for the result of `groups.loo_by`.
 
-    A refit leaves out one group. With a bar, with classes or in a study of learning, a refit is slow, and a few people
-    share one.
+    A refit leaves out one group. Where people differ by a bar or by class, a refit is slow, and a few people share one.
+    They do not in a study of learning. There each person's hundreds of trials move the fit so far that to leave out
+    several odd people at once would cost each of them tens of nats.
     """
     unit, k = loo["unit"].to_numpy(), loo["pareto_k"].where(loo["unreliable"]).to_numpy()
     worst = pd.Series(k).groupby(unit).first().dropna().sort_values(ascending=False, kind="stable").index
-    slow = models_people(bound) or bound.spec.learner.sequential
-    shared = slow and len(distinct(unit, bound.trials.person)[0]) == unit.max() + 1
+    may_share = models_people(bound) and not bound.spec.learner.sequential
+    shared = may_share and len(distinct(unit, bound.trials.person)[0]) == unit.max() + 1
     room = max(1, int(MOST_LEFT_OUT * (unit.max() + 1))) if shared else 1
     firsts = range(0, len(worst), room)[: most * _can_refit(bound)]
     return [np.flatnonzero(np.isin(unit, worst[first : first + room])).tolist() for first in firsts]

@@ -212,6 +212,9 @@ def similarity_rivals(
 
     Each rule comes once for each distinct way in which those models let people answer and differ, so that none of them
     can win by a lapse, an exponent, an effect, a class or answers that go together, which its rivals lack.
+
+    A Bayesian learner who samples can take no exponent, but its beliefs are already sharp. So its rivals always infer
+    one, without which a threshold would have them cover far too much.
     """
     items = next(iter(models.values())).spec.learner.items  # type: ignore[attr-defined]
     if items.percepts is not None:
@@ -221,7 +224,8 @@ def similarity_rivals(
         own = ["sensitivity", *(one.name for one in RULES[rule])]
         seen: dict[str, str] = {}  # Each rival so far, and its decision rule.
         for name, model in models.items():
-            rival = bayes.SimilarityModel(items=items.labels, rule=rule, **source, **_matched(model, own))
+            matched = _matched(model, own + ["exponent"] * model.spec.whole_trials)
+            rival = bayes.SimilarityModel(items=items.labels, rule=rule, **source, **matched)
             if repr(rival) not in seen:
                 step = re.search(r": \+ (all by .*)", name)
                 first = rival.decision not in seen.values()

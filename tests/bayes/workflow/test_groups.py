@@ -76,10 +76,10 @@ def test_people_who_differ_share_their_refits(model):
         assert [set(trials.person[left_out]) for left_out in planned] == expected
 
 
-def test_people_who_learn_from_feedback_share_their_refits():
+def test_people_who_learn_from_feedback_get_a_refit_each():
     fit = bayes.example_fit("learning")
     trials = fit.simulate(participants=40)
     k = np.select([trials.person == 7, trials.person == 2, trials.person == 30], [3.0, 2.0, 1.0], 0.1)
     loo = xr.Dataset({"unit": ("trial", trials.person), "pareto_k": ("trial", k), "unreliable": ("trial", k > 0.7)})
-    planned = plan_groups(BoundModel(fit.model, trials), loo, 20)
-    assert [set(trials.person[left_out]) for left_out in planned] == [{7, 2}, {30}]
+    planned = plan_groups(BoundModel(fit.model.replace(effects={"lapse": "(1 | participant)"}), trials), loo, 20)
+    assert [set(trials.person[left_out]) for left_out in planned] == [{7}, {2}, {30}]

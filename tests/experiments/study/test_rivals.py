@@ -57,3 +57,4 @@ def test_answers_go_together_for_a_rival_wherever_they_do_for_bayes(base, study_
         "similarity: max": "average",
         "similarity: max, sample": "sample",
     }
+    assert ["exponent" in x.spec.free for x in rivals.values()] == [False, True]
