@@ -42,7 +42,8 @@ def similarity_models(sources: Forms, responses: Any) -> dict[str, Forms]:
 
 def numbers() -> Iterator[Contest]:
     study = datasets.load("tenenbaum-1999")
-    free, priors = {"sigma": "infer", "strength": "infer"} | ANSWERING, (None, "kind", "kind * log_size")
+    free: dict[str, Any] = ANSWERING | {"sigma": "infer", "strength": "infer"}
+    priors = None, "kind", "kind * log_size"
 
     def forms(space: bayes.HypothesisSpace, *priors: str | None) -> Forms:
         return {f"prior={x}": bayes.GeneralizationModel(space, prior=x, **free, **study.responses) for x in priors}

@@ -43,7 +43,7 @@ def types() -> None:
     for name, fit in fits.items():
         errors = 1 - fit.learning_curves()[["people", "model"]].mean("step").to_dataframe()
         print(name, fit.summary().round(3).to_string(), errors.round(3), *fit.problems(), sep="\n")
-    print(bayes.compare(fits, folds=4).filter(COLUMNS).round(4).to_string())
+    print(bayes.compare(fits, method="kfold").filter(COLUMNS).round(4).to_string())
 
 
 def people() -> None:

@@ -82,7 +82,7 @@ def load(name):
         return replace(study, trials=study.trials.select(table["examples"].factorize()[0] % 5 == 0))
     if name == "piantadosi-2016":
         some = table["concept"].isin(table["concept"].unique()[:2])
-        return replace(study, trials=study.trials.select(some), space=bayes.HypothesisSpace.rules(study.objects, 2))
+        return replace(study, trials=study.trials.select(some), taxonomy=bayes.HypothesisSpace.rules(study.objects, 2))
     if name == "lewandowsky-2011":
         return replace(study, trials=study.trials.select(table["participant"] <= "p006"))
     return study

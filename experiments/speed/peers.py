@@ -98,7 +98,8 @@ def with_stan(job: str, counts: Counts, draws: int, seed: int) -> Draws:
     import cmdstanpy
 
     data = counts._asdict() | {"yeses": counts.yeses.T, "answers": counts.answers.T}
-    data |= {name: numbers + 1 for name, numbers in data.pop("columns").items()}
+    data |= {name: numbers + 1 for name, numbers in counts.columns.items()}
+    del data["columns"]
     data |= {"n_rows": len(counts.yeses), "n_cells": len(counts.inside), "n_hypotheses": len(counts.leaves)}
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(Path(__file__).with_name("data"), folder, dirs_exist_ok=True)

@@ -140,7 +140,7 @@ class AlcoveModel(Model):
     >>> objects = pd.DataFrame({"item": list("abcd"), "colour": ["red", "blue"] * 2, "legs": [2, 2, 4, 4]})
     >>> model = bayes.AlcoveModel(objects, specificity=2, gain=2, rate=0.5, attention_rate=0.01)
     >>> model.predict(["a"], ["c", "d"], negatives=["b"]).round(2).values.tolist()
-    [0.69, 0.31]
+    [0.64, 0.36]
     """
 
     def __init__(

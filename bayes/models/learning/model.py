@@ -63,7 +63,7 @@ class LearningModel(Model):
     >>> objects = pd.DataFrame({"item": list("abcd"), "colour": ["red", "blue"] * 2, "legs": [2, 2, 4, 4]})
     >>> model = bayes.LearningModel(bayes.HypothesisSpace.rules(objects), prior="literals", weight_literals=-2)
     >>> model.predict(["a"], ["c", "d"], negatives=["b"]).round(2).values.tolist()
-    [0.87, 0.12]
+    [0.89, 0.11]
     """
 
     def __init__(

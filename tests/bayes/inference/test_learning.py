@@ -87,6 +87,6 @@ def test_an_effect_is_recovered_and_the_fit_opens_again(name, tmp_path):
 
 @pytest.mark.slow
 def test_counts_have_their_episodes_as_the_units():
-    rows = FIXED.simulate(by_hand.six_types(1, 1)).to_frame().drop(columns="participant")
+    rows = FIXED.simulate(by_hand.six_types(1, 4)).to_frame().drop(columns="participant")
     fit = FIXED.replace(lapse="infer").fit(rows.assign(n_answers=9, response=2 + 5 * rows["response"]), draws=200)
     assert "They take the 6 episodes as independent" in fit.intervals

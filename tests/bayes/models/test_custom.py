@@ -128,7 +128,7 @@ def test_predict_hands_conditions_to_the_function():
         (closeness, {"slope": 1, "slop": 1}, "takes no parameter 'slop'"),
         (closeness, {"slope": dist.Normal(0, 1)}, r"row 2: closeness\(slope=-.*between 0 and 1"),
         (closeness, {"slope": dist.Poisson(1)}, "continuous"),
-        (closeness, {"slope": 1, "decision": "sample"}, "no argument 'decision'"),
+        (closeness, {"slope": 1, "decision": "draw"}, "decision is 'draw'"),
         (lambda rows: np.ones(len(rows)), {}, "must return a function"),
         (lambda rows: lambda a: a, {"a": dist.Beta(1, 1)}, r"shape \(\).*each of the 160 rows"),
         (lambda rows: lambda a: a * np.ones((len(rows), 1)), {"a": dist.Beta(1, 1)}, r"shape \(160, 1\)"),

@@ -122,7 +122,8 @@ def test_without_the_refit_the_method_cannot_tell(one_lapse):
 
 
 def loo_scores(score, **more):
-    columns = {"score": score, "fitted": score, "unreliable": False, "refitted": False, "unit": range(200)} | more
+    columns = {"score": score, "fitted": score, "unreliable": False, "refitted": False, "unit": range(len(score))}
+    columns |= more
     return xr.Dataset({name: ("trial", np.broadcast_to(x, len(score))) for name, x in columns.items()})
 
 

@@ -93,7 +93,8 @@ def test_three_people_take_part_one_closes_the_tab_and_fit_reads_their_folder(
     assert f"\nblicket {line}\n" in MANUAL.read_text(encoding="utf-8")
     assert main(line.split()) == 0
     fit = bayes.load_fit("results/fit/fit.nc")
-    assert recorded(fit.trials.to_frame()) == recorded(answers)
+    used = ["participant", "examples", "query", "response"]
+    assert fit.trials.to_frame()[used].to_numpy().tolist() == answers[used].to_numpy().tolist()
     assert fit.summary()["mean"]["lapse"] < 0.5
     assert "did not finish: &#39;leaver&#39;" in Path("results/fit/report.html").read_text(encoding="utf-8")
 
