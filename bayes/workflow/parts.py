@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from bayes.core.specification import Model
-from bayes.inference.progress import progress
+from bayes.inference.progress import Progress, progress
 from bayes.inference.samplers.settings import Settings
 from bayes.netcdf import check_format, is_sealed, read_whole, write_whole
 from bayes.storage.fits import model_groups
@@ -54,6 +54,14 @@ def part_settings(options: Mapping[str, Any] | None, seed: int, *place: int) -> 
     return Settings(int(np.random.SeedSequence([seed, *place]).generate_state(1)[0]), **options)
 
 
+@contextmanager
+def stage(description: str, sampler: Mapping[str, Any] | None, total: int = 0, done: int = 0) -> Iterator[Progress]:
+    """Show what is being done, unless ``sampler`` has ``progress=False``."""
+    with progress((sampler or {}).get("progress", True)) as job:
+        job.start(description, total, done)
+        yield job
+
+
 def run(
     parts: Sequence[Part],
     executor: Executor | None,
@@ -63,7 +71,7 @@ def run(
 ) -> list[xr.Dataset]:
     """The parts' results in order. Those already in the folder ``store`` are read, and new ones are added to it.
 
-    A damaged part is computed again. Progress is shown unless ``sampler`` has ``progress=False``.
+    A damaged part is computed again.
     """
     names = [hashlib.sha256(repr((part.function.__name__, part.identity)).encode()).hexdigest()[:24] for part in parts]
     paths = [] if store is None else [Path(store, f"{name}.nc") for name in names]
@@ -74,8 +82,7 @@ def run(
                 results[at] = _read(path)
     waiting = [at for at in range(len(parts)) if at not in results]
 
-    with progress((sampler or {}).get("progress", True)) as job:
-        job.start(description, len(parts), len(results))
+    with stage(description, sampler, len(parts), len(results)) as job:
 
         def keep(at: int, result: xr.Dataset) -> None:
             if "importance_failed" in result.attrs and not any(

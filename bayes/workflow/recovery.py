@@ -136,7 +136,8 @@ def recover(
     bounds = [BoundModel(model, trials) for model in named.values()]
     for bound in bounds:
         bound.refuse_counts()
-    differences, assumed = _people(people, [BoundModel(model, given) for model in named.values()], seed)
+    with parts.stage("Finding out how people differ", sampler):
+        differences, assumed = _people(people, [BoundModel(model, given) for model in named.values()], seed)
     marks = [parts.fingerprint(model, trials) for model in named.values()] if store else []
     jobs, spreads = [], {}
     for source, (name, bound) in enumerate(zip(named, bounds, strict=True)):

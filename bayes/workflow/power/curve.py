@@ -147,7 +147,8 @@ def power(
     designs = {n: allocation.of_size(n) for n in sizes}
     first = {n: BoundModel(models[contest.winner] if contest else models[""], one) for n, one in designs.items()}
     criterion = contest or FindEffect.of(effect, first[sizes[0]])
-    assumed = Truth(truth, given, values or {}, people, assurance, sets, seed)
+    with parts.stage("Finding out how people differ", sampler):
+        assumed = Truth(truth, given, values or {}, people, assurance, sets, seed)
     scenarios = {n: assumed.on(designs[n], first[n]) for n in sizes}
 
     jobs = []
