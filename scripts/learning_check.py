@@ -54,8 +54,10 @@ def people() -> None:
 
 
 def recovery() -> None:
-    study = datasets.load("lewandowsky-2011")
-    print(bayes.recover(learners(study), study.trials, n_sets=20, participants=12, sampler={"draws": 300}))
+    study, spreads = datasets.load("lewandowsky-2011"), {"noise": 1.5, "lapse": 1.25}  # As `people` finds them.
+    quick = {"method": "importance", "draws": 300}
+    found = bayes.recover(learners(study), study.trials, n_sets=15, participants=12, people=spreads, sampler=quick)
+    print(found.summary.round(2).to_string(), found.confusion, *found.findings, sep="\n")
 
 
 PARTS: dict[str, Any] = {"boolean": boolean, "types": types, "people": people, "recovery": recovery}
