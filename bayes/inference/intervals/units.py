@@ -12,6 +12,7 @@ from bayes.core.numbering import summing
 from bayes.trials.reader import example_sets
 
 FEWEST = 5  # Fewer units cannot show how much units differ.
+MOST_ROWS = 100_000  # A score for each row and draw would then take gigabytes, so rows give way to whole trials.
 PLURALS = {name: f"{name}s" for name in ("participant", "episode", "trial", "row")}
 PLURALS["set of examples"] = "sets of examples"
 
@@ -35,8 +36,10 @@ def independent_units(bound: BoundModel) -> Units | None:
         if trials.has_feedback:
             candidates.append(Units("episode", summing(trials.episode) @ bound.scores_taken("trial")))
         by_row = isinstance(family, Mean) or ((trials.counts > 1).any() and not isinstance(family, Choice))
-        name, by = ("row", "answer") if by_row else ("trial", "trial")
-        candidates.append(Units(name, bound.scores_taken(by)))
+        if not by_row or len(trials.row_trial) > MOST_ROWS:
+            candidates.append(Units("trial", bound.scores_taken("trial")))
+        if by_row:
+            candidates.append(Units("row", bound.scores_taken("answer")))
     answered = (Units(name, taken[np.flatnonzero(taken.sum(axis=1))]) for name, taken in candidates)
     return next((units for units in answered if units.taken.shape[0] >= FEWEST), None)
 

@@ -1,11 +1,14 @@
 """Robust intervals, against the jackknife worked out by refits, and on placebo studies."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import special, stats
 
 import bayes
+from bayes.core.bound import BoundModel
+from bayes.inference.intervals import units
 from experiments import datasets
 from scripts.placebo import placebo_study
 from tests.bayes.enumeration import QUICK, people_who_differ
@@ -118,3 +121,12 @@ def test_each_conditions_value_is_on_the_parameters_own_scale(model, varied):
     later = fit.posterior["sigma"] * np.exp(fit.posterior["sigma_order"][..., 0])
     expected = [x.quantile([0.5, 0.025, 0.975]) for x in (fit.posterior["sigma"], later)]
     np.testing.assert_allclose(fit.by_condition().loc["sigma"].loc[["order = a", "order = b"]], expected)
+
+
+@pytest.mark.parametrize(("most", "unit"), [(100_000, "row"), (10, "trial")])
+def test_very_many_rows_of_counts_give_way_to_trials(taxonomy, monkeypatch, most, unit):
+    monkeypatch.setattr(units, "MOST_ROWS", most)
+    rows = [(trial, "dog1", query, 3, 9) for trial in range(6) for query in ("dog1", "cat2")]
+    counts = pd.DataFrame(rows, columns=["trial", "examples", "query", "response", "n_answers"])
+    bound = BoundModel(bayes.GeneralizationModel(taxonomy, lapse=0.1), bayes.read_trials(counts))
+    assert units.independent_units(bound).name == unit
