@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> Report:
     import jax
     import pandas as pd
 
+    from bayes.inference.diagnostics import MAX_R_HAT
     from experiments.inputs import load_taxonomy
     from experiments.speed import benchmarks, contenders, planning, samplers, whole_jobs
     from experiments.speed.workload import simulated
@@ -101,7 +102,7 @@ def run(args: argparse.Namespace) -> Report:
             rates = table["ess_per_second"]
             if len(others := rates[rates.index.isin(list(samplers.PEERS))]):
                 ratio, best = rates["blicket"] / others.max(), others.idxmax()
-                doubt = ", whose chains disagree, so that the ratio is rough" * bool(table["r_hat"][best] > 1.01)
+                doubt = ", whose chains disagree, so that the ratio is rough" * bool(table["r_hat"][best] > MAX_R_HAT)
                 answers.append(f"On {job!r}, blicket is {ratio:.1f} times as efficient as {best}{doubt}.")
             add(f"samplers_{job}", table, f"The model {job!r}, with start-up and compiling")
         if absent := [name for name, (_, package, _) in samplers.PEERS.items() if not find_spec(package)]:

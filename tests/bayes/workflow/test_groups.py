@@ -67,19 +67,20 @@ def test_sequences_are_held_out_whole(model, trials, monkeypatch):
         bayes.compare({"m": model}, trials, hold_out="trial")
 
 
-def test_people_who_differ_share_their_refits(model):
-    trials = model.replace(sigma=3, lapse=0.1).simulate(study(40))
+def people_by_refit(model, trials):
+    """Whom each refit leaves out, where PSIS cannot score the people 7, 2 and 30, the worst first."""
     k = np.select([trials.person == 7, trials.person == 2, trials.person == 30], [3.0, 2.0, 1.0], 0.1)
     loo = xr.Dataset({"unit": ("trial", trials.person), "pareto_k": ("trial", k), "unreliable": ("trial", k > 0.7)})
+    return [set(trials.person[left_out]) for left_out in plan_groups(BoundModel(model, trials), loo, 20)]
+
+
+def test_people_who_differ_share_their_refits(model):
+    trials = model.replace(sigma=3, lapse=0.1).simulate(study(40))
     for effects, expected in (({}, [{7}, {2}, {30}]), ({"lapse": "(1 | participant)"}, [{7, 2}, {30}])):
-        planned = plan_groups(BoundModel(model.replace(effects=effects), trials), loo, 20)
-        assert [set(trials.person[left_out]) for left_out in planned] == expected
+        assert people_by_refit(model.replace(effects=effects), trials) == expected
 
 
 def test_people_who_learn_from_feedback_get_a_refit_each():
     fit = bayes.example_fit("learning")
-    trials = fit.simulate(participants=40)
-    k = np.select([trials.person == 7, trials.person == 2, trials.person == 30], [3.0, 2.0, 1.0], 0.1)
-    loo = xr.Dataset({"unit": ("trial", trials.person), "pareto_k": ("trial", k), "unreliable": ("trial", k > 0.7)})
-    planned = plan_groups(BoundModel(fit.model.replace(effects={"lapse": "(1 | participant)"}), trials), loo, 20)
-    assert [set(trials.person[left_out]) for left_out in planned] == [{7}, {2}, {30}]
+    model = fit.model.replace(effects={"lapse": "(1 | participant)"})
+    assert people_by_refit(model, fit.simulate(participants=40)) == [{7}, {2}, {30}]
